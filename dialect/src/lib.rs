@@ -1,0 +1,1 @@
+//! MLIR's SPIR-V dialect in Rust, with its serializer and deserializer.

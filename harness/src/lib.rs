@@ -1,0 +1,1 @@
+//! Finds, reduces and reports bugs in SPIR-V serializers and deserializers.

@@ -1,0 +1,1 @@
+//! Judges of SPIR-V binaries.
