@@ -1,0 +1,113 @@
+//! How far a binary is from the simplest. Beyond size, the cost ranks the ways to say one thing, so
+//! that one cause reduces to the same features from any start.
+
+use rspirv::spirv::{ExecutionModel, Op, StorageClass};
+
+use super::shape::Shape;
+use super::{Binary, Function, Instruction, Operand, code, rewrites, sharing};
+
+const DECLARATION: u64 = 64;
+/// Above a declaration, so that it pays to replace code by a constant.
+const CODE: u64 = 96;
+/// What a reader would take for part of the fault. Each outweighs the instructions that it takes
+/// to do without it.
+const DISTRACTION: u64 = 6 * CODE;
+/// Outweighs the block that it takes to stop sharing.
+const SHARING: u64 = 3 * CODE;
+/// A feature that has a plainer form of the same size.
+const ORNAMENT: u64 = 8;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Measure {
+    pub cost: u64,
+    pub instructions: usize,
+    pub unreachable: usize,
+}
+
+pub(super) fn measure(binary: &Binary) -> Measure {
+    let mut measure = Measure {
+        cost: u64::from(binary.version) + u64::from(binary.numbering.is_some()),
+        instructions: binary.globals.len(),
+        unreachable: 0,
+    };
+    measure.cost += DECLARATION * binary.globals.len() as u64;
+    measure.cost += binary.instructions().map(ornaments).sum::<u64>();
+    for function in &binary.functions {
+        add_function(&mut measure, function);
+    }
+    measure
+}
+
+fn add_function(measure: &mut Measure, function: &Function) {
+    let blocks = &function.blocks;
+    let instructions = function.instructions().count() + blocks.len() + 1;
+    measure.instructions += instructions;
+    measure.cost += CODE * instructions as u64;
+    if blocks.len() < 2 {
+        return;
+    }
+    let shape = Shape::of(blocks);
+    let unreachable = shape
+        .reachable(blocks)
+        .iter()
+        .filter(|&&is_reachable| !is_reachable)
+        .count();
+    let early_exits = (0..blocks.len())
+        .filter(|&index| shape.exits_early(blocks, index))
+        .count();
+    let shared = (0..blocks.len())
+        .flat_map(|index| sharing::of(blocks, &shape, index))
+        .count();
+    measure.cost += SHARING * shared as u64;
+    measure.unreachable += unreachable;
+    measure.cost += DISTRACTION * unreachable as u64 + ORNAMENT * 4 * early_exits as u64;
+    measure.cost += u64::from(!shape.usual_order(blocks).is_sorted());
+}
+
+fn ornaments(instruction: &Instruction) -> u64 {
+    let operands = instruction.operands.iter().map(|operand| match *operand {
+        Operand::Mask(mask) => 1 + 2 * u64::from(mask.count_ones()),
+        _ => 1,
+    });
+    let first = instruction.word(0);
+    let unless = |is_plain: bool, cost: u64| if is_plain { 0 } else { cost };
+    operands.sum::<u64>()
+        + match instruction.op {
+            Op::Undef => DISTRACTION,
+            Op::Switch => 2 * DECLARATION + ORNAMENT + literal_ranks(instruction),
+            Op::ConstantNull | Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
+                DECLARATION + 2 * ORNAMENT
+            }
+            Op::ConstantTrue => 1,
+            Op::Constant | Op::ExecutionMode | Op::Name | Op::MemberName | Op::String => {
+                literal_ranks(instruction)
+            }
+            Op::TypeInt => {
+                unless(first == 32, 2 * ORNAMENT) + unless(instruction.word(1) == 0, ORNAMENT)
+            }
+            Op::TypeFloat => unless(first == 32, ORNAMENT) + 4 * ORNAMENT,
+            Op::TypeVector => instruction.word(1).into(),
+            Op::Variable => {
+                let plain = [StorageClass::Function as u32, StorageClass::Private as u32];
+                unless(plain.contains(&first), ORNAMENT)
+            }
+            Op::EntryPoint => {
+                let is_main =
+                    code::string("main").eq(instruction.operands.iter().copied().skip(2).take(2));
+                unless(first == ExecutionModel::GLCompute as u32, 2 * DECLARATION)
+                    + unless(is_main, ORNAMENT)
+            }
+            op => unless(rewrites::simplest_like(op).is_none(), ORNAMENT),
+        }
+}
+
+/// Zero is plainest, then one, as an integer or a float.
+fn literal_ranks(instruction: &Instruction) -> u64 {
+    let rank = |operand: &Operand| match *operand {
+        Operand::Literal(0) | Operand::Id(_) | Operand::Mask(_) => 0,
+        Operand::Literal(1 | 0x3c00 | 0x3f80_0000 | 0x3ff0_0000) => 1,
+        Operand::Literal(2) => 2,
+        Operand::Literal(_) => 3,
+    };
+    instruction.operands.iter().map(rank).sum()
+}

@@ -1,0 +1,260 @@
+//! The edits of a binary, and the order in which those of one move are made.
+
+use rspirv::spirv::{ExecutionMode, ExecutionModel, Op, StorageClass};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::control::{self, Control};
+use super::declarations::Declarations;
+use super::mend::{self, Repairs};
+use super::sharing::{self, Sharing};
+use super::{Binary, Id, Instruction, Key, Operand, calls, code, types};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::reduce) struct Edit(pub(super) Change);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Change {
+    /// An instruction or function goes. Its users take a constant, or go too.
+    Remove(Key),
+    /// Everything goes that has no use and is not pinned by the same move.
+    Sweep,
+    /// An instruction stays though it loses its last use.
+    Pin(Key),
+    /// Users of the first id take the second.
+    Substitute(Id, Id),
+    /// Users of a value take this constant.
+    Fix(Id, u32),
+    /// One operand becomes this constant.
+    FixOperand {
+        key: Key,
+        index: usize,
+        value: u32,
+    },
+    /// The instruction with this key gets this opcode and these operands.
+    Rewrite(Box<Instruction>),
+    /// Users of a pointer take a fresh private variable.
+    Privatize(Id),
+    Control(Id, Control),
+    /// A block is appended to its only predecessor.
+    Join(Id),
+    JoinAll,
+    Separate(Id, Sharing),
+    /// Blocks take their usual order.
+    Reorder,
+    RemoveParameter(Id),
+    /// A function returns nothing.
+    MakeVoid(Id),
+    /// A function takes the place of its only call, or joins an entry point if it has none.
+    Inline(Id),
+    /// The second function takes the place of the first as an entry point.
+    Promote(Id, Id),
+    RemoveMember {
+        structure: Id,
+        member: u32,
+        of: usize,
+    },
+    /// Users of a type take another.
+    Retype(Id, types::Simpler),
+    /// An entry point becomes a compute shader of one invocation.
+    MakeCompute(Key),
+    /// The minor version of SPIR-V falls to this.
+    Version(u32),
+    Renumber,
+}
+
+/// The edits that are made in one pass over the module, by the place that they name.
+#[derive(Default)]
+struct Batch<'a> {
+    removed: FxHashSet<Key>,
+    pinned: FxHashSet<Key>,
+    rewritten: FxHashMap<Key, &'a Instruction>,
+    controls: FxHashMap<Id, Control>,
+    joined: FxHashSet<Id>,
+    sweeps: bool,
+    joins_all: bool,
+    reorders: bool,
+}
+
+pub(super) fn apply(base: &Binary, edits: &[Edit]) -> Option<Binary> {
+    let mut binary = base.clone();
+    let mut repairs = Repairs::new(base);
+    let mut batch = Batch::default();
+    let changes = || edits.iter().map(|edit| &edit.0);
+    for change in changes() {
+        match change {
+            Change::Remove(key) => _ = batch.removed.insert(*key),
+            Change::Pin(key) => _ = batch.pinned.insert(*key),
+            Change::Rewrite(new) => _ = batch.rewritten.insert(new.key, new),
+            Change::Control(label, control) => _ = batch.controls.insert(*label, *control),
+            Change::Join(label) => _ = batch.joined.insert(*label),
+            Change::Sweep => batch.sweeps = true,
+            Change::JoinAll => batch.joins_all = true,
+            Change::Reorder => batch.reorders = true,
+            _ => {}
+        }
+    }
+    batch.apply(&mut binary, &mut repairs);
+    for change in changes() {
+        apply_one(&mut binary, change, &mut repairs);
+    }
+    mend::mend(&mut binary, repairs)?;
+    Some(binary)
+}
+
+impl Batch<'_> {
+    fn apply(&self, binary: &mut Binary, repairs: &mut Repairs) {
+        binary
+            .functions
+            .retain(|function| !self.removed.contains(&function.id()));
+        binary.retain(|instruction| !self.removed.contains(&instruction.key));
+        for instruction in binary.instructions_mut() {
+            instruction.pinned =
+                instruction.pinned && !self.sweeps || self.pinned.contains(&instruction.key);
+            if let Some(new) = self.rewritten.get(&instruction.key) {
+                instruction.become_(new.op, new.operands.iter().copied());
+            }
+        }
+        for function in &mut binary.functions {
+            if function
+                .blocks
+                .iter()
+                .any(|block| self.controls.contains_key(&block.label))
+            {
+                control::apply(function, &self.controls);
+            }
+            if !self.controls.is_empty() || !self.rewritten.is_empty() {
+                control::prune(function);
+            }
+            if self.joins_all || !self.joined.is_empty() {
+                control::join(
+                    function,
+                    |label| self.joins_all || self.joined.contains(&label),
+                    repairs,
+                );
+            }
+            if self.reorders {
+                control::reorder(function);
+            }
+        }
+    }
+}
+
+fn apply_one(binary: &mut Binary, change: &Change, repairs: &mut Repairs) -> Option<()> {
+    match *change {
+        Change::Substitute(old, new) => repairs.substitute(old, new),
+        Change::Fix(id, value) => repairs.fix(id, value),
+        Change::FixOperand { key, index, value } => {
+            let stand_in = binary.fresh_key();
+            let user = binary.instructions_mut().find(|found| found.key == key)?;
+            let operand = user.operands.get_mut(index)?;
+            repairs.stand_in(stand_in, operand.id()?, value)?;
+            *operand = Operand::Id(stand_in);
+        }
+        Change::Separate(label, shared) => sharing::separate(binary, label, shared)?,
+        Change::Privatize(pointer) => privatize(binary, pointer, repairs)?,
+        Change::RemoveParameter(parameter) => calls::remove_parameter(binary, parameter)?,
+        Change::MakeVoid(function) => calls::make_void(binary, function)?,
+        Change::Inline(function) => calls::inline(binary, function, repairs)?,
+        Change::Promote(entry, function) => calls::promote(binary, entry, function)?,
+        Change::RemoveMember {
+            structure,
+            member,
+            of,
+        } => {
+            types::remove_member(binary, structure, member, of, repairs)?;
+        }
+        Change::Retype(old, simpler) => types::retype(binary, old, simpler, repairs)?,
+        Change::MakeCompute(key) => make_compute(binary, key)?,
+        Change::Version(minor) => lower_version(binary, minor),
+        Change::Renumber => binary.numbering = None,
+        _ => {}
+    }
+    Some(())
+}
+
+/// From this minor version on, an entry point lists every global variable that it uses.
+const FULL_INTERFACE: u32 = 4;
+
+fn privatize(binary: &mut Binary, pointer: Id, repairs: &mut Repairs) -> Option<()> {
+    let old_type = binary
+        .instructions()
+        .find(|found| found.key == pointer)?
+        .result_type?;
+    let mut declarations = Declarations::of(binary);
+    let pointee = declarations.get(old_type)?.word(1);
+    let private = Operand::Literal(StorageClass::Private as u32);
+    let new_type = declarations.intern(
+        binary,
+        Op::TypePointer,
+        None,
+        &[private, Operand::Id(pointee)],
+    );
+    let variable = binary.fresh_key();
+    binary
+        .globals
+        .push(Instruction::new(variable, Op::Variable, [private]).with_result(Some(new_type)));
+    if binary.version >= FULL_INTERFACE {
+        for entry in binary
+            .globals
+            .iter_mut()
+            .filter(|global| global.op == Op::EntryPoint)
+        {
+            entry.operands.push(Operand::Id(variable));
+        }
+    }
+    repairs.substitute(pointer, variable);
+    Some(())
+}
+
+fn make_compute(binary: &mut Binary, key: Key) -> Option<()> {
+    let entry = binary.globals.iter_mut().find(|global| global.key == key)?;
+    let function = entry.word(1);
+    let interface: Vec<Operand> = entry.operand_ids().skip(1).map(Operand::Id).collect();
+    let head = [
+        Operand::Literal(ExecutionModel::GLCompute as u32),
+        Operand::Id(function),
+    ];
+    entry.become_(
+        Op::EntryPoint,
+        head.into_iter()
+            .chain(code::string("main"))
+            .chain(interface),
+    );
+    binary
+        .globals
+        .retain(|global| global.subject() != Some(function));
+    let size = [ExecutionMode::LocalSize as u32, 1, 1, 1].map(Operand::Literal);
+    let operands = [Operand::Id(function)].into_iter().chain(size);
+    let mode = Instruction::new(binary.fresh_key(), Op::ExecutionMode, operands);
+    let last_entry = binary
+        .globals
+        .iter()
+        .rposition(|global| global.op == Op::EntryPoint)?;
+    binary.globals.insert(last_entry + 1, mode);
+    Some(())
+}
+
+fn lower_version(binary: &mut Binary, minor: u32) {
+    binary.version = binary.version.min(minor);
+    if binary.version >= FULL_INTERFACE {
+        return;
+    }
+    let listed = [StorageClass::Input as u32, StorageClass::Output as u32];
+    let variables = binary
+        .globals
+        .iter()
+        .filter(|global| global.op == Op::Variable);
+    let unlisted: FxHashSet<Id> = variables
+        .filter(|found| !listed.contains(&found.word(0)))
+        .map(|found| found.key)
+        .collect();
+    for entry in binary
+        .globals
+        .iter_mut()
+        .filter(|global| global.op == Op::EntryPoint)
+    {
+        entry
+            .operands
+            .retain(|operand| operand.id().is_none_or(|id| !unlisted.contains(&id)));
+    }
+}

@@ -1,0 +1,413 @@
+//! The moves that are worth trying on a binary, the most promising first.
+
+use rspirv::spirv::{Op, StorageClass};
+use rustc_hash::FxHashMap;
+
+use super::control::{self, Control};
+use super::declarations::{Declarations, content};
+use super::edit::{Change, Edit};
+use super::shape::Shape;
+use super::types::Simpler;
+use super::{Binary, Function, Id, Instruction, Key, mend, rewrites, sharing};
+use crate::reduce::search::{Move, halvings};
+
+/// Runs shorter than this are left to the moves on single instructions.
+const SHORTEST_RUN: usize = 4;
+
+struct Moves<'a> {
+    binary: &'a Binary,
+    by_key: FxHashMap<Key, &'a Instruction>,
+    declarations: Declarations,
+    /// Each with about how many instructions it would save.
+    found: Vec<(usize, Move<Edit>)>,
+}
+
+pub(super) fn moves(binary: &Binary) -> Vec<Move<Edit>> {
+    let declarations = Declarations::of(binary);
+    let mut moves = Moves {
+        binary,
+        by_key: binary.by_key(),
+        declarations,
+        found: Vec::new(),
+    };
+    moves.whole_module();
+    moves.runs();
+    for function in &binary.functions {
+        moves.function(function);
+        moves.control_flow(function);
+        moves.code(function);
+    }
+    moves.globals();
+    moves
+        .found
+        .sort_by_key(|(gain, _)| std::cmp::Reverse(*gain));
+    moves.found.into_iter().map(|(_, edits)| edits).collect()
+}
+
+impl Moves<'_> {
+    fn add(&mut self, gain: usize, changes: impl IntoIterator<Item = Change>) {
+        let edits: Move<Edit> = changes.into_iter().map(Edit).collect();
+        if !edits.is_empty() {
+            self.found.push((gain, edits));
+        }
+    }
+
+    fn type_of(&self, id: Id) -> Option<Id> {
+        self.by_key
+            .get(&id)
+            .filter(|found| found.op != Op::Function)?
+            .result_type
+    }
+
+    /// The first operand that could stand for the result. A phi's would not dominate its users.
+    fn passes_through(&self, instruction: &Instruction) -> impl Iterator<Item = Id> {
+        let has_type =
+            move |&id: &Id| instruction.has_result && self.type_of(id) == instruction.result_type;
+        instruction
+            .operand_ids()
+            .filter(has_type)
+            .filter(|_| instruction.result_type.is_some())
+    }
+
+    fn is_constant(&self, id: Id) -> bool {
+        self.by_key
+            .get(&id)
+            .is_some_and(|found| found.op.is_constant())
+    }
+
+    fn whole_module(&mut self) {
+        let binary = self.binary;
+        let size = binary.measure.instructions;
+        self.add(size, [Change::Sweep]);
+        self.add(size, [Change::JoinAll]);
+        let all = |is_wanted: fn(&Instruction) -> bool| {
+            binary
+                .instructions()
+                .filter(move |found| is_wanted(found))
+                .map(|found| Change::Remove(found.key))
+        };
+        self.add(size, all(|found| found.op.is_debug()));
+        self.add(
+            size / 8,
+            all(|found| matches!(found.op, Op::Name | Op::MemberName)),
+        );
+        self.add(size / 8, all(|found| found.op == Op::Undef));
+        self.add(2, [Change::Renumber]);
+        self.add(2, [Change::Reorder]);
+        for minor in [0, 3, binary.version.saturating_sub(1)] {
+            self.add(1, [Change::Version(minor)]);
+        }
+    }
+
+    fn runs(&mut self) {
+        let binary = self.binary;
+        let size = binary.measure.instructions;
+        let code: Vec<&Instruction> = binary.blocks().flat_map(|block| &block.body).collect();
+        // Pointers stay for as long as they have users, which no constant could serve.
+        let is_value = |found: &&Instruction| {
+            mend::is_root(found)
+                || found
+                    .result_type
+                    .is_some_and(|id| self.declarations.is_simple(id))
+        };
+        let code: Vec<&Instruction> = code.into_iter().filter(is_value).collect();
+        for (depth, run) in halvings(&code, SHORTEST_RUN) {
+            self.add(
+                size >> depth,
+                run.iter().map(|found| Change::Remove(found.key)),
+            );
+            let shortcuts: Vec<Change> = run
+                .iter()
+                .filter_map(|found| self.shortcut(found))
+                .collect();
+            self.add(size >> depth >> 1, shortcuts);
+        }
+        let headers: Vec<Id> = binary
+            .blocks()
+            .filter(|b| b.merge.is_some())
+            .map(|b| b.label)
+            .collect();
+        for (depth, run) in halvings(&headers, 2) {
+            let skips = run
+                .iter()
+                .map(|&label| Change::Control(label, Control::Skip));
+            self.add(size >> depth, skips.chain([Change::JoinAll]));
+        }
+        let is_optional = |found: &&Instruction| {
+            found.pinned
+                || found.op.is_debug()
+                || found.op.is_annotation()
+                || found.op == Op::Capability
+        };
+        let optional: Vec<&Instruction> = binary.globals.iter().filter(is_optional).collect();
+        for (_, run) in halvings(&optional, SHORTEST_RUN) {
+            self.add(run.len(), run.iter().map(|found| Change::Remove(found.key)));
+        }
+    }
+
+    /// Replaces a result by the operand that is likeliest to carry the fault's effect on.
+    fn shortcut(&self, instruction: &Instruction) -> Option<Change> {
+        let operand = self
+            .passes_through(instruction)
+            .min_by_key(|&id| self.is_constant(id))?;
+        (instruction.op != Op::Phi).then_some(Change::Substitute(instruction.key, operand))
+    }
+
+    fn function(&mut self, function: &Function) {
+        let id = function.id();
+        let size = function.instructions().count();
+        self.add(size, [Change::Remove(id)]);
+        if let Some(entry) = function.blocks.first() {
+            self.add(size - 1, [Change::Control(entry.label, Control::Return)]);
+        }
+        for entry in self.binary.entry_points().take(1) {
+            let gain =
+                self.binary.measure.instructions.saturating_sub(size) / self.binary.functions.len();
+            self.add(gain, [Change::Promote(entry.word(1), id)]);
+        }
+        self.add(6, [Change::Inline(id)]);
+        self.add(2, [Change::MakeVoid(id)]);
+        for parameter in function.parameter_ids() {
+            self.add(2, [Change::RemoveParameter(parameter)]);
+        }
+        for line in function
+            .parameters
+            .iter()
+            .chain(&function.trailer)
+            .filter(|i| i.op != Op::FunctionParameter)
+        {
+            self.add(1, [Change::Remove(line.key)]);
+        }
+        self.rewrites(&function.definition);
+    }
+
+    fn control_flow(&mut self, function: &Function) {
+        let blocks = &function.blocks;
+        let shape = Shape::of(blocks);
+        let mut sizes: Vec<usize> = blocks.iter().map(|block| block.body.len() + 2).collect();
+        for index in shape.usual_order(blocks).into_iter().rev() {
+            if let Some(parent) = shape.parents[index] {
+                sizes[parent] += sizes[index];
+            }
+        }
+        for (index, block) in blocks.iter().enumerate() {
+            let mut add = |gain, control| self.add(gain, [Change::Control(block.label, control)]);
+            let mut targets: Vec<Id> = block.targets().collect();
+            targets.sort_unstable();
+            targets.dedup();
+            if !shape.is_structured[index] {
+                add(sizes[index], Control::DropStray);
+            }
+            let is_selection = block.merge.is_some() && block.continue_target().is_none();
+            if block.merge.is_some() {
+                add(sizes[index], Control::Skip);
+            }
+            if block.continue_target().is_some() {
+                add(sizes[index] / 3 + 4, Control::Unwrap(None));
+            }
+            for &target in targets.iter().filter(|_| block.terminator.op != Op::Branch) {
+                if !is_selection {
+                    add(3, Control::Branch(target));
+                } else if Some(target) != block.merge_block() {
+                    add(sizes[index] / 2 + 3, Control::Unwrap(Some(target)));
+                    if block.terminator.op == Op::Switch {
+                        add(1, Control::MakeIf(target));
+                    }
+                }
+            }
+            if block.merge.is_none() && index > 0 {
+                add(2, Control::Bypass);
+            }
+            match shape.parents[index].map(|header| &blocks[header]) {
+                Some(header) if block.merge.is_none() => {
+                    let onward = header
+                        .continue_target()
+                        .filter(|&label| label != block.label);
+                    for target in onward.into_iter().chain(header.merge_block()) {
+                        add(2, Control::Branch(target));
+                    }
+                }
+                None if index > 0 => add(sizes[index], Control::Return),
+                _ => {}
+            }
+            if is_selection {
+                self.empty_arms(block);
+            }
+            for shared in sharing::of(blocks, &shape, index) {
+                self.add(2, [Change::Separate(block.label, shared)]);
+            }
+        }
+        for (index, _) in control::joinable(blocks, &shape) {
+            self.add(2, [Change::Join(blocks[index].label)]);
+        }
+    }
+
+    /// Sends one edge of a selection straight to its merge block.
+    fn empty_arms(&mut self, header: &super::Block) {
+        let Some(merge) = header.merge_block() else {
+            return;
+        };
+        for arm in header.targets().take(2).filter(|&arm| arm != merge) {
+            let mut branch = header.terminator.clone();
+            branch.map_ids(|id| if id == arm { merge } else { id });
+            self.add(4, [Change::Rewrite(Box::new(branch))]);
+        }
+    }
+
+    fn code(&mut self, function: &Function) {
+        for block in &function.blocks {
+            let mut latest: FxHashMap<Id, Id> = FxHashMap::default();
+            for instruction in &block.body {
+                self.removals(instruction);
+                for operand in self.passes_through(instruction).take(3).collect::<Vec<_>>() {
+                    self.add(1, [Change::Substitute(instruction.key, operand)]);
+                }
+                let earlier = instruction
+                    .result_type
+                    .and_then(|id| latest.insert(id, instruction.key));
+                self.add(0, earlier.map(|id| Change::Substitute(instruction.key, id)));
+                if instruction.is_access_chain() {
+                    self.add(3, [Change::Privatize(instruction.key)]);
+                }
+            }
+            for instruction in block.instructions() {
+                self.rewrites(instruction);
+                for (index, operand) in instruction.operands.iter().enumerate() {
+                    let id = operand.id().filter(|&id| !self.is_constant(id));
+                    if id
+                        .and_then(|id| self.type_of(id))
+                        .is_some_and(|id| self.declarations.is_simple(id))
+                    {
+                        self.add(
+                            1,
+                            [Change::FixOperand {
+                                key: instruction.key,
+                                index,
+                                value: 0,
+                            }],
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    fn removals(&mut self, instruction: &Instruction) {
+        let key = instruction.key;
+        self.add(2, [Change::Remove(key)]);
+        if instruction
+            .result_type
+            .is_some_and(|id| self.declarations.is_simple(id))
+        {
+            self.add(0, [Change::Fix(key, 1)]);
+        }
+        // The fault may lie in what the instruction uses, and need no use.
+        if instruction.subject().is_none() && instruction.op != Op::EntryPoint {
+            let pins = instruction.used_ids().map(Change::Pin);
+            self.add(0, pins.chain([Change::Remove(key)]));
+        }
+    }
+
+    fn rewrites(&mut self, instruction: &Instruction) {
+        for form in rewrites::plainer_forms(instruction) {
+            let gain = if instruction.op == Op::Switch { 4 } else { 1 };
+            self.add(gain, [Change::Rewrite(Box::new(form))]);
+        }
+    }
+
+    fn globals(&mut self) {
+        let mut first_same = FxHashMap::default();
+        let mut first_of_type = FxHashMap::default();
+        for global in self
+            .binary
+            .globals
+            .iter()
+            .filter(|global| global.op != Op::MemoryModel)
+        {
+            let key = global.key;
+            self.removals(global);
+            self.rewrites(global);
+            if global.has_result {
+                let same = *first_same.entry(content(global)).or_insert(key);
+                let sibling = global
+                    .result_type
+                    .map(|id| *first_of_type.entry(id).or_insert(key));
+                for other in sibling
+                    .into_iter()
+                    .chain([same])
+                    .filter(|&other| other != key)
+                {
+                    self.add(1, [Change::Substitute(key, other)]);
+                }
+            }
+            match global.op {
+                Op::EntryPoint => self.add(1, [Change::MakeCompute(key)]),
+                Op::Variable if global.word(0) != StorageClass::Private as u32 => {
+                    self.add(2, [Change::Privatize(key)]);
+                }
+                Op::TypeStruct => self.members(global),
+                _ => {}
+            }
+            for simpler in simpler_types(global) {
+                self.add(1, [Change::Retype(key, simpler)]);
+            }
+        }
+    }
+
+    fn members(&mut self, structure: &Instruction) {
+        let count = structure.operands.len();
+        // From the last down, so that each removal leaves the numbers of the others as they were.
+        let remove = |members: Vec<u32>| {
+            (0..)
+                .zip(members)
+                .map(move |(gone, member)| Change::RemoveMember {
+                    structure: structure.key,
+                    member,
+                    of: count - gone,
+                })
+        };
+        let members: Vec<u32> = (0..count as u32).rev().collect();
+        for (_, run) in halvings(&members, 2) {
+            self.add(2 * run.len(), remove(run.to_vec()));
+        }
+        for &member in members.iter().filter(|_| count > 1) {
+            self.add(2, remove(vec![member]));
+            if (3..=MOST_MEMBERS_KEPT_ALONE).contains(&count) {
+                self.add(
+                    2 * count,
+                    remove(members.iter().copied().filter(|&m| m != member).collect()),
+                );
+            }
+        }
+    }
+}
+
+/// Keeping each member alone takes edits in the square of their number.
+const MOST_MEMBERS_KEPT_ALONE: usize = 16;
+
+fn simpler_types(declared: &Instruction) -> Vec<Simpler> {
+    let unsigned = Simpler::Integer {
+        width: 32,
+        is_signed: false,
+    };
+    let width = declared.word(0);
+    match declared.op {
+        Op::TypeInt if width == 32 && declared.word(1) == 0 => Vec::new(),
+        Op::TypeInt => vec![
+            unsigned,
+            Simpler::Integer {
+                width,
+                is_signed: false,
+            },
+            Simpler::Integer {
+                width: 32,
+                is_signed: declared.word(1) != 0,
+            },
+        ],
+        Op::TypeFloat => vec![unsigned, Simpler::Float],
+        Op::TypeVector => vec![Simpler::Part, Simpler::Pair],
+        Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => vec![Simpler::Part],
+        Op::TypeStruct if declared.operands.len() == 1 => vec![Simpler::Part],
+        _ => Vec::new(),
+    }
+}

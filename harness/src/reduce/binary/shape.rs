@@ -1,0 +1,165 @@
+//! The control-flow graph of a function, and how its constructs nest.
+
+use rustc_hash::FxHashMap;
+
+use super::{Block, Id};
+
+/// Blocks are named by their index in the function.
+pub(super) struct Shape {
+    indices: FxHashMap<Id, usize>,
+    /// The header of the innermost construct around each block. A header is outside its own.
+    pub parents: Vec<Option<usize>>,
+    /// Whether branches and merge instructions lead to each block from the entry.
+    pub is_structured: Vec<bool>,
+    /// Without repeats.
+    pub predecessors: Vec<Vec<usize>>,
+}
+
+impl Shape {
+    pub fn of(blocks: &[Block]) -> Self {
+        let mut shape = Self {
+            indices: blocks
+                .iter()
+                .enumerate()
+                .map(|(index, block)| (block.label, index))
+                .collect(),
+            parents: vec![None; blocks.len()],
+            is_structured: vec![false; blocks.len()],
+            predecessors: vec![Vec::new(); blocks.len()],
+        };
+        for (index, block) in blocks.iter().enumerate() {
+            for target in block
+                .targets()
+                .filter_map(|label| shape.indices.get(&label))
+            {
+                if shape.predecessors[*target].last() != Some(&index) {
+                    shape.predecessors[*target].push(index);
+                }
+            }
+        }
+        // A header claims its merge block and continue target before anything inside it is seen,
+        // so an exit always finds its target placed.
+        let mut pending: Vec<usize> = Vec::new();
+        if let Some(entry) = shape.is_structured.first_mut() {
+            *entry = true;
+            pending.push(0);
+        }
+        while let Some(index) = pending.pop() {
+            let block = &blocks[index];
+            let outside = shape.parents[index];
+            let inside = if block.merge.is_some() {
+                Some(index)
+            } else {
+                outside
+            };
+            let within = block.continue_target().into_iter().chain(block.targets());
+            let merge = block.merge_block().map(|label| (label, outside));
+            for (label, parent) in merge.into_iter().chain(within.map(|label| (label, inside))) {
+                if let Some(next) = shape
+                    .index(label)
+                    .filter(|&next| !shape.is_structured[next])
+                {
+                    shape.is_structured[next] = true;
+                    shape.parents[next] = parent;
+                    pending.push(next);
+                }
+            }
+        }
+        shape
+    }
+
+    pub fn index(&self, label: Id) -> Option<usize> {
+        self.indices.get(&label).copied()
+    }
+
+    /// The headers around a block, innermost first.
+    pub fn ancestors(&self, block: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.parents[block], |&header| self.parents[header])
+    }
+
+    /// The same, starting with the block itself if it is a header.
+    pub fn constructs_at(&self, blocks: &[Block], block: usize) -> impl Iterator<Item = usize> {
+        blocks[block]
+            .merge
+            .as_ref()
+            .map(|_| block)
+            .into_iter()
+            .chain(self.ancestors(block))
+    }
+
+    /// Whether branches alone lead to each block from the entry.
+    pub fn reachable(&self, blocks: &[Block]) -> Vec<bool> {
+        let mut seen = vec![false; blocks.len()];
+        let mut pending = Vec::from_iter((!blocks.is_empty()).then_some(0));
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut seen[index], true) {
+                pending.extend(
+                    blocks[index]
+                        .targets()
+                        .filter_map(|label| self.index(label)),
+                );
+            }
+        }
+        seen
+    }
+
+    /// The fewest branches from each block to the end of the function.
+    pub fn distances_to_exit(&self, blocks: &[Block]) -> Vec<usize> {
+        let mut distances = vec![usize::MAX; blocks.len()];
+        let exits = (0..blocks.len()).filter(|&index| blocks[index].targets().next().is_none());
+        let mut pending: std::collections::VecDeque<_> = exits.map(|index| (index, 0)).collect();
+        while let Some((index, distance)) = pending.pop_front() {
+            if distances[index] == usize::MAX {
+                distances[index] = distance;
+                pending.extend(
+                    self.predecessors[index]
+                        .iter()
+                        .map(|&from| (from, distance + 1)),
+                );
+            }
+        }
+        distances
+    }
+
+    /// The structured blocks as a compiler writes them: reverse postorder, with each construct
+    /// whole before its merge block and a loop's body before its continue target.
+    pub fn usual_order(&self, blocks: &[Block]) -> Vec<usize> {
+        let mut seen = vec![false; blocks.len()];
+        let mut order = Vec::with_capacity(blocks.len());
+        let mut pending = Vec::from_iter((!blocks.is_empty()).then_some((0, false)));
+        while let Some((index, is_done)) = pending.pop() {
+            if is_done {
+                order.push(index);
+            } else if !std::mem::replace(&mut seen[index], true) {
+                let block = &blocks[index];
+                let next = block
+                    .targets()
+                    .chain(block.continue_target())
+                    .chain(block.merge_block());
+                pending.push((index, true));
+                pending.extend(
+                    next.filter_map(|label| self.index(label))
+                        .map(|next| (next, false)),
+                );
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// Whether the block leaves the innermost construct other than by that construct's own merge
+    /// block, continue target or back edge.
+    pub fn exits_early(&self, blocks: &[Block], block: usize) -> bool {
+        let Some(header) = self.constructs_at(blocks, block).next() else {
+            return false;
+        };
+        let is_outside = |label| {
+            label != blocks[header].label
+                && Some(label) != blocks[header].merge_block()
+                && self
+                    .index(label)
+                    .is_some_and(|target| self.parents[target] != Some(header))
+        };
+        blocks[block].targets().next().is_none() || blocks[block].targets().any(is_outside)
+    }
+}

@@ -1,0 +1,103 @@
+//! Blocks and edges that serve two purposes at once.
+//!
+//! Tools fail on these shapes in their own right, so a reproducer should have one only if its fault
+//! needs it, although the plain form is a block longer.
+
+use rspirv::spirv::Op;
+
+use super::shape::Shape;
+use super::{Binary, Block, Id, Instruction, Operand, control};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Sharing {
+    /// Both edges of a conditional branch lead to one block.
+    Target,
+    /// A loop header is its own continue target.
+    Continue,
+    /// A merge block is also a loop header or a continue target.
+    Merge,
+}
+
+/// What the block at `index` shares.
+pub(super) fn of(blocks: &[Block], shape: &Shape, index: usize) -> impl Iterator<Item = Sharing> {
+    let block = &blocks[index];
+    let end = &block.terminator;
+    let outer_continue = shape.parents[index].and_then(|header| blocks[header].continue_target());
+    let shares_merge = block.merge_block().is_some_and(|merge| {
+        Some(merge) == outer_continue
+            || shape
+                .index(merge)
+                .is_some_and(|merge| blocks[merge].continue_target().is_some())
+    });
+    [
+        (
+            Sharing::Target,
+            end.op == Op::BranchConditional && end.word(1) == end.word(2),
+        ),
+        (
+            Sharing::Continue,
+            block.continue_target() == Some(block.label),
+        ),
+        (Sharing::Merge, shares_merge),
+    ]
+    .into_iter()
+    .filter_map(|(sharing, is_there)| is_there.then_some(sharing))
+}
+
+/// Adds a block that takes over one of the two purposes.
+pub(super) fn separate(binary: &mut Binary, label: Id, sharing: Sharing) -> Option<()> {
+    let (new, branch_key) = (binary.fresh_key(), binary.fresh_key());
+    let has_block = |blocks: &[Block]| blocks.iter().any(|block| block.label == label);
+    let function = binary
+        .functions
+        .iter_mut()
+        .find(|function| has_block(&function.blocks))?;
+    let blocks = &mut function.blocks;
+    let shape = Shape::of(blocks);
+    let index = shape.index(label)?;
+    of(blocks, &shape, index).find(|&found| found == sharing)?;
+
+    let (target, place) = match sharing {
+        Sharing::Target => (blocks[index].terminator.word(1), index + 1),
+        Sharing::Continue => (label, index + 1),
+        Sharing::Merge => (
+            blocks[index].merge_block()?,
+            shape.index(blocks[index].merge_block()?)?,
+        ),
+    };
+    if sharing == Sharing::Target {
+        blocks[index].terminator.operands[1] = Operand::Id(new);
+    } else {
+        let role = usize::from(sharing == Sharing::Continue);
+        blocks[index].merge.as_mut()?.operands[role] = Operand::Id(new);
+        let target_index = shape.index(target)?;
+        let mut sources = shape.predecessors[target_index].clone();
+        sources
+            .retain(|&from| from == index || shape.ancestors(from).any(|header| header == index));
+        let redirect = |from: Id| move |id| if id == from { new } else { id };
+        for &from in &sources {
+            blocks[from].terminator.map_ids(redirect(target));
+        }
+        if let [only] = sources[..] {
+            let only = blocks[only].label;
+            let phis = blocks[target_index]
+                .body
+                .iter_mut()
+                .filter(|found| found.op == Op::Phi);
+            phis.for_each(|phi| phi.map_ids(redirect(only)));
+        }
+    }
+    let terminator = Instruction::new(branch_key, Op::Branch, [Operand::Id(target)]);
+    blocks.insert(
+        place,
+        Block {
+            label: new,
+            body: Vec::new(),
+            merge: None,
+            terminator,
+            was_stray: false,
+        },
+    );
+    control::prune(function);
+    Some(())
+}
