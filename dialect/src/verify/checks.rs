@@ -1,0 +1,727 @@
+//! The conditions on single ops that classes and rules cannot express.
+//!
+//! Each runs after the op's operand count, classes and attribute kinds have passed. They follow
+//! MLIR's, because an instruction that fails one is read as a `spvx` op.
+
+use crate::ir::{Attr, ImageType, Module, Op, StorageClass, Type, TypeKind, Types, Value};
+use crate::{OpKind, grammar};
+
+type Outcome = Result<(), &'static str>;
+
+fn ensure(condition: bool, message: &'static str) -> Outcome {
+    if condition { Ok(()) } else { Err(message) }
+}
+
+fn operand(module: &Module, op: &Op, index: usize) -> Type {
+    module.type_of(op.operands[index])
+}
+
+fn result(module: &Module, op: &Op) -> Type {
+    module.type_of(op.results[0])
+}
+
+fn definition(module: &Module, value: Value) -> Option<OpKind> {
+    module[value].definition.map(|id| module[id].kind)
+}
+
+fn is_constant(module: &Module, value: Value) -> bool {
+    use OpKind::*;
+    matches!(
+        definition(module, value),
+        Some(Constant | EXTConstantCompositeReplicate | ReferenceOf | SpecConstantOperation)
+    )
+}
+
+pub(crate) fn same_lanes(module: &Module, op: &Op) -> Outcome {
+    let shape = |&value: &Value| match module.types[module.type_of(value)] {
+        TypeKind::CooperativeMatrix {
+            parameters: [_, rows, columns, _],
+            ..
+        } => (rows, columns),
+        _ => (module.types.lanes(module.type_of(value)), 0),
+    };
+    let wanted = shape(&op.results[0]);
+    ensure(
+        op.operands.iter().all(|value| shape(value) == wanted),
+        "needs operands and a result of the same length",
+    )
+}
+
+pub(crate) fn resize(module: &Module, op: &Op) -> Outcome {
+    same_lanes(module, op)?;
+    let width = |ty| module.types.width(module.types.scalar(ty));
+    ensure(
+        width(operand(module, op, 0)) != width(result(module, op)),
+        "needs a result of another width",
+    )
+}
+
+pub(crate) fn bitcast(module: &Module, op: &Op) -> Outcome {
+    let types = &module.types;
+    let (from, to) = (operand(module, op, 0), result(module, op));
+    ensure(from != to, "needs a result of another type")?;
+    let bits = |ty| Some(types.width(types.scalar(ty))? * types.lanes(ty));
+    ensure(
+        bits(from) == bits(to),
+        "needs two pointers, or two types of the same size",
+    )
+}
+
+fn pointers<'a>(module: &'a Module, op: &'a Op) -> impl Iterator<Item = (Type, StorageClass)> + 'a {
+    let values = op.operands.iter().chain(&op.results);
+    values.filter_map(|&value| module.types.pointee(module.type_of(value)))
+}
+
+pub(crate) fn physical_pointer(module: &Module, op: &Op) -> Outcome {
+    let physical = match module.addressing_model {
+        0 => false,
+        1 | 2 => true,
+        _ => pointers(module, op).all(|(_, class)| class == StorageClass::PHYSICAL_STORAGE_BUFFER),
+    };
+    ensure(physical, "needs a physical pointer")
+}
+
+pub(crate) fn same_pointee(module: &Module, op: &Op) -> Outcome {
+    let mut pointees = pointers(module, op).map(|(pointee, _)| pointee);
+    ensure(
+        pointees.next() == pointees.next(),
+        "needs pointers to the same type",
+    )
+}
+
+pub(crate) fn generic_cast(module: &Module, op: &Op) -> Outcome {
+    use StorageClass as S;
+    same_pointee(module, op)?;
+    let mut classes: Vec<S> = pointers(module, op).map(|(_, class)| class).collect();
+    if op.kind == OpKind::PtrCastToGeneric {
+        classes.reverse();
+    }
+    ensure(
+        matches!(
+            classes[..],
+            [S::GENERIC, S::WORKGROUP | S::CROSS_WORKGROUP | S::FUNCTION]
+        ),
+        "casts between Generic and Workgroup, CrossWorkgroup or Function",
+    )
+}
+
+fn pair(module: &Module, op: &Op) -> Result<(Type, Type), &'static str> {
+    match module
+        .types
+        .as_struct(result(module, op))
+        .map(|body| &body.members[..])
+    {
+        Some([first, second]) => Ok((first.ty, second.ty)),
+        _ => Err("needs a result with two members"),
+    }
+}
+
+pub(crate) fn pair_of_operands(module: &Module, op: &Op) -> Outcome {
+    let ty = operand(module, op, 0);
+    ensure(
+        pair(module, op)? == (ty, ty),
+        "needs result members of the operands' type",
+    )
+}
+
+pub(crate) fn fraction_and_exponent(module: &Module, op: &Op) -> Outcome {
+    let types = &module.types;
+    let (fraction, exponent) = pair(module, op)?;
+    ensure(
+        fraction == operand(module, op, 0)
+            && types.lanes(exponent) == types.lanes(fraction)
+            && matches!(
+                types[types.scalar(exponent)],
+                TypeKind::Int { width: 32, .. }
+            ),
+        "needs a result of the operand's type and as many 32-bit integers",
+    )
+}
+
+pub(crate) fn select(module: &Module, op: &Op) -> Outcome {
+    let lanes = module.types.lanes(operand(module, op, 0));
+    ensure(
+        lanes == 1 || lanes == module.types.lanes(result(module, op)),
+        "needs a condition as long as the result",
+    )
+}
+
+pub(crate) fn integer_dot(module: &Module, op: &Op) -> Outcome {
+    let types = &module.types;
+    let factor = operand(module, op, 0);
+    let packed = !types.is_vector(factor);
+    ensure(
+        packed == op.attributes.contains("format") && (!packed || types.width(factor) == Some(32)),
+        "needs either vectors, or 32-bit integers and a format",
+    )?;
+    let bits = types
+        .width(types.scalar(factor))
+        .map(|width| width * types.lanes(factor));
+    ensure(
+        bits <= types.width(result(module, op)),
+        "needs a result as wide as a whole operand",
+    )
+}
+
+pub(crate) fn construct(module: &Module, op: &Op) -> Outcome {
+    let types = &module.types;
+    let ty = result(module, op);
+    let mut parts = op.operands.iter().map(|&value| module.type_of(value));
+    let fits = match types[ty] {
+        TypeKind::Vector { element, count } => {
+            parts
+                .clone()
+                .all(|part| types.is_scalar_or_vector(part) && types.scalar(part) == element)
+                && parts.map(|part| types.lanes(part) as usize).sum::<usize>() == count as usize
+        }
+        TypeKind::CooperativeMatrix { element, .. } => {
+            parts.len() == 1 && parts.next() == Some(element)
+        }
+        _ => {
+            types.element_count(ty) == Some(parts.len() as u32)
+                && parts
+                    .zip(0..)
+                    .all(|(part, i)| types.element(ty, Some(i)) == Some(part))
+        }
+    };
+    ensure(fits, "needs constituents that fill the result")
+}
+
+pub(crate) fn shuffle(module: &Module, op: &Op) -> Outcome {
+    let types = &module.types;
+    let (first, second, ty) = (
+        operand(module, op, 0),
+        operand(module, op, 1),
+        result(module, op),
+    );
+    ensure(
+        types.scalar(first) == types.scalar(ty) && types.scalar(second) == types.scalar(ty),
+        "needs vectors of one element type",
+    )?;
+    let components = op.attributes.items("components");
+    ensure(
+        components.len() == types.lanes(ty) as usize,
+        "needs a component for each lane",
+    )?;
+    let available = types.lanes(first) + types.lanes(second);
+    let mut lanes = components.iter().filter_map(Attr::as_word);
+    ensure(
+        lanes.all(|lane| lane < available || lane == u32::MAX),
+        "selects a lane that does not exist",
+    )
+}
+
+/// Rows and columns, with a vector as one column.
+fn dimensions(types: &Types, ty: Type) -> (u32, u32) {
+    match types[ty] {
+        TypeKind::Matrix { column, count } => (types.lanes(column), count),
+        _ => (types.lanes(ty), 1),
+    }
+}
+
+fn same_scalar(module: &Module, op: &Op) -> Outcome {
+    let scalar = |&value: &Value| module.types.scalar(module.type_of(value));
+    ensure(
+        op.operands
+            .iter()
+            .all(|value| scalar(value) == scalar(&op.results[0])),
+        "needs operands and a result of one element type",
+    )
+}
+
+pub(crate) fn product(module: &Module, op: &Op) -> Outcome {
+    same_scalar(module, op)?;
+    let [mut left, right, mut product] = [
+        operand(module, op, 0),
+        operand(module, op, 1),
+        result(module, op),
+    ]
+    .map(|ty| dimensions(&module.types, ty));
+    if op.kind == OpKind::VectorTimesMatrix {
+        (left, product) = ((1, left.0), (1, product.0));
+    }
+    ensure(
+        left.1 == right.0 && product == (left.0, right.1),
+        "has dimensions that do not match",
+    )
+}
+
+pub(crate) fn transpose(module: &Module, op: &Op) -> Outcome {
+    same_scalar(module, op)?;
+    let (rows, columns) = dimensions(&module.types, operand(module, op, 0));
+    ensure(
+        dimensions(&module.types, result(module, op)) == (columns, rows),
+        "has dimensions that do not match",
+    )
+}
+
+fn cooperative(types: &Types, ty: Type) -> Option<[u32; 4]> {
+    match types[ty] {
+        TypeKind::CooperativeMatrix { parameters, .. } => Some(parameters),
+        _ => None,
+    }
+}
+
+pub(crate) fn cooperative_length(module: &Module, op: &Op) -> Outcome {
+    let ty = op.attributes.ty("cooperative_matrix_type");
+    ensure(
+        ty.and_then(|ty| cooperative(&module.types, ty)).is_some(),
+        "needs a cooperative matrix type",
+    )
+}
+
+pub(crate) fn cooperative_access(module: &Module, op: &Op) -> Outcome {
+    ensure(
+        pointers(module, op).all(|(pointee, _)| module.types.is_scalar_or_vector(pointee)),
+        "needs a pointer to a scalar or a vector",
+    )
+}
+
+pub(crate) fn cooperative_product(module: &Module, op: &Op) -> Outcome {
+    let [a, b, c] = [0, 1, 2].map(|i| cooperative(&module.types, operand(module, op, i)));
+    let [scope, m, k, _] = a.unwrap_or_default();
+    let n = b.unwrap_or_default()[2];
+    ensure(
+        [a, b, c]
+            == [
+                Some([scope, m, k, 0]),
+                Some([scope, k, n, 1]),
+                Some([scope, m, n, 2]),
+            ],
+        "needs MatrixA, MatrixB and MatrixAcc operands of matching scope and size",
+    )?;
+    let is_integer = |i| {
+        let element = module.types.scalar(operand(module, op, i));
+        matches!(module.types[element], TypeKind::Int { .. })
+    };
+    ensure(
+        !op.attributes.contains("matrix_operands") || (0..3).all(is_integer),
+        "takes matrix operands only for integers",
+    )
+}
+
+pub(crate) fn variable(module: &Module, op: &Op) -> Outcome {
+    let (pointee, class) = module
+        .types
+        .pointee(result(module, op))
+        .ok_or("needs a pointer")?;
+    ensure(
+        class == StorageClass::FUNCTION,
+        "needs the Function storage class",
+    )?;
+    ensure(
+        op.operands.iter().all(|&initializer| {
+            let kind = definition(module, initializer);
+            matches!(
+                kind,
+                Some(OpKind::Constant | OpKind::ReferenceOf | OpKind::AddressOf)
+            ) && module.type_of(initializer) == pointee
+        }),
+        "needs a constant or a global of its pointee type as initializer",
+    )
+}
+
+pub(crate) fn global_variable(module: &Module, op: &Op) -> Outcome {
+    let pointer = op
+        .attributes
+        .ty("type")
+        .and_then(|ty| module.types.pointee(ty));
+    let (_, class) = pointer.ok_or("needs a pointer type")?;
+    ensure(
+        !matches!(class, StorageClass::FUNCTION | StorageClass::GENERIC),
+        "cannot have the Function or Generic storage class",
+    )
+}
+
+pub(crate) fn ordering(_: &Module, op: &Op) -> Outcome {
+    const ORDERINGS: u32 = 0b11110;
+    let attributes = &op.attributes;
+    let semantics = attributes
+        .word("semantics")
+        .or(attributes.word("memory_semantics"));
+    ensure(
+        (semantics.unwrap_or(0) & ORDERINGS).count_ones() <= 1,
+        "takes at most one of Acquire, Release, AcquireRelease and SequentiallyConsistent",
+    )
+}
+
+const WORKGROUP: u32 = 2;
+const SUBGROUP: u32 = 3;
+
+pub(crate) fn group(_: &Module, op: &Op) -> Outcome {
+    let scope = op.attributes.word("execution_scope");
+    ensure(
+        matches!(scope, Some(WORKGROUP | SUBGROUP)),
+        "needs the Workgroup or Subgroup scope",
+    )
+}
+
+pub(crate) fn subgroup(_: &Module, op: &Op) -> Outcome {
+    ensure(
+        op.attributes.word("execution_scope") == Some(SUBGROUP),
+        "needs the Subgroup scope",
+    )
+}
+
+pub(crate) fn broadcast(module: &Module, op: &Op) -> Outcome {
+    group(module, op)?;
+    let dynamic_ids = module.vce.as_ref().is_none_or(|vce| vce.minor_version >= 5);
+    ensure(
+        dynamic_ids || is_constant(module, op.operands[1]),
+        "needs a constant id before SPIR-V 1.5",
+    )
+}
+
+pub(crate) fn quad_swap(module: &Module, op: &Op) -> Outcome {
+    subgroup(module, op)?;
+    let direction = module.constant_integer(op.operands[1]);
+    ensure(
+        matches!(direction, Some(0..=2)),
+        "needs a constant direction of 0, 1 or 2",
+    )
+}
+
+pub(crate) fn clustered(module: &Module, op: &Op) -> Outcome {
+    const CLUSTERED_REDUCE: u32 = 3;
+    group(module, op)?;
+    let index = op.kind.def().shape.operands().count() - 1;
+    ensure(
+        match op.operands.get(index) {
+            Some(&size) => module
+                .constant_integer(size)
+                .is_some_and(u64::is_power_of_two),
+            None => op.attributes.word("group_operation") != Some(CLUSTERED_REDUCE),
+        },
+        "needs a constant power of two as its cluster size",
+    )
+}
+
+pub(crate) fn block_access(module: &Module, op: &Op) -> Outcome {
+    let data = op
+        .results
+        .first()
+        .or(op.operands.get(1))
+        .map(|&value| module.type_of(value));
+    let pointee = module
+        .types
+        .pointee(operand(module, op, 0))
+        .map(|(pointee, _)| pointee);
+    ensure(
+        pointee == data.map(|ty| module.types.scalar(ty))
+            || pointee == data && op.results.is_empty(),
+        "needs a pointer to the data's element type",
+    )
+}
+
+fn image(module: &Module, op: &Op) -> Result<ImageType, &'static str> {
+    let mut kind = &module.types[operand(module, op, 0)];
+    if let TypeKind::SampledImage(inner) = kind {
+        kind = &module.types[*inner];
+    }
+    match kind {
+        TypeKind::Image(image) => Ok(*image),
+        _ => Err("needs an image"),
+    }
+}
+
+const DIM_1D: u32 = 0;
+const DIM_2D: u32 = 1;
+const DIM_3D: u32 = 2;
+const CUBE: u32 = 3;
+const RECT: u32 = 4;
+const BUFFER: u32 = 5;
+const SUBPASS: u32 = 6;
+const NEEDS_SAMPLER: u32 = 1;
+
+pub(crate) fn image_size(module: &Module, op: &Op) -> Outcome {
+    let [dim, _, arrayed, multisampled, sampled, _] = image(module, op)?.parameters;
+    let extent = match dim {
+        DIM_1D | BUFFER => 1,
+        DIM_2D | CUBE | RECT => 2,
+        DIM_3D => 3,
+        _ => return Err("cannot take an image of this dimension"),
+    };
+    ensure(
+        dim > CUBE || multisampled == 1 || sampled != NEEDS_SAMPLER,
+        "cannot take an image with levels",
+    )?;
+    ensure(
+        module.types.lanes(result(module, op)) == extent + arrayed.min(1),
+        "needs a result with a lane for each dimension",
+    )
+}
+
+pub(crate) fn image_access(module: &Module, op: &Op) -> Outcome {
+    let image = image(module, op)?;
+    let [dim, _, _, multisampled, sampled, _] = image.parameters;
+    let suitable = match op.kind {
+        OpKind::ImageFetch => dim != CUBE && sampled == NEEDS_SAMPLER,
+        OpKind::ImageRead => sampled != NEEDS_SAMPLER,
+        OpKind::ImageWrite => sampled != NEEDS_SAMPLER && dim != SUBPASS,
+        OpKind::ImageDrefGather => matches!(dim, DIM_2D | CUBE | RECT) && multisampled == 0,
+        _ => dim != BUFFER && multisampled == 0,
+    };
+    ensure(suitable, "cannot take this kind of image")?;
+    let texel = module.type_of(*op.results.first().unwrap_or_else(|| &op.operands[2]));
+    ensure(
+        image.element == Type::VOID || module.types.scalar(texel) == image.element,
+        "needs texels of the image's sampled type",
+    )?;
+    image_operands(module, op, dim)
+}
+
+fn image_operands(module: &Module, op: &Op, dim: u32) -> Outcome {
+    const BIAS: u32 = 1;
+    const LOD: u32 = 2;
+    const GRAD: u32 = 4;
+    /// NonPrivateTexel, VolatileTexel and Nontemporal.
+    const FLAGS: u32 = 0x4c00;
+    let mask = op.attributes.word("image_operands").unwrap_or(0);
+    let fixed = op.kind.def().shape.operands().count() - 1;
+    let arguments = &op.operands[fixed..];
+    let all =
+        |test: &dyn Fn(Type) -> bool| arguments.iter().all(|&value| test(module.type_of(value)));
+    let is_float = |ty| matches!(module.types[ty], TypeKind::Float(_));
+    let is_integer = |ty| matches!(module.types[ty], TypeKind::Int { .. });
+    let implicit = matches!(
+        op.kind,
+        OpKind::ImageSampleImplicitLod | OpKind::ImageSampleProjDrefImplicitLod
+    );
+    let explicit = op.kind == OpKind::ImageSampleExplicitLod;
+    let one_level = arguments.len() == 1 && dim <= CUBE;
+    let fits = match mask & !FLAGS {
+        0 => arguments.is_empty() && !explicit,
+        BIAS => implicit && one_level && all(&is_float),
+        LOD if op.kind == OpKind::ImageFetch => one_level && all(&is_integer),
+        LOD => explicit && one_level && all(&is_float),
+        GRAD => {
+            let arrayed = image(module, op)?.parameters[2];
+            let lanes = module
+                .types
+                .lanes(operand(module, op, 1))
+                .saturating_sub(arrayed);
+            let is_gradient =
+                |ty| is_float(module.types.scalar(ty)) && module.types.lanes(ty) == lanes;
+            explicit && arguments.len() == 2 && all(&is_gradient)
+        }
+        _ => return Err("takes only one of the Bias, Lod and Grad image operands"),
+    };
+    ensure(fits, "has image operands that do not suit it")
+}
+
+pub(crate) fn weights(_: &Module, op: &Op) -> Outcome {
+    ensure(
+        match op.attributes.get("branch_weights").map(Attr::items) {
+            None => true,
+            Some([first, second]) => (first.as_word(), second.as_word()) != (Some(0), Some(0)),
+            Some(_) => false,
+        },
+        "needs two branch weights that are not both 0",
+    )
+}
+
+pub(crate) fn cases(module: &Module, op: &Op) -> Outcome {
+    let literals = op.attributes.items("literals");
+    ensure(
+        literals.len() + 1 == op.successors.len(),
+        "needs a default, and a literal for each other target",
+    )?;
+    let selector = operand(module, op, 0);
+    ensure(
+        literals
+            .iter()
+            .all(|literal| is_scalar_value(&module.types, literal, selector)),
+        "needs literals of the selector's type",
+    )
+}
+
+pub(crate) fn loop_control(_: &Module, op: &Op) -> Outcome {
+    let control = op.attributes.word("loop_control").unwrap_or(0);
+    let given = op.attributes.items(crate::extension::CONTROL_OPERANDS);
+    ensure(
+        given.iter().all(|literal| literal.as_word().is_some()),
+        "needs words as control operands",
+    )?;
+    let wanted = grammar::loop_control_literals(control);
+    // A vendor's control may take a list.
+    let fits = given.len() == wanted || control > 0xffff && given.len() > wanted;
+    ensure(
+        fits,
+        "needs one literal for each loop control that takes one",
+    )
+}
+
+fn fits_width(types: &Types, ty: Type, bits: u64) -> bool {
+    types
+        .width(ty)
+        .is_some_and(|width| bits.checked_shr(width).unwrap_or(0) == 0)
+}
+
+fn is_scalar_value(types: &Types, value: &Attr, wanted: Type) -> bool {
+    match (value, &types[wanted]) {
+        (Attr::Bool(_), TypeKind::Bool) => wanted == Type::BOOL,
+        (&Attr::Int { bits, ty }, TypeKind::Int { .. })
+        | (&Attr::Float { bits, ty }, TypeKind::Float(_)) => {
+            ty == wanted && fits_width(types, ty, bits)
+        }
+        _ => false,
+    }
+}
+
+/// The scalar that fills a type, and how many of it, if a dense value can have the type.
+pub(crate) fn dense_layout(types: &Types, mut ty: Type) -> Option<(Type, u64)> {
+    let mut total = 1u64;
+    loop {
+        let (element, counts) = match &types[ty] {
+            TypeKind::Vector { element, count } | TypeKind::Array { element, count, .. } => {
+                (element, std::slice::from_ref(count))
+            }
+            TypeKind::Tensor { element, shape }
+            | TypeKind::ArmTensor {
+                element,
+                shape: Some(shape),
+            } => (element, &shape[..]),
+            TypeKind::CooperativeMatrix { element, .. } => (element, &[][..]),
+            _ => return (types.is_scalar(ty) && total > 0).then_some((ty, total)),
+        };
+        total = counts
+            .iter()
+            .try_fold(total, |total, &count| total.checked_mul(count.into()))?;
+        ty = *element;
+    }
+}
+
+fn is_value(types: &Types, value: &Attr, wanted: Type) -> bool {
+    match (value, &types[wanted]) {
+        (Attr::Array(items), &TypeKind::Array { element, count, .. }) => {
+            items.len() == count as usize && items.iter().all(|item| is_value(types, item, element))
+        }
+        (Attr::Dense { ty, elements }, kind) => {
+            let layout = dense_layout(types, *ty);
+            (*ty == wanted || matches!(kind, TypeKind::Array { .. }))
+                && !types.is_scalar(*ty)
+                && layout == dense_layout(types, wanted)
+                && layout.is_some_and(|(scalar, total)| {
+                    (elements.len() == 1 || elements.len() as u64 == total)
+                        && elements.iter().all(|&bits| fits_width(types, scalar, bits))
+                })
+        }
+        _ => is_scalar_value(types, value, wanted),
+    }
+}
+
+pub(crate) fn constant(module: &Module, op: &Op) -> Outcome {
+    let value = op.attributes.get("value");
+    ensure(
+        value.is_some_and(|value| is_value(&module.types, value, result(module, op))),
+        "has a value that does not fit its type",
+    )
+}
+
+/// The element type that a replicated value has, at whatever depth of the composite.
+pub(crate) fn replicated_type(types: &Types, value: &Attr, composite: Type) -> Option<Type> {
+    let first = types.element(composite, Some(0));
+    let elements = std::iter::successors(first, |&ty| types.element(ty, Some(0)));
+    elements
+        .take(crate::MAX_TYPE_DEPTH)
+        .find(|&element| is_value(types, value, element))
+}
+
+pub(crate) fn replicate(module: &Module, op: &Op) -> Outcome {
+    let value = op.attributes.get("value");
+    ensure(
+        value
+            .and_then(|value| replicated_type(&module.types, value, result(module, op)))
+            .is_some(),
+        "has a value that is no element of its type",
+    )
+}
+
+pub(crate) fn spec_constant(module: &Module, op: &Op) -> Outcome {
+    let is_scalar = |value: &Attr| {
+        value
+            .value_type()
+            .is_some_and(|ty| is_scalar_value(&module.types, value, ty))
+    };
+    ensure(
+        op.attributes.get("default_value").is_some_and(is_scalar),
+        "needs a scalar default value",
+    )
+}
+
+/// Whether `spirv.SpecConstantOperation` may wrap an op.
+pub(crate) fn is_specializable(kind: OpKind) -> bool {
+    use OpKind::*;
+    matches!(
+        kind,
+        SConvert
+            | UConvert
+            | FConvert
+            | SNegate
+            | Not
+            | IAdd
+            | ISub
+            | IMul
+            | UDiv
+            | SDiv
+            | UMod
+            | SRem
+            | SMod
+            | ShiftRightLogical
+            | ShiftRightArithmetic
+            | ShiftLeftLogical
+            | BitwiseOr
+            | BitwiseXor
+            | BitwiseAnd
+            | VectorShuffle
+            | CompositeExtract
+            | CompositeInsert
+            | LogicalOr
+            | LogicalAnd
+            | LogicalNot
+            | LogicalEqual
+            | LogicalNotEqual
+            | Select
+            | IEqual
+            | INotEqual
+            | ULessThan
+            | SLessThan
+            | UGreaterThan
+            | SGreaterThan
+            | ULessThanEqual
+            | SLessThanEqual
+            | UGreaterThanEqual
+            | SGreaterThanEqual
+    )
+}
+
+/// The op that a `spirv.SpecConstantOperation` wraps, if its region has the right form.
+pub(crate) fn wrapped<'m>(module: &'m Module, op: &Op) -> Option<&'m Op> {
+    let [block] = op.region[..] else { return None };
+    let [inner, end] = module[block].ops[..] else {
+        return None;
+    };
+    let (inner, end) = (&module[inner], &module[end]);
+    let yields =
+        end.kind == OpKind::Yield && inner.results.len() == 1 && end.operands == inner.results;
+    (yields && inner.region.is_empty() && module[block].arguments.is_empty()).then_some(inner)
+}
+
+pub(crate) fn spec_operation(module: &Module, op: &Op) -> Outcome {
+    let inner = wrapped(module, op).ok_or("needs one op and a yield of its result")?;
+    ensure(
+        is_specializable(inner.kind),
+        "wraps an op that cannot be specialized",
+    )?;
+    ensure(
+        result(module, inner) == result(module, op),
+        "needs the result type of the op it wraps",
+    )?;
+    ensure(
+        inner
+            .operands
+            .iter()
+            .all(|&value| is_constant(module, value)),
+        "needs constant operands",
+    )
+}
