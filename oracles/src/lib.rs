@@ -2,5 +2,6 @@
 
 pub mod assembly;
 pub mod parser;
+pub mod structure;
 pub mod validator;
 mod words;
