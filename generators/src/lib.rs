@@ -1,1 +1,25 @@
-//! Random well-typed SPIR-V programs.
+//! Random well-typed SPIR-V programs that halt and have no undefined behaviour, and the features that steer them.
+//!
+//! ```
+//! use spvtrip_generators::{Config, Feature, Program, features_of_binary};
+//!
+//! let switch = Feature::from_name("op:Switch").unwrap();
+//! let mut config = Config::default();
+//! config.features.remove(switch);
+//! let words = Program::from_seed(7, &config).to_binary();
+//! assert!(!features_of_binary(&words).contains(switch));
+//! ```
+
+mod build;
+mod choices;
+mod detect;
+mod feature;
+mod ir;
+mod lower;
+mod program;
+mod swarm;
+
+pub use arbitrary::Unstructured;
+pub use detect::features_of_binary;
+pub use feature::{Feature, FeatureSet};
+pub use program::{Config, Program, Start};

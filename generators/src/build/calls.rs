@@ -1,0 +1,237 @@
+//! Functions, calls and entry points.
+
+use rspirv::spirv::{FunctionControl, Op, StorageClass};
+
+use super::memory::Variable;
+use super::{Body, Builder, Precision, Slot};
+use crate::feature::Shape;
+use crate::ir::{Block, Def, EntryPoint, Function, Id, Ids, Type};
+
+const MAX_CALL_DEPTH: usize = 3;
+/// The most instructions that a further call to a finished function may execute, over all its trips.
+const MAX_REPEATED_WORK: usize = 400;
+
+#[derive(Clone, Copy)]
+struct Parameter {
+    slot: Slot,
+    /// Whether it points to a function variable of that slot.
+    is_pointer: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Callee {
+    id: Id,
+    parameters: Vec<Parameter>,
+    result: Option<Slot>,
+    /// The most instructions and loop iterations of one call.
+    work: usize,
+    iterations: usize,
+}
+
+impl Builder<'_, '_> {
+    pub(super) fn entry_points(&mut self) {
+        let second_size = if self.size >= 100 && self.wants(Shape::MultipleEntryPoints, 12) {
+            (self.size / 8).min(60)
+        } else {
+            0
+        };
+        self.entry_point("main", self.size - second_size);
+        if second_size > 0 {
+            self.entry_point("second", self.size.max(self.spent + 12));
+        }
+        let first = self.tree.entry_points[0].function;
+        let is_named = self.tree.names.iter().any(|&(id, _)| id == first);
+        if self.has(Shape::MultipleEntryPoints)
+            && (!is_named || self.has(Shape::EntryNameDiffers))
+            && self.wants(Shape::SharedEntryFunction, 50)
+        {
+            self.tree.entry_points.push(EntryPoint {
+                function: first,
+                name: "alias".into(),
+            });
+        }
+    }
+
+    fn entry_point(&mut self, name: &str, until: usize) {
+        // The memory model, the entry point and its mode, and the function's last instructions.
+        self.spent += 6;
+        self.body = Body {
+            trips: 1,
+            ..Body::default()
+        };
+        let function = self.function(&[], until.saturating_sub(self.spent + 8));
+        self.name_entry_point(function, name);
+        self.tree.entry_points.push(EntryPoint {
+            function,
+            name: name.into(),
+        });
+    }
+
+    /// Builds the function that `self.body` was set up for.
+    fn function(&mut self, parameters: &[Parameter], budget: usize) -> Id {
+        let args: Ids = parameters
+            .iter()
+            .map(|&parameter| self.parameter(parameter))
+            .collect();
+        let result = self.result_type(self.body.result);
+        let ty = self.intern(Type::Function {
+            result,
+            parameters: args.iter().map(|&arg| self.tree.type_of(arg)).collect(),
+        });
+        let id = self.define(Def::Function { ty });
+        self.body.block = Block {
+            label: self.label(),
+            args,
+            ..Block::default()
+        };
+        self.prologue();
+        self.sequence(budget);
+        if !(self.choices.percent(60) && self.diverge()) {
+            self.emit_return();
+        }
+        let controls = [FunctionControl::INLINE, FunctionControl::DONT_INLINE];
+        let control = if self.wants(Shape::FunctionControl, 30) {
+            self.choices.pick(&controls)
+        } else {
+            FunctionControl::NONE
+        };
+        let line = self.line_before_function();
+        self.tree.functions.push(Function {
+            id,
+            control,
+            blocks: std::mem::take(&mut self.body.region),
+            line,
+        });
+        id
+    }
+
+    fn result_type(&mut self, result: Option<Slot>) -> Id {
+        result.map_or_else(|| self.intern(Type::Void), |slot| slot.ty)
+    }
+
+    fn parameter(&mut self, Parameter { slot, is_pointer }: Parameter) -> Id {
+        if is_pointer {
+            let ty = self.pointer_type(StorageClass::Function, slot.ty);
+            let pointer = self.define(Def::Local { ty });
+            self.body.variables.push(Variable { pointer, slot });
+            return pointer;
+        }
+        let value = self.argument(slot);
+        if self.has(Shape::DecoratedParameter) && self.is_relaxable(slot) {
+            self.force_relax(value);
+        }
+        self.name_local(value);
+        self.publish(value, self.precision_of(&[value]))
+    }
+
+    /// A slot for a parameter or a result. When `decorated` is on, it is often one that can be decorated.
+    fn signature_slot(&mut self, decorated: Shape) -> Slot {
+        let single = crate::ir::Scalar::Float(32);
+        if self.wants(decorated, 50) && self.has_scalar(single) {
+            return Slot {
+                ty: self.scalar_type(single),
+                limit: Precision::CARRIED,
+            };
+        }
+        self.any_slot()
+    }
+
+    fn new_callee(&mut self, budget: usize) -> Option<Callee> {
+        (self.body.call_depth < MAX_CALL_DEPTH).then_some(())?;
+        let count = if self.has(Op::FunctionParameter) {
+            self.choices.below(4)
+        } else {
+            0
+        };
+        let mut parameters: Vec<Parameter> = Vec::new();
+        for _ in 0..count {
+            let twin = parameters
+                .last()
+                .map(|last| last.slot)
+                .filter(|_| self.choices.percent(40));
+            let slot = twin.unwrap_or_else(|| self.signature_slot(Shape::DecoratedParameter));
+            let is_pointer =
+                self.has(StorageClass::Function) && self.wants(Shape::PointerParameter, 20);
+            parameters.push(Parameter { slot, is_pointer });
+        }
+        let result = self
+            .wants(Op::ReturnValue, 75)
+            .then(|| self.signature_slot(Shape::DecoratedFunction));
+
+        let (trips, work, iterations) = (self.body.trips, self.work, self.iterations_left);
+        let callee = Body {
+            call_depth: self.body.call_depth + 1,
+            result,
+            trips,
+            ..Body::default()
+        };
+        let caller = std::mem::replace(&mut self.body, callee);
+        let id = self.function(&parameters, budget);
+        self.body = caller;
+        if self.has(Shape::DecoratedFunction) && result.is_some_and(|slot| self.is_relaxable(slot))
+        {
+            self.force_relax(id);
+        }
+        self.name_global(id);
+        let iterations = (iterations - self.iterations_left).div_ceil(trips);
+        let callee = Callee {
+            id,
+            parameters,
+            result,
+            work: (self.work - work) / trips,
+            iterations,
+        };
+        self.callees.push(callee.clone());
+        Some(callee)
+    }
+
+    fn finished_callee(&mut self) -> Option<Callee> {
+        let trips = self.body.trips;
+        let callee = self.callees.get(self.choices.below(self.callees.len()))?;
+        (callee.work * trips <= MAX_REPEATED_WORK).then_some(())?;
+        self.iterations_left = self
+            .iterations_left
+            .checked_sub(callee.iterations * trips)?;
+        self.work += callee.work * trips;
+        Some(callee.clone())
+    }
+
+    pub(super) fn call(&mut self, budget: usize) -> Option<()> {
+        self.need(Op::FunctionCall)?;
+        let finished = if self.choices.percent(40) {
+            self.finished_callee()
+        } else {
+            None
+        };
+        let callee = finished.or_else(|| self.new_callee(budget))?;
+        let mut operands = Ids::from_slice(&[callee.id]);
+        let mut lent = Vec::new();
+        for &Parameter { slot, is_pointer } in &callee.parameters {
+            let value = self.value_where(slot, |_, value| !operands.contains(&value));
+            // Each pointer is to a variable of its own, since parameters are taken not to alias.
+            operands.push(if is_pointer {
+                self.bare_variable(slot.ty, value)
+            } else {
+                value
+            });
+            lent.extend(is_pointer.then_some(Variable {
+                pointer: operands[operands.len() - 1],
+                slot,
+            }));
+        }
+        let ty = self.result_type(callee.result);
+        let result = self.emit(Op::FunctionCall, ty, &operands);
+        if let Some(slot) = callee.result {
+            self.publish(result, self.held_precision(slot.ty, slot.limit));
+        }
+        for variable in lent {
+            self.compute(
+                Op::Load,
+                variable.slot.ty,
+                &[variable.pointer],
+                self.held_precision(variable.slot.ty, variable.slot.limit),
+            );
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,628 @@
+//! Sequences of statements, and the edges between blocks.
+
+use rspirv::spirv::Op;
+use smallvec::SmallVec;
+
+use super::{Builder, Slot};
+use crate::Start;
+use crate::feature::Shape;
+use crate::ir::{Block, Construct, ConstructKind, Def, Edge, Exit, Id, Ids, Statement};
+
+const MAX_NESTING: usize = 8;
+/// Below this many instructions, a construct would be all scaffolding.
+const LEAST_CONSTRUCT_SIZE: usize = 14;
+/// Keeps a large program a long run of constructs, in which one rare branch cannot skip most of the code.
+const LARGEST_CONSTRUCT_SIZE: usize = 400;
+/// The most values that stay in scope past a join because they dominate it.
+const MAX_SURVIVORS: usize = 6;
+
+pub(super) type Slots = SmallVec<[Slot; 3]>;
+
+/// An index into the function's joins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct JoinId(usize);
+
+/// A block that is still to be built, and that edges may reach.
+pub(super) struct Join {
+    pub label: Id,
+    pub slots: Slots,
+    /// How many constructs are open around the block's edges, not counting ones that they leave.
+    depth: usize,
+    /// Where in the scope the values start that may not dominate it.
+    pub base: usize,
+    /// Those of them that dominate every edge so far, or `None` before the first edge.
+    pub survivors: Option<Ids>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    If,
+    Switch,
+    LoopHeader,
+    /// With its continue target, which a loop of one block does not have.
+    LoopBody(Option<JoinId>),
+    Continue,
+}
+
+/// A construct that is open.
+#[derive(Clone, Copy)]
+pub(super) struct Frame {
+    pub part: Part,
+    pub merge: JoinId,
+    pub scope_base: usize,
+}
+
+impl Frame {
+    fn is_selection(&self) -> bool {
+        matches!(self.part, Part::If | Part::Switch)
+    }
+
+    /// Nothing may branch out of a continue construct, nor out of a region in a header block.
+    fn is_sealed(&self) -> bool {
+        matches!(self.part, Part::LoopHeader | Part::Continue)
+    }
+}
+
+/// What is set aside while a construct is built.
+pub(super) struct Outside {
+    region: Vec<Block>,
+    pub block: Block,
+    variables: usize,
+}
+
+/// What a construct is built for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Plain,
+    /// Every path should leave it some other way than through its merge block.
+    Diverge,
+    /// Its merge block will be the next loop's header.
+    EnterLoop,
+}
+
+#[derive(Clone, Copy)]
+enum Move {
+    Operation,
+    If,
+    Switch,
+    Loop,
+    Call,
+    ConditionalExit,
+    Split,
+    EmptyRegion,
+}
+
+impl Builder<'_, '_> {
+    /// Adds statements until about `budget` instructions are spent.
+    pub(super) fn sequence(&mut self, budget: usize) {
+        let end = self.spent + budget;
+        // Each pending value will cost about two instructions to observe.
+        while let Some(left @ 1..) =
+            end.checked_sub(self.spent + 2 * self.body.pending.len().min(4))
+            && self.choices.more()
+        {
+            let before = self.spent;
+            self.statement(left);
+            // A move that found nothing to do still uses up the budget, so that this ends.
+            self.spent = self.spent.max(before + 1);
+        }
+    }
+
+    fn statement(&mut self, left: usize) {
+        let roomy = u32::from(left >= LEAST_CONSTRUCT_SIZE);
+        let (selection, looping) = (
+            roomy * u32::from(self.may_open(false)),
+            roomy * u32::from(self.may_open(true)),
+        );
+        let [selections, switches, loops, calls] = self.io.appetites;
+        let moves = [
+            (40, Move::Operation),
+            (
+                selection * selections * u32::from(self.has(Op::BranchConditional)),
+                Move::If,
+            ),
+            (
+                selection * switches * u32::from(self.has(Op::Switch)),
+                Move::Switch,
+            ),
+            (looping * loops, Move::Loop),
+            (roomy * calls, Move::Call),
+            (
+                if self.body.frames.is_empty() { 0 } else { 10 },
+                Move::ConditionalExit,
+            ),
+            (2, Move::Split),
+            (u32::from(self.has(Shape::EmptyRegion)), Move::EmptyRegion),
+        ];
+        let budget = left.min(LARGEST_CONSTRUCT_SIZE) * self.choices.between(2, 8) as usize / 10;
+        let done = match self.choices.weighted(&moves) {
+            Move::Operation => None,
+            Move::Call => self.call(budget / 2),
+            Move::ConditionalExit => self.conditional_exit(),
+            Move::Split => self.split(),
+            Move::EmptyRegion => self.empty_region(),
+            construct => self.construct_and_sequel(construct, budget),
+        };
+        if done.is_none() {
+            self.operation();
+        }
+    }
+
+    fn construct(&mut self, kind: Move, budget: usize, purpose: Purpose) -> Option<()> {
+        match kind {
+            Move::If => self.if_else(budget, purpose),
+            Move::Switch => self.switch(budget, purpose),
+            _ => self.counted_loop(budget, purpose, None),
+        }
+    }
+
+    fn construct_and_sequel(&mut self, kind: Move, budget: usize) -> Option<()> {
+        let shape = if matches!(kind, Move::Loop) {
+            Shape::LoopMergeIsLoopHeader
+        } else {
+            Shape::MergeIsLoopHeader
+        };
+        if !(self.wants(shape, 40) && self.may_enter_loop_directly()) {
+            return self.construct(kind, budget, Purpose::Plain);
+        }
+        self.construct(kind, budget / 2, Purpose::EnterLoop)?;
+        let passed = self.body.pending.drain(..).collect();
+        self.counted_loop(budget / 2, Purpose::Plain, Some(passed))
+    }
+
+    /// Whether a loop or a selection may start here.
+    pub(super) fn may_open(&self, is_loop: bool) -> bool {
+        let by_kind =
+            |of_loop, of_selection| self.has(if is_loop { of_loop } else { of_selection });
+        let in_body = || by_kind(Shape::NestedLoop, Shape::SelectionInLoop);
+        self.body.frames.len() < MAX_NESTING
+            && self.has(if is_loop {
+                Op::LoopMerge
+            } else {
+                Op::SelectionMerge
+            })
+            && match self.body.frames.last().map(|frame| frame.part) {
+                None => true,
+                Some(Part::If | Part::Switch) => {
+                    by_kind(Shape::LoopInSelection, Shape::NestedSelection)
+                }
+                Some(Part::LoopBody(_)) => in_body(),
+                Some(Part::LoopHeader) => self.has(Shape::ConstructInLoopHeader) && in_body(),
+                Some(Part::Continue) => by_kind(Shape::LoopInContinue, Shape::SelectionInContinue),
+            }
+    }
+
+    /// Up to three slots for the arguments of a block, if phis of this shape are on.
+    pub(super) fn slots(&mut self, shape: Shape, percent: u32) -> Slots {
+        if !(self.has(Op::Phi) && self.wants(shape, percent)) {
+            return Slots::new();
+        }
+        let mut slots = Slots::new();
+        for _ in 0..self.choices.pick(&[1, 1, 2, 2, 3]) {
+            // Only arguments of one type can be mixed up and still validate.
+            let twin = slots.last().copied().filter(|_| self.choices.percent(60));
+            slots.push(twin.unwrap_or_else(|| self.any_slot()));
+        }
+        slots
+    }
+
+    /// Slots for a block that a conditional branch or a switch will reach.
+    pub(super) fn conditional_slots(&mut self, shape: Shape, percent: u32) -> Slots {
+        if self.has(Shape::PhiOnConditionalEdge) {
+            self.slots(shape, percent)
+        } else {
+            Slots::new()
+        }
+    }
+
+    pub(super) fn label(&mut self) -> Id {
+        self.define(Def::Label)
+    }
+
+    /// A join in the construct that is `depth` deep.
+    pub(super) fn join(&mut self, slots: Slots, depth: usize) -> JoinId {
+        let label = self.label();
+        self.body.joins.push(Join {
+            label,
+            slots,
+            depth,
+            base: self.body.scope.len(),
+            survivors: None,
+        });
+        JoinId(self.body.joins.len() - 1)
+    }
+
+    pub(super) fn at(&mut self, join: JoinId) -> &mut Join {
+        &mut self.body.joins[join.0]
+    }
+
+    pub(super) fn is_reached(&self, join: JoinId) -> bool {
+        self.body.joins[join.0].survivors.is_some()
+    }
+
+    pub(super) fn takes_conditional_edge(&self, join: JoinId) -> bool {
+        self.body.joins[join.0].slots.is_empty() || self.has(Shape::PhiOnConditionalEdge)
+    }
+
+    /// Finds values for an edge, without counting it as a way to reach the join.
+    pub(super) fn unrecorded_edge(&mut self, join: JoinId) -> Edge {
+        let Join { label, slots, .. } = self.at(join);
+        let (target, slots) = (*label, slots.clone());
+        let mut args = Ids::new();
+        for slot in slots {
+            args.push(self.value_where(slot, |_, value| !args.contains(&value)));
+        }
+        Edge { target, args }
+    }
+
+    pub(super) fn edge(&mut self, join: JoinId) -> Edge {
+        let edge = self.unrecorded_edge(join);
+        self.record_edge(join);
+        edge
+    }
+
+    pub(super) fn record_edge(&mut self, join: JoinId) {
+        let body = &mut self.body;
+        let join = &mut body.joins[join.0];
+        let end = body
+            .frames
+            .get(join.depth)
+            .map_or(body.scope.len(), |left| left.scope_base);
+        let visible = body.scope.get(join.base..end).unwrap_or(&[]);
+        match &mut join.survivors {
+            Some(survivors) => survivors.retain(|value| visible.contains(value)),
+            None => {
+                join.survivors = Some(visible[visible.len().saturating_sub(MAX_SURVIVORS)..].into())
+            }
+        }
+    }
+
+    /// Ends the current block.
+    pub(super) fn terminate(&mut self, exit: Exit) {
+        let is_bare = self.body.block.statements.is_empty() && !matches!(exit, Exit::Unreachable);
+        self.flush(if is_bare { 60 } else { 0 });
+        self.terminate_bare(exit);
+    }
+
+    pub(super) fn terminate_bare(&mut self, exit: Exit) {
+        self.spent += 1;
+        self.work += self.body.trips;
+        let block = std::mem::take(&mut self.body.block);
+        self.body.region.push(Block { exit, ..block });
+    }
+
+    pub(super) fn branch(&mut self, join: JoinId) {
+        let edge = self.edge(join);
+        self.terminate(Exit::Branch(edge));
+    }
+
+    pub(super) fn conditional(&mut self, condition: Id, edges: [Edge; 2]) -> Exit {
+        let weights = self.wants(Shape::BranchWeights, 25).then(|| {
+            let mut weights = [
+                self.choices.between(1, 200),
+                self.choices.pick(&[7, 0, 1, 64, 4_000_000_000]),
+            ];
+            self.choices.shuffle(&mut weights);
+            weights
+        });
+        Exit::Conditional {
+            condition,
+            edges,
+            weights,
+        }
+    }
+
+    /// Starts the block of a join, with only what dominates it in scope.
+    pub(super) fn start_join(&mut self, join: JoinId) {
+        let Join {
+            label,
+            slots,
+            base,
+            survivors,
+            ..
+        } = self.at(join);
+        let (label, slots, base, survivors) = (*label, slots.clone(), *base, survivors.clone());
+        self.body.scope.truncate(base);
+        self.body.scope.extend(survivors.into_iter().flatten());
+        self.body.block = Block {
+            label,
+            args: self.arguments(&slots),
+            ..Block::default()
+        };
+        self.body.scope.extend_from_slice(&self.body.block.args);
+        self.body.pending.extend_from_slice(&self.body.block.args);
+    }
+
+    fn arguments(&mut self, slots: &[Slot]) -> Ids {
+        let argument = |&slot: &Slot| {
+            let argument = self.argument(slot);
+            if self.has(Shape::DecoratedPhi) && self.is_relaxable(slot) {
+                self.relax(argument);
+            }
+            argument
+        };
+        slots.iter().map(argument).collect()
+    }
+
+    /// Sets the current block aside and starts the first block of a construct.
+    pub(super) fn open(&mut self, frame: Frame) -> Outside {
+        let first = Block {
+            label: self.label(),
+            ..Block::default()
+        };
+        self.body.frames.push(frame);
+        Outside {
+            region: std::mem::take(&mut self.body.region),
+            block: std::mem::replace(&mut self.body.block, first),
+            variables: self.body.variables.len(),
+        }
+    }
+
+    /// Forgets the variables that were declared since the construct began.
+    pub(super) fn forget_variables(&mut self, outside: &Outside) {
+        self.body.variables.truncate(outside.variables);
+    }
+
+    /// Finishes the innermost construct, and goes on in the block that holds it.
+    pub(super) fn close(
+        &mut self,
+        outside: Outside,
+        kind: ConstructKind,
+        purpose: Purpose,
+        shares_block: bool,
+    ) {
+        let frame = self.body.frames.pop().expect("a construct is open");
+        self.forget_variables(&outside);
+        self.body.scope.truncate(frame.scope_base);
+        let Join {
+            label,
+            slots,
+            survivors,
+            ..
+        } = self.at(frame.merge);
+        let (merge, slots, survivors) =
+            (*label, slots.clone(), survivors.clone().unwrap_or_default());
+        let merge_args = match purpose {
+            // These give way to the loop's own arguments, so nothing may refer to them.
+            Purpose::EnterLoop => slots.iter().map(|&slot| self.argument(slot)).collect(),
+            _ => self.arguments(&slots),
+        };
+        let mut results = merge_args.clone();
+        self.body.pending.extend_from_slice(&merge_args);
+        if purpose != Purpose::EnterLoop {
+            let escape = if frame.is_selection() {
+                Shape::ValueEscapesSelection
+            } else {
+                Shape::ValueEscapesLoop
+            };
+            let escaping: Ids = survivors
+                .into_iter()
+                .filter(|_| self.wants(escape, 30))
+                .collect();
+            for &value in &escaping {
+                self.facts[value.index()].is_used = false;
+            }
+            self.body.pending.extend_from_slice(&escaping);
+            results.extend(escaping);
+            self.choices.shuffle(&mut results);
+            self.body.scope.extend_from_slice(&results);
+        }
+        for value in &results {
+            self.facts[value.index()].is_construct_result = true;
+        }
+        let blocks = std::mem::replace(&mut self.body.region, outside.region);
+        self.body.block = outside.block;
+        let construct = Construct {
+            kind,
+            blocks,
+            merge,
+            merge_args,
+            results,
+            shares_block,
+        };
+        self.body
+            .block
+            .statements
+            .push(Statement::Construct(Box::new(construct)));
+    }
+
+    /// The merge blocks and the continue target to which a branch from here may go.
+    fn exits(&self, is_conditional: bool) -> SmallVec<[JoinId; 4]> {
+        let mut exits = SmallVec::<[JoinId; 4]>::new();
+        let mut has_seen_switch = false;
+        for (distance, frame) in self.body.frames.iter().rev().enumerate() {
+            let from_selection = |shape| distance == 0 || self.has(shape);
+            let if_conditional = |shape| !is_conditional || self.has(shape);
+            if let Part::LoopBody(continue_target) = frame.part {
+                let plain_break =
+                    is_conditional || distance > 0 || self.has(Shape::UnconditionalBreak);
+                if from_selection(Shape::BreakFromSelection)
+                    && if_conditional(Shape::ConditionalBreak)
+                    && plain_break
+                {
+                    exits.push(frame.merge);
+                }
+                if from_selection(Shape::ContinueFromSelection)
+                    && if_conditional(Shape::ConditionalContinue)
+                {
+                    exits.extend(continue_target);
+                }
+            }
+            if !frame.is_selection() {
+                break;
+            }
+            let is_innermost_switch =
+                frame.part == Part::Switch && !std::mem::replace(&mut has_seen_switch, true);
+            let may_leave = if distance == 0 {
+                is_conditional
+            } else {
+                is_innermost_switch
+            };
+            if may_leave
+                && from_selection(Shape::SwitchBreakFromSelection)
+                && if_conditional(Shape::ConditionalSelectionExit)
+            {
+                exits.push(frame.merge);
+            }
+        }
+        exits.retain(|&mut join| !is_conditional || self.takes_conditional_edge(join));
+        exits
+    }
+
+    pub(super) fn may_return(&self) -> bool {
+        self.body.frames.iter().all(|frame| {
+            !frame.is_sealed()
+                && self.has(if frame.is_selection() {
+                    Shape::ReturnFromSelection
+                } else {
+                    Shape::ReturnFromLoop
+                })
+        })
+    }
+
+    pub(super) fn emit_return(&mut self) {
+        let value = self.body.result.map(|slot| self.value(slot.ty, slot.limit));
+        self.body.has_returned = true;
+        self.terminate(Exit::Return(value));
+    }
+
+    /// An early return from an entry point skips all that follows, so it waits for the last stretch.
+    pub(super) fn return_skips_little(&self) -> bool {
+        self.body.call_depth > 0 || self.spent + 200 >= self.size
+    }
+
+    /// Ends the current block some other way than by running on, if there is one.
+    pub(super) fn leave(&mut self, insist: bool) -> Option<()> {
+        if self.choices.percent(20) && self.diverge() {
+            return Some(());
+        }
+        let exits = self.exits(false);
+        if !exits.is_empty() && self.choices.percent(80) {
+            let exit = self.choices.pick(&exits);
+            self.branch(exit);
+        } else {
+            (self.may_return()
+                && self.return_skips_little()
+                && (insist || self.choices.percent(35)))
+            .then_some(())?;
+            self.emit_return();
+        }
+        Some(())
+    }
+
+    /// Tries to end the current block with a construct whose merge block is unreachable.
+    pub(super) fn diverge(&mut self) -> bool {
+        let kinds = [
+            (
+                Move::If,
+                Shape::UnreachableSelectionMerge,
+                Op::BranchConditional,
+            ),
+            (Move::Switch, Shape::UnreachableSelectionMerge, Op::Switch),
+            (
+                Move::Loop,
+                Shape::UnreachableLoopMerge,
+                Op::BranchConditional,
+            ),
+        ];
+        let (kind, shape, op) = self.choices.pick(&kinds);
+        let merge = JoinId(self.body.joins.len());
+        let has_diverged = self.has(shape)
+            && self.has_all([op, Op::Unreachable])
+            && self.may_open(matches!(kind, Move::Loop))
+            && !self.body.frames.iter().any(Frame::is_sealed)
+            && self.spent < self.size + LEAST_CONSTRUCT_SIZE
+            && self.construct(kind, LEAST_CONSTRUCT_SIZE, Purpose::Diverge).is_some()
+            // A construct makes its merge join before any other.
+            && !self.is_reached(merge);
+        if has_diverged {
+            self.terminate_bare(Exit::Unreachable);
+        }
+        has_diverged
+    }
+
+    /// A conditional branch with no merge instruction: one edge leaves, and the other goes on.
+    fn conditional_exit(&mut self) -> Option<()> {
+        self.need(Op::BranchConditional)?;
+        let exits = self.exits(true);
+        let exit = self.choices.any(exits.iter().copied())?;
+        let condition = self.condition();
+        self.branch_or_go_on(condition, exit, None);
+        Some(())
+    }
+
+    /// Branches to `exit` or to a new block, which becomes the current one. `stays_if` fixes the order of the edges.
+    pub(super) fn branch_or_go_on(&mut self, condition: Id, exit: JoinId, stays_if: Option<bool>) {
+        let leaving = self.edge(exit);
+        let slots = self.conditional_slots(Shape::PlainBlockPhi, 15);
+        let next = self.join(slots, self.body.frames.len());
+        let staying = self.edge(next);
+        let stays_if = stays_if.unwrap_or_else(|| self.choices.percent(50));
+        let exit = self.conditional(
+            condition,
+            if stays_if {
+                [staying, leaving]
+            } else {
+                [leaving, staying]
+            },
+        );
+        self.terminate(exit);
+        self.start_join(next);
+    }
+
+    /// A plain branch to a new block.
+    fn split(&mut self) -> Option<()> {
+        match self.body.frames.last().map(|frame| frame.part) {
+            Some(Part::LoopHeader) => return None,
+            Some(Part::Continue) => self.need(Shape::SplitContinue)?,
+            _ => {}
+        }
+        let slots = self.slots(Shape::PlainBlockPhi, 60);
+        let next = self.join(slots, self.body.frames.len());
+        self.branch(next);
+        self.start_join(next);
+        Some(())
+    }
+
+    /// May add, between two blocks, one that nothing reaches and that branches to `join`.
+    pub(super) fn maybe_dead_block(&mut self, join: JoinId, purpose: Purpose) {
+        if purpose == Purpose::Plain && self.is_reached(join) && self.wants(Shape::DeadBlock, 35) {
+            let base = self.at(join).base;
+            self.body.scope.truncate(base);
+            self.body.block = Block {
+                label: self.label(),
+                ..Block::default()
+            };
+            let edge = self.unrecorded_edge(join);
+            self.terminate(Exit::Branch(edge));
+            // The block dominates nothing, and nothing inside the construct dominates it.
+            self.at(join).survivors = Some(Ids::new());
+        }
+    }
+
+    fn empty_region(&mut self) -> Option<()> {
+        debug_assert_eq!(self.start, Start::Dialect);
+        self.body.frames.is_empty().then_some(())?;
+        let merge = self.label();
+        let kind = match self.choices.percent(50) {
+            true => ConstructKind::Loop {
+                hints: super::loops::no_hints(),
+                continue_target: merge,
+            },
+            false => ConstructKind::Selection(rspirv::spirv::SelectionControl::NONE),
+        };
+        let construct = Construct {
+            kind,
+            blocks: Vec::new(),
+            merge,
+            merge_args: Ids::new(),
+            results: Ids::new(),
+            shares_block: false,
+        };
+        self.body
+            .block
+            .statements
+            .push(Statement::Construct(Box::new(construct)));
+        Some(())
+    }
+}

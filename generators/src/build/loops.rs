@@ -1,0 +1,455 @@
+//! Counted loops. Every path back to the header passes the increment, and the count is tested once an iteration.
+
+use rspirv::spirv::{Decoration, LoopControl, Op, StorageClass};
+use smallvec::SmallVec;
+
+use super::flow::{Frame, JoinId, Outside, Part, Purpose, Slots};
+use super::{Builder, Precision, Slot};
+use crate::feature::Shape;
+use crate::ir::{ConstructKind, Edge, Exit, Id, Ids, LoopHints};
+
+/// The most iterations of one invocation. llvmpipe cuts long loops short.
+pub(super) const ITERATIONS_IN_ALL: usize = 4096;
+/// The most times that one block can run, which keeps interpreting cheap.
+const MAX_TRIPS: usize = 32;
+/// About how many instructions a program has for each loop in it.
+const INSTRUCTIONS_PER_LOOP: usize = 60;
+
+/// The ways to compare a counter with its bound, and whether the loop goes on when the comparison is true.
+const TESTS: [(Op, bool); 6] = [
+    (Op::ULessThan, true),
+    (Op::SLessThan, true),
+    (Op::INotEqual, true),
+    (Op::UGreaterThanEqual, false),
+    (Op::SGreaterThanEqual, false),
+    (Op::IEqual, false),
+];
+
+/// Where a loop tests its counter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    InHeader,
+    InBody,
+    InContinue,
+    SingleBlock,
+    /// In the header, whose other edge goes to a block that returns.
+    ByReturn,
+}
+
+/// A loop being built.
+struct Loop {
+    form: Form,
+    header: JoinId,
+    merge: JoinId,
+    bound: Id,
+    /// The variable that holds the counter, unless the header's first argument does.
+    variable: Option<Id>,
+    counter: Id,
+    carried: Ids,
+}
+
+pub(super) fn no_hints() -> LoopHints {
+    LoopHints {
+        control: LoopControl::NONE,
+        literals: SmallVec::new(),
+    }
+}
+
+impl Builder<'_, '_> {
+    fn has_counter_phi(&self) -> bool {
+        self.has(Op::Phi) && self.has(Shape::LoopHeaderPhi)
+    }
+
+    /// Whether a loop can start here with no block of its own ahead of its header.
+    pub(super) fn may_enter_loop_directly(&self) -> bool {
+        // The construct ahead of it may use up any share of the iterations.
+        self.may_open(true)
+            && self.has_counter_phi()
+            && self.has(Shape::PhiOnConditionalEdge)
+            && self.can_count()
+            && self.iterations_left >= ITERATIONS_IN_ALL / 4
+    }
+
+    fn can_count(&self) -> bool {
+        self.has_all([Op::IAdd, Op::BranchConditional])
+            && TESTS.iter().any(|&(op, _)| self.has(op))
+            && (self.has_counter_phi() || self.has(StorageClass::Function))
+            && self.body.trips * 2 <= self.max_trips()
+    }
+
+    fn max_trips(&self) -> usize {
+        (ITERATIONS_IN_ALL * INSTRUCTIONS_PER_LOOP / self.size.max(1)).clamp(4, MAX_TRIPS)
+    }
+
+    /// Adds a loop. With `passed`, its header takes the place of the current block, whose arguments those are.
+    pub(super) fn counted_loop(
+        &mut self,
+        budget: usize,
+        purpose: Purpose,
+        passed: Option<Ids>,
+    ) -> Option<()> {
+        let trips = self.body.trips;
+        let is_direct = passed.is_some();
+        (self.can_count() && (is_direct || self.iterations_left >= trips * 4)).then_some(())?;
+        let uses_phi =
+            self.has_counter_phi() && (is_direct || !self.wants(StorageClass::Function, 15));
+        let form = self.loop_form(purpose, uses_phi)?;
+        let most = self
+            .choices
+            .pick(&[2, 3, 3, 1, 4])
+            .min(self.max_trips() / trips - 1);
+        self.iterations_left = self.iterations_left.saturating_sub(trips * (most + 1));
+
+        let depth = self.body.frames.len() + 1;
+        let merge_slots = match purpose {
+            Purpose::Plain => self.conditional_slots(Shape::LoopMergePhi, 60),
+            Purpose::EnterLoop => self.conditional_slots(Shape::LoopHeaderPhi, 60),
+            Purpose::Diverge => Slots::new(),
+        };
+        let merge = self.join(merge_slots, depth);
+        let word = self.word_type();
+        let varies = !is_direct && most == 3 && self.choices.percent(70);
+        let bound = if varies {
+            self.masked(word, 3, 0)
+        } else {
+            self.word(most as u32)
+        };
+        let zero = self.word(0);
+        let variable = (!uses_phi).then(|| self.bare_variable(word, zero));
+        let (header, entry) = self.loop_entry(uses_phi.then_some(zero), passed, form);
+
+        let scope_base = self.body.scope.len();
+        self.at(merge).base = scope_base;
+        self.at(header).base = scope_base;
+        let hints = self.loop_hints(most as u32);
+        let outside = self.open(Frame {
+            part: Part::LoopHeader,
+            merge,
+            scope_base,
+        });
+        self.terminate_bare(Exit::Branch(entry));
+        self.body.trips *= most + 1;
+        self.start_join(header);
+        let carried = self.body.block.args.clone();
+        let counter = match variable {
+            Some(variable) => self.compute(Op::Load, word, &[variable], Precision::NO_FLOAT),
+            None => carried[0],
+        };
+        if variable.is_some() || self.has(Shape::DecoratedPhi) {
+            self.relax(counter);
+        }
+        let state = Loop {
+            form,
+            header,
+            merge,
+            bound,
+            variable,
+            counter,
+            carried,
+        };
+        let continue_target = self.loop_blocks(&state, &outside, budget, purpose);
+        self.body.trips = trips;
+        self.close(
+            outside,
+            ConstructKind::Loop {
+                hints,
+                continue_target,
+            },
+            purpose,
+            is_direct,
+        );
+        Some(())
+    }
+
+    fn loop_form(&mut self, purpose: Purpose, uses_phi: bool) -> Option<Form> {
+        if purpose == Purpose::Diverge {
+            let is_allowed =
+                self.has_all([Shape::ReturnFromLoop, Shape::LoopWithoutBody]) && self.may_return();
+            return (is_allowed && self.return_skips_little()).then_some(Form::ByReturn);
+        }
+        let do_while = u32::from(
+            self.has(Shape::DoWhile) && (!uses_phi || self.has(Shape::PhiOnConditionalEdge)),
+        );
+        Some(self.choices.weighted(&[
+            (5, Form::InHeader),
+            (
+                2 * u32::from(self.has(Shape::ConditionalBreak)),
+                Form::InBody,
+            ),
+            (3 * do_while, Form::InContinue),
+            (
+                4 * do_while * u32::from(self.has(Shape::SingleBlockLoop)),
+                Form::SingleBlock,
+            ),
+        ]))
+    }
+
+    /// The header, and the edge into it.
+    fn loop_entry(
+        &mut self,
+        counter: Option<Id>,
+        passed: Option<Ids>,
+        form: Form,
+    ) -> (JoinId, Edge) {
+        let mut args: Ids = counter.into_iter().collect();
+        let mut slots = Slots::new();
+        match passed {
+            Some(passed) => args.extend(passed),
+            None if matches!(form, Form::InContinue | Form::SingleBlock) => {
+                slots = self.conditional_slots(Shape::LoopHeaderPhi, 65)
+            }
+            None => slots = self.slots(Shape::LoopHeaderPhi, 65),
+        }
+        let given = args.iter().map(|&value| {
+            let limit = self.precision_of(&[value]).either(Precision::CARRIED);
+            Slot {
+                ty: self.tree.type_of(value),
+                limit,
+            }
+        });
+        let all: Slots = given.chain(slots.iter().copied()).collect();
+        for slot in slots {
+            args.push(self.value_where(slot, |_, value| !args.contains(&value)));
+        }
+        self.flush(0);
+        let header = self.join(all, self.body.frames.len() + 1);
+        (
+            header,
+            Edge {
+                target: self.at(header).label,
+                args,
+            },
+        )
+    }
+
+    fn loop_hints(&mut self, most_iterations: u32) -> LoopHints {
+        let mut hints = no_hints();
+        if self.wants(Shape::LoopControl, 55) {
+            hints.control = self
+                .choices
+                .pick(&[LoopControl::UNROLL, LoopControl::DONT_UNROLL]);
+            if self.version_is_at_least(1) && self.wants(Shape::LoopControlLiteral, 60) {
+                // Each claim is true of every loop: hints only, or the weakest promise.
+                let claims = [
+                    (LoopControl::DEPENDENCY_LENGTH, 1),
+                    (LoopControl::MIN_ITERATIONS, 0),
+                    (
+                        LoopControl::MAX_ITERATIONS,
+                        most_iterations + self.choices.between(1, 9) + 4,
+                    ),
+                    (LoopControl::ITERATION_MULTIPLE, 1),
+                    (LoopControl::PEEL_COUNT, self.choices.between(1, 3)),
+                    (LoopControl::PARTIAL_COUNT, self.choices.between(2, 4)),
+                ];
+                hints.control = LoopControl::NONE;
+                for &(claim, literal) in &claims[..if self.version_is_at_least(4) {
+                    claims.len()
+                } else {
+                    1
+                }] {
+                    if self.choices.percent(50) {
+                        hints.control |= claim;
+                        hints.literals.push(literal);
+                    }
+                }
+            }
+        }
+        if !self.body.frames.is_empty() && !self.has(Shape::SiblingLoopControls) {
+            return self.body.nested_loop_hints.get_or_insert(hints).clone();
+        }
+        hints
+    }
+
+    fn set_part(&mut self, part: Part) {
+        self.body.frames.last_mut().expect("the loop is open").part = part;
+    }
+
+    /// Builds the rest of the header, the body and the continue construct. Returns the continue target.
+    fn loop_blocks(
+        &mut self,
+        state: &Loop,
+        outside: &Outside,
+        budget: usize,
+        purpose: Purpose,
+    ) -> Id {
+        if state.form == Form::SingleBlock {
+            self.sequence(budget.min(24));
+            self.back_edge(state);
+            return self.at(state.header).label;
+        }
+        if self.has(Shape::ConstructInLoopHeader) && self.choices.percent(50) {
+            self.sequence(budget / 2 + 16);
+        } else if self.choices.percent(15) {
+            self.operation();
+        }
+
+        let tests_early = state.form != Form::InContinue;
+        let has_body = match state.form {
+            Form::InBody => true,
+            // One of a header's two targets must be its merge block or its continue target.
+            Form::ByReturn => false,
+            _ => !self.wants(Shape::LoopWithoutBody, 12),
+        };
+        let runs_once = has_body && tests_early && self.wants(Shape::UnreachableContinue, 40);
+        let slots = match () {
+            () if runs_once => Slots::new(),
+            () if has_body => self.slots(Shape::ContinueTargetPhi, 30),
+            () => self.conditional_slots(Shape::ContinueTargetPhi, 30),
+        };
+        let depth = self.body.frames.len();
+        let continuing = self.join(slots, depth);
+        let body = if has_body {
+            self.join(Slots::new(), depth)
+        } else {
+            continuing
+        };
+        self.end_loop_header(state, body, continuing);
+
+        if has_body {
+            self.start_join(body);
+            if state.form == Form::InBody {
+                let (condition, stays_if) = self.test(state);
+                self.branch_or_go_on(condition, state.merge, Some(stays_if));
+            }
+            self.sequence(budget * 3 / 4);
+            let leaves = runs_once || self.is_reached(continuing) && self.choices.percent(60);
+            if !(leaves && self.leave(runs_once).is_some()) {
+                self.branch(continuing);
+            }
+            self.maybe_dead_block(continuing, purpose);
+        }
+
+        self.forget_variables(outside);
+        self.set_part(Part::Continue);
+        self.start_join(continuing);
+        if self.is_reached(continuing) {
+            let nests = self.has(Shape::SelectionInContinue)
+                || self.has(Shape::LoopInContinue)
+                || self.has(Shape::SplitContinue);
+            if !has_body || self.choices.percent(if nests { 60 } else { 20 }) {
+                self.sequence(if nests { budget / 3 + 16 } else { budget / 4 });
+            }
+            self.back_edge(state);
+        } else {
+            let target = self.at(state.header).label;
+            self.terminate_bare(Exit::Branch(Edge {
+                target,
+                args: state.carried.clone(),
+            }));
+        }
+        self.at(continuing).label
+    }
+
+    fn end_loop_header(&mut self, state: &Loop, body: JoinId, continuing: JoinId) {
+        let staying = self.unrecorded_edge(body);
+        let returning =
+            (state.form == Form::ByReturn).then(|| self.join(Slots::new(), self.body.frames.len()));
+        let exit = if matches!(state.form, Form::InHeader | Form::ByReturn) {
+            let (condition, stays_if) = self.test(state);
+            let leaving = self.edge(returning.unwrap_or(state.merge));
+            self.conditional(
+                condition,
+                if stays_if {
+                    [staying, leaving]
+                } else {
+                    [leaving, staying]
+                },
+            )
+        } else {
+            Exit::Branch(staying)
+        };
+        // The body may use the carried values, but a wrong one must show even if it does not.
+        self.flush(0);
+        self.terminate_bare(exit);
+        for join in [body, continuing].into_iter().chain(returning) {
+            self.at(join).base = self.body.scope.len();
+        }
+        self.record_edge(body);
+        self.set_part(Part::LoopBody(Some(continuing)));
+        if let Some(returning) = returning {
+            self.start_join(returning);
+            self.emit_return();
+        }
+    }
+
+    /// Compares the counter with the bound. Also says which outcome means that the loop goes on.
+    fn test(&mut self, state: &Loop) -> (Id, bool) {
+        let features = &self.features;
+        let (op, stays_if) = self
+            .choices
+            .any(TESTS.into_iter().filter(|&(op, _)| features.allows(op)))
+            .expect("a test is on");
+        let bool = self.bool_type();
+        (self.emit(op, bool, &[state.counter, state.bound]), stays_if)
+    }
+
+    fn back_edge(&mut self, state: &Loop) {
+        let (word, one) = (self.word_type(), self.word(1));
+        let next = self.emit(Op::IAdd, word, &[state.counter, one]);
+        self.decorate_increment(next);
+        let mut args = Ids::new();
+        match state.variable {
+            Some(variable) => self.effect(Op::Store, &[variable, next], &[]),
+            None => args.push(next),
+        }
+        let header = self.at(state.header);
+        let (target, slots) = (header.label, header.slots.clone());
+        for index in args.len()..slots.len() {
+            args.push(self.next_carried(state, index, slots[index], &args));
+        }
+        let back = Edge { target, args };
+        let exit = if matches!(state.form, Form::InContinue | Form::SingleBlock) {
+            let (condition, stays_if) = self.test(state);
+            let leaving = self.edge(state.merge);
+            self.conditional(
+                condition,
+                if stays_if {
+                    [back, leaving]
+                } else {
+                    [leaving, back]
+                },
+            )
+        } else {
+            Exit::Branch(back)
+        };
+        self.terminate(exit);
+    }
+
+    fn next_carried(&mut self, state: &Loop, index: usize, slot: Slot, taken: &[Id]) -> Id {
+        let own = state.carried[index];
+        let may_swap = self.has(Shape::SwappedPhis);
+        let partner = state
+            .carried
+            .iter()
+            .rev()
+            .copied()
+            .find(|&other| other != own && !taken.contains(&other) && self.fits(other, slot));
+        if let Some(partner) = partner.filter(|_| may_swap && self.choices.percent(40)) {
+            return partner;
+        }
+        let is_result =
+            |builder: &Self, value: Id| builder.facts[value.index()].is_construct_result;
+        let takes_results = self.has(Shape::ConstructResultOnBackEdge);
+        let result = takes_results.then(|| {
+            self.existing(|builder, value| is_result(builder, value) && builder.fits(value, slot))
+        });
+        result.flatten().unwrap_or_else(|| {
+            self.value_where(slot, |builder, value| {
+                !state.carried.contains(&value) && !is_result(builder, value)
+            })
+        })
+    }
+
+    fn decorate_increment(&mut self, next: Id) {
+        self.relax(next);
+        for decoration in [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap] {
+            if self.wants(decoration, 60)
+                && self
+                    .extend("SPV_KHR_no_integer_wrap_decoration", 4)
+                    .is_some()
+            {
+                self.decorate(next, decoration, None);
+            }
+        }
+    }
+}

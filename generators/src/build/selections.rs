@@ -1,0 +1,307 @@
+//! Two-way selections and switches.
+
+use rspirv::spirv::{Op, SelectionControl};
+
+use super::Builder;
+use super::flow::{Frame, JoinId, Outside, Part, Purpose, Slots};
+use crate::feature::Shape;
+use crate::ir::{ConstructKind, Exit, Id, Ids, Scalar};
+
+/// A selector takes this many consecutive values, so that every case is taken for some input.
+const SELECTOR_VALUES: u64 = 8;
+
+/// Where the code for a selection's header began.
+struct HeaderStart {
+    statement: usize,
+    scope: usize,
+    is_inside: bool,
+}
+
+struct Case {
+    target: JoinId,
+    literals: usize,
+    is_default: bool,
+}
+
+impl Builder<'_, '_> {
+    fn begin_header(&mut self) -> HeaderStart {
+        let is_inside = self.wants(Shape::SelectionHeaderOps, 30);
+        if is_inside {
+            self.flush(0);
+        }
+        HeaderStart {
+            statement: self.body.block.statements.len(),
+            scope: self.body.scope.len(),
+            is_inside,
+        }
+    }
+
+    /// Opens the selection and ends its header. `joins` are all that it has, starting with the merge.
+    fn end_header(
+        &mut self,
+        start: HeaderStart,
+        part: Part,
+        joins: &[JoinId],
+        exit: Exit,
+    ) -> Outside {
+        self.flush(0);
+        let header_end = self.body.scope.len();
+        let scope_base = if start.is_inside {
+            start.scope
+        } else {
+            header_end
+        };
+        let mut outside = self.open(Frame {
+            part,
+            merge: joins[0],
+            scope_base,
+        });
+        if start.is_inside {
+            self.body.block.statements = outside.block.statements.split_off(start.statement);
+        }
+        for (index, &join) in joins.iter().enumerate() {
+            self.at(join).base = if index == 0 { scope_base } else { header_end };
+            if exit
+                .edges()
+                .iter()
+                .any(|edge| edge.target == self.at(join).label)
+            {
+                self.record_edge(join);
+            }
+        }
+        self.terminate_bare(exit);
+        outside
+    }
+
+    fn end_selection(&mut self, outside: Outside, merge: JoinId, purpose: Purpose) {
+        self.maybe_dead_block(merge, purpose);
+        let controls = [SelectionControl::FLATTEN, SelectionControl::DONT_FLATTEN];
+        let control = if self.wants(Shape::SelectionControl, 40) {
+            self.choices.pick(&controls)
+        } else {
+            SelectionControl::NONE
+        };
+        let shares_block = self.wants(Shape::MergeIsSelectionHeader, 70);
+        self.close(
+            outside,
+            ConstructKind::Selection(control),
+            purpose,
+            shares_block,
+        );
+    }
+
+    fn merge_join(&mut self, purpose: Purpose) -> JoinId {
+        let slots = match purpose {
+            Purpose::Plain => self.slots(Shape::SelectionMergePhi, 55),
+            Purpose::EnterLoop => self.slots(Shape::LoopHeaderPhi, 60),
+            Purpose::Diverge => Slots::new(),
+        };
+        self.inner_join(slots)
+    }
+
+    fn inner_join(&mut self, slots: Slots) -> JoinId {
+        self.join(slots, self.body.frames.len() + 1)
+    }
+
+    /// Builds the block of `arm`, and what follows it up to the branch to `next`.
+    fn arm(
+        &mut self,
+        arm: JoinId,
+        next: JoinId,
+        budget: usize,
+        must_go_on: bool,
+        purpose: Purpose,
+    ) {
+        self.start_join(arm);
+        let is_if = self
+            .body
+            .frames
+            .last()
+            .is_some_and(|frame| frame.part == Part::If);
+        if is_if
+            && self.body.block.args.is_empty()
+            && self.wants(Shape::ArmIsLoopHeader, 30)
+            && self.may_enter_loop_directly()
+        {
+            self.counted_loop(budget, Purpose::Plain, Some(Ids::new()));
+        } else {
+            self.sequence(budget);
+        }
+        let diverges = purpose == Purpose::Diverge;
+        let leaves = diverges || !must_go_on && self.choices.percent(50);
+        if !(leaves && self.leave(diverges).is_some()) {
+            self.branch(next);
+        }
+    }
+
+    pub(super) fn if_else(&mut self, budget: usize, purpose: Purpose) -> Option<()> {
+        let merge = self.merge_join(purpose);
+        let meeting = if purpose != Purpose::Diverge && self.wants(Shape::JoinBeforeMerge, 40) {
+            let slots = self.slots(Shape::PlainBlockPhi, 70);
+            self.inner_join(slots)
+        } else {
+            merge
+        };
+        let may_skip = purpose != Purpose::Diverge && self.takes_conditional_edge(meeting);
+        // SPIR-V 1.6 forbids a conditional branch whose targets are the same.
+        let may_repeat =
+            may_skip && !self.version_is_at_least(6) && self.has(Shape::SameTargetBothArms);
+        let differs = may_repeat
+            && !self.at(meeting).slots.is_empty()
+            && self.wants(Shape::BothArmsDifferentArguments, 40);
+        let arm_count = match () {
+            () if differs || may_repeat && self.choices.percent(25) => 0,
+            () if may_skip && self.choices.percent(50) => 1,
+            () => 2,
+        };
+        let mut targets = [meeting; 2];
+        for target in &mut targets[..arm_count] {
+            let slots = self.conditional_slots(Shape::PlainBlockPhi, 12);
+            *target = self.inner_join(slots);
+        }
+        let arms = targets;
+        self.choices.shuffle(&mut targets);
+
+        let start = self.begin_header();
+        let condition = self.condition();
+        let first = self.unrecorded_edge(targets[0]);
+        let second = if arm_count == 0 && !differs {
+            first.clone()
+        } else {
+            self.unrecorded_edge(targets[1])
+        };
+        let exit = self.conditional(condition, [first, second]);
+        let mut joins = vec![merge];
+        joins.extend(
+            (meeting != merge)
+                .then_some(meeting)
+                .iter()
+                .chain(&arms[..arm_count]),
+        );
+        let outside = self.end_header(start, Part::If, &joins, exit);
+
+        for (index, &arm) in arms[..arm_count].iter().enumerate() {
+            let must_go_on = index + 1 == arm_count && !self.is_reached(meeting);
+            self.arm(arm, meeting, budget / 2, must_go_on, purpose);
+            self.forget_variables(&outside);
+        }
+        if meeting != merge {
+            self.start_join(meeting);
+            self.sequence(budget / 4);
+            self.branch(merge);
+        }
+        self.end_selection(outside, merge, purpose);
+        Some(())
+    }
+
+    pub(super) fn switch(&mut self, budget: usize, purpose: Purpose) -> Option<()> {
+        let merge = self.merge_join(purpose);
+        let cases = self.plan_cases(merge, purpose);
+
+        let start = self.begin_header();
+        let (selector, mut values) = self.selector();
+        let (mut edges, mut literals) = (Vec::new(), Vec::new());
+        for case in &cases {
+            let edge = self.unrecorded_edge(case.target);
+            literals.extend(values.drain(..case.literals));
+            edges.extend(std::iter::repeat_n(edge.clone(), case.literals));
+            if case.is_default {
+                edges.insert(0, edge);
+            }
+        }
+        let arms: Vec<_> = cases
+            .iter()
+            .map(|case| case.target)
+            .filter(|&target| target != merge)
+            .collect();
+        let joins = [&[merge], &arms[..]].concat();
+        let outside = self.end_header(
+            start,
+            Part::Switch,
+            &joins,
+            Exit::Switch {
+                selector,
+                edges,
+                literals,
+            },
+        );
+
+        for (index, &arm) in arms.iter().enumerate() {
+            let following = arms.get(index + 1).copied();
+            let must_go_on = following.is_none() && !self.is_reached(merge);
+            let next = following
+                .filter(|_| self.wants(Shape::SwitchFallthrough, 30))
+                .unwrap_or(merge);
+            self.arm(arm, next, budget / (arms.len() + 1), must_go_on, purpose);
+            self.forget_variables(&outside);
+        }
+        self.end_selection(outside, merge, purpose);
+        Some(())
+    }
+
+    /// The targets of a switch, in an order in which each may fall through to the next.
+    fn plan_cases(&mut self, merge: JoinId, purpose: Purpose) -> Vec<Case> {
+        let default_only = self.wants(Shape::SwitchDefaultOnly, 20);
+        let count = if default_only {
+            1
+        } else {
+            self.choices.between(2, 4) as usize
+        };
+        let default = self.choices.below(count);
+        let skips = purpose != Purpose::Diverge
+            && self.takes_conditional_edge(merge)
+            && self.choices.percent(45);
+        // At either end, the edge to the merge block cannot come between a case and the one it falls into.
+        let skipping = skips.then(|| self.choices.pick(&[0, count - 1]));
+        let plan = |index| {
+            let target = if skipping == Some(index) {
+                merge
+            } else {
+                let slots = self.conditional_slots(Shape::PlainBlockPhi, 25);
+                self.inner_join(slots)
+            };
+            let may_share = !default_only
+                && (self.at(target).slots.is_empty() || self.has(Shape::SwitchSharedTargetPhi));
+            let is_shared = may_share && self.wants(Shape::SwitchSharedTarget, 30);
+            Case {
+                target,
+                literals: usize::from(index != default) + usize::from(is_shared),
+                is_default: index == default,
+            }
+        };
+        (0..count).map(plan).collect()
+    }
+
+    /// A selector, and the values that it can take, in random order.
+    fn selector(&mut self) -> (Id, Vec<u64>) {
+        let mut widths = [
+            (8, Shape::Switch8Bit),
+            (16, Shape::Switch16Bit),
+            (64, Shape::Switch64Bit),
+            (32, Shape::SignedIntegers),
+        ];
+        self.choices.shuffle(&mut widths[..3]);
+        let unusual = widths
+            .into_iter()
+            .find_map(|(width, shape)| self.wants(shape, 50).then(|| self.int_of_width(width))?);
+        let scalar = unusual.unwrap_or(Scalar::WORD);
+        let ty = self.scalar_type(scalar);
+        let mut selector = self.masked(ty, SELECTOR_VALUES - 1, 0);
+        let mut first = 0;
+        if self.wants(Op::IAdd, 40) {
+            first = match self.wants(Shape::SwitchHighLiteral, 60) {
+                true => self
+                    .choices
+                    .pick(&[scalar.mask() - 3, scalar.mask() / 2 - 3]),
+                false => self.choices.bits() & scalar.mask() >> 2,
+            };
+            let offset = self.splat(ty, first);
+            selector = self.emit(Op::IAdd, ty, &[selector, offset]);
+        }
+        let mut values: Vec<_> = (0..SELECTOR_VALUES)
+            .map(|step| first.wrapping_add(step) & scalar.mask())
+            .collect();
+        self.choices.shuffle(&mut values);
+        (selector, values)
+    }
+}

@@ -1,0 +1,225 @@
+//! Specialization constants, which a run leaves at their defaults.
+
+use rspirv::spirv::{Decoration, Op, StorageClass};
+
+use super::recipes::{Code, Recipe};
+use super::{Builder, Precision, Slot, operand_list};
+use crate::feature::Shape;
+use crate::ir::{Constant, Def, Id, Ids, Scalar, Type};
+
+pub(super) const RECIPES: &[Recipe] = &[
+    Recipe(
+        scalar,
+        &[
+            Op::SpecConstant,
+            Op::SpecConstantTrue,
+            Op::SpecConstantFalse,
+        ],
+        &[],
+    ),
+    Recipe(
+        composite,
+        &[Op::SpecConstantComposite, Op::SpecConstantComposite],
+        &[],
+    ),
+    Recipe(operation, &[Op::SpecConstantOp], &[]),
+    Recipe(array_length, &[Op::SpecConstant], &[]),
+];
+
+impl Builder<'_, '_> {
+    /// Now and then, an earlier specialization constant that fits.
+    pub(super) fn spec_for(&mut self, slot: Slot) -> Option<Id> {
+        let spec = self
+            .specs
+            .iter()
+            .rev()
+            .take(8)
+            .copied()
+            .find(|&spec| self.fits(spec, slot))?;
+        self.choices.percent(30).then_some(spec)
+    }
+
+    fn declare_spec(&mut self, ty: Id, value: Constant, precision: Precision) -> Id {
+        let (is_scalar, is_operation) = (
+            matches!(value, Constant::Spec(_)),
+            matches!(value, Constant::SpecOp(..)),
+        );
+        let id = self.define(Def::Constant { ty, value });
+        self.facts[id.index()].precision = precision;
+        if is_scalar && self.wants(Decoration::SpecId, 75) {
+            let number = self.specs.len() as u32 * 3 + self.choices.between(0, 2);
+            self.decorate(id, Decoration::SpecId, Some(number));
+        }
+        if self.has(Shape::DecoratedConstant)
+            && self.is_relaxable(Slot {
+                ty,
+                limit: precision,
+            })
+        {
+            self.force_relax(id);
+        }
+        if !is_operation {
+            self.name_global(id);
+        }
+        self.specs.push(id);
+        id
+    }
+
+    pub(super) fn new_spec(&mut self, slot: Slot) -> Option<Id> {
+        if let Type::Scalar(scalar) = *self.tree.ty(slot.ty) {
+            let (bits, precision) = self.literal(scalar, slot.limit);
+            self.need(match (scalar, bits) {
+                (Scalar::Bool, 0) => Op::SpecConstantFalse,
+                (Scalar::Bool, _) => Op::SpecConstantTrue,
+                _ => Op::SpecConstant,
+            })?;
+            return Some(self.declare_spec(slot.ty, Constant::Spec(bits), precision));
+        }
+        self.need(Op::SpecConstantComposite)?;
+        let types: Ids = (0..self.tree.part_count(slot.ty))
+            .map(|index| self.tree.part(slot.ty, index))
+            .collect();
+        if types.iter().any(|&ty| self.tree.part_count(ty) > 0) {
+            self.need(Shape::NestedSpecComposite)?;
+        }
+        let mut parts = Ids::new();
+        for ty in types {
+            let part = Slot {
+                ty,
+                limit: slot.limit,
+            };
+            let repeated = parts
+                .last()
+                .copied()
+                .filter(|&last| self.fits(last, part) && self.choices.percent(30));
+            let plain = self
+                .wants(Shape::SpecCompositeWithPlainConstant, 40)
+                .then(|| self.any_constant(ty, slot.limit));
+            parts.push(
+                plain
+                    .flatten()
+                    .or(repeated)
+                    .or_else(|| self.new_spec(part))?,
+            );
+        }
+        let precision = self.precision_of(&parts);
+        Some(self.declare_spec(slot.ty, Constant::SpecComposite(parts), precision))
+    }
+}
+
+fn show_new(b: &mut Builder, ty: Id) -> Option<()> {
+    let slot = b.slot_of(ty);
+    let spec = b.new_spec(slot)?;
+    b.show(spec);
+    Some(())
+}
+
+fn scalar(b: &mut Builder, code: Code) -> Option<()> {
+    let scalar = match code {
+        Code::Core(Op::SpecConstant)
+            if b.has(Shape::DecoratedConstant) && b.has_scalar(Scalar::Float(32)) =>
+        {
+            Scalar::Float(32)
+        }
+        Code::Core(Op::SpecConstant) => b.any_scalar(),
+        _ => Scalar::Bool,
+    };
+    let ty = b.scalar_type(scalar);
+    show_new(b, ty)
+}
+
+fn composite(b: &mut Builder, _: Code) -> Option<()> {
+    let mut ty = b.composite_type(1)?;
+    if b.has_composite(Op::TypeArray) && b.wants(Shape::NestedSpecComposite, 50) {
+        ty = b.array_type(ty, 2, None);
+    }
+    show_new(b, ty)
+}
+
+fn operation(b: &mut Builder, _: Code) -> Option<()> {
+    use Op::*;
+    let op = b.choices.pick(&[
+        IAdd,
+        ISub,
+        IMul,
+        BitwiseAnd,
+        BitwiseOr,
+        BitwiseXor,
+        Not,
+        SNegate,
+        UDiv,
+        UMod,
+        ShiftLeftLogical,
+        ShiftRightLogical,
+        ShiftRightArithmetic,
+        IEqual,
+        ULessThan,
+        SGreaterThan,
+        Select,
+        LogicalAnd,
+        LogicalOr,
+        LogicalNot,
+        CompositeExtract,
+    ]);
+    b.need(op)?;
+    let (word, bool) = (b.word_type(), b.bool_type());
+    let spec = |b: &mut Builder, ty| {
+        let slot = Slot {
+            ty,
+            limit: Precision::CARRIED,
+        };
+        b.spec_for(slot).or_else(|| b.new_spec(slot))
+    };
+    let small = b.choices.between(1, 7);
+    let (ty, ids, literals): (_, Vec<Id>, &[u32]) = match op {
+        Not | SNegate => (word, vec![spec(b, word)?], &[]),
+        UDiv | UMod | ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
+            (word, vec![spec(b, word)?, b.word(small)], &[])
+        }
+        IEqual | ULessThan | SGreaterThan => (bool, vec![spec(b, word)?, b.word(small)], &[]),
+        Select => (
+            word,
+            vec![spec(b, bool)?, spec(b, word)?, b.word(small)],
+            &[],
+        ),
+        LogicalNot => (bool, vec![spec(b, bool)?], &[]),
+        LogicalAnd | LogicalOr => (bool, vec![spec(b, bool)?, spec(b, bool)?], &[]),
+        CompositeExtract => {
+            let vector = b.vector_of(Scalar::WORD)?;
+            (word, vec![spec(b, vector)?], &[1])
+        }
+        _ => (word, vec![spec(b, word)?, spec(b, word)?], &[]),
+    };
+    let result = b.declare_spec(
+        ty,
+        crate::ir::Constant::SpecOp(op, operand_list(&ids, literals).collect()),
+        Precision::NO_FLOAT,
+    );
+    b.show(result);
+    Some(())
+}
+
+/// Writes and reads the last element of an array whose length is a specialization constant.
+fn array_length(b: &mut Builder, _: Code) -> Option<()> {
+    (b.has(Shape::ArrayLengthSpecConstant)
+        && b.has(Op::TypeArray)
+        && b.has(StorageClass::Function))
+    .then_some(())?;
+    let (element, count) = (b.word_type(), b.choices.between(1, 6));
+    let length = b.declare_spec(element, Constant::Spec(count.into()), Precision::NO_FLOAT);
+    let ty = b.intern(Type::Array {
+        element,
+        count,
+        length,
+        stride: None,
+    });
+    let (variable, last, value) = (
+        b.local_variable(ty, None),
+        b.word(count - 1),
+        b.exact(element),
+    );
+    let pointer = b.chain(variable, &[(last, 0)], |_| false);
+    b.store(pointer, value);
+    b.read(pointer, Precision::NO_FLOAT);
+    Some(())
+}

@@ -1,0 +1,148 @@
+//! Atomics, barriers and workgroup memory, used so that the order of invocations cannot change the result.
+
+use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
+
+use super::interface::{ATOMIC_CELL, SHARED_WORD};
+use super::recipes::{Code, Recipe};
+use super::{Builder, Precision};
+use crate::ir::Id;
+
+pub(super) const RECIPES: &[Recipe] = {
+    use Op::*;
+    &[
+        Recipe(
+            own_atomic,
+            &[
+                AtomicLoad,
+                AtomicStore,
+                AtomicExchange,
+                AtomicCompareExchange,
+            ],
+            &[],
+        ),
+        Recipe(
+            commutative_atomic,
+            &[
+                AtomicIIncrement,
+                AtomicIDecrement,
+                AtomicIAdd,
+                AtomicISub,
+                AtomicAnd,
+                AtomicOr,
+                AtomicXor,
+            ],
+            &[],
+        ),
+        Recipe(
+            commutative_atomic,
+            &[AtomicSMin, AtomicUMin, AtomicSMax, AtomicUMax],
+            &[],
+        ),
+        Recipe(fence, &[MemoryBarrier, MemoryBarrier], &[]),
+        Recipe(
+            exchange,
+            &[
+                ControlBarrier,
+                ControlBarrier,
+                ControlBarrier,
+                ControlBarrier,
+            ],
+            &[],
+        ),
+    ]
+};
+
+fn atomic(b: &mut Builder, op: Op, pointer: Id, scope: Scope) -> Option<Id> {
+    let ordered = MemorySemantics::UNIFORM_MEMORY
+        | match op {
+            Op::AtomicLoad => MemorySemantics::ACQUIRE,
+            Op::AtomicStore => MemorySemantics::RELEASE,
+            _ => MemorySemantics::ACQUIRE_RELEASE,
+        };
+    let semantics = b.choices.pick(&[MemorySemantics::RELAXED, ordered]);
+    let word = b.word_type();
+    let mut operands = vec![pointer, b.word(scope as u32), b.word(semantics.bits())];
+    match op {
+        Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement => {}
+        Op::AtomicCompareExchange => operands.extend([
+            b.word(MemorySemantics::RELAXED.bits()),
+            b.exact(word),
+            b.exact(word),
+        ]),
+        _ => operands.push(b.exact(word)),
+    }
+    if op == Op::AtomicStore {
+        b.effect(op, &operands, &[]);
+        return None;
+    }
+    Some(b.emit(op, word, &operands))
+}
+
+/// An atomic on a word that no other invocation touches, so that its result is determined.
+fn own_atomic(b: &mut Builder, code: Code) -> Option<()> {
+    let Code::Core(op) = code else { return None };
+    let (pointer, scope) = (
+        b.cell(b.io.output, ATOMIC_CELL),
+        b.choices.pick(&[Scope::Device, Scope::Workgroup]),
+    );
+    if let Some(previous) = atomic(b, op, pointer, scope) {
+        b.publish(previous, Precision::NO_FLOAT);
+    }
+    Some(())
+}
+
+/// On the shared word, the final value is determined but the result is not, so the result goes unused.
+fn commutative_atomic(b: &mut Builder, code: Code) -> Option<()> {
+    let Code::Core(op) = code else { return None };
+    if b.choices.percent(60) || *b.memory.shared_atomic.get_or_insert(op) != op {
+        return own_atomic(b, code);
+    }
+    let index = b.word(SHARED_WORD);
+    let pointer = b.word_pointer(b.io.output, index);
+    atomic(b, op, pointer, Scope::Device);
+    Some(())
+}
+
+fn fence(b: &mut Builder, _: Code) -> Option<()> {
+    let scope = b.choices.pick(&[Scope::Device, Scope::Workgroup]);
+    let memory = b.choices.pick(&[
+        MemorySemantics::UNIFORM_MEMORY,
+        MemorySemantics::WORKGROUP_MEMORY,
+    ]);
+    let operands = [
+        b.word(scope as u32),
+        b.word((memory | MemorySemantics::ACQUIRE_RELEASE).bits()),
+    ];
+    b.effect(Op::MemoryBarrier, &operands, &[]);
+    Some(())
+}
+
+/// Each invocation writes its element of a workgroup array, waits for the others, and reads any element.
+fn exchange(b: &mut Builder, _: Code) -> Option<()> {
+    let all_get_here_once =
+        b.body.call_depth == 0 && b.body.frames.is_empty() && !b.body.has_returned;
+    (all_get_here_once && b.has(StorageClass::Workgroup) && b.has(Op::TypeArray)).then_some(())?;
+    let slot = b.any_slot();
+    let array = b.array_type(slot.ty, b.io.invocations, None);
+    let variable = b.global(StorageClass::Workgroup, array, None);
+    let (element, own) = (
+        b.pointer_type(StorageClass::Workgroup, slot.ty),
+        b.body.invocation.unwrap_or_else(|| b.word(0)),
+    );
+    let (pointer, value) = (
+        b.emit(Op::AccessChain, element, &[variable, own]),
+        b.value(slot.ty, slot.limit),
+    );
+    b.store(pointer, value);
+
+    let scope = b.word(Scope::Workgroup as u32);
+    let semantics =
+        b.word((MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::ACQUIRE_RELEASE).bits());
+    b.effect(Op::ControlBarrier, &[scope, scope, semantics], &[]);
+
+    let word = b.word_type();
+    let other = b.index_under(word, b.io.invocations);
+    let pointer = b.chain(variable, &[(other, 0)], |_| false);
+    b.read(pointer, slot.limit);
+    Some(())
+}

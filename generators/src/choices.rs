@@ -1,0 +1,72 @@
+//! Decisions drawn from bytes. A zero byte, and so an exhausted input, always takes the plainest way.
+
+use arbitrary::Unstructured;
+
+pub(crate) struct Choices<'u, 'data>(&'u mut Unstructured<'data>);
+
+impl<'u, 'data> Choices<'u, 'data> {
+    pub fn new(u: &'u mut Unstructured<'data>) -> Self {
+        Self(u)
+    }
+
+    fn byte(&mut self) -> u8 {
+        self.0.bytes(1).map_or(0, |bytes| bytes[0])
+    }
+
+    pub fn bits(&mut self) -> u64 {
+        self.0.arbitrary().unwrap_or(0)
+    }
+
+    /// Whether to go on. Zeros mean stop; it takes three, so that random bytes all but never cut a program short.
+    pub fn more(&mut self) -> bool {
+        (0..3).any(|_| self.byte() != 0)
+    }
+
+    /// A number under `count`, or zero.
+    pub fn below(&mut self, count: usize) -> usize {
+        match count {
+            0 | 1 => 0,
+            2..=32 => usize::from(self.byte()) % count,
+            _ => usize::from(u16::from_le_bytes([self.byte(), self.byte()])) % count,
+        }
+    }
+
+    /// A number from `low` to `high`, both included.
+    pub fn between(&mut self, low: u32, high: u32) -> u32 {
+        low + self.below((high - low) as usize + 1) as u32
+    }
+
+    /// True about this many times in a hundred, and never for a zero byte.
+    pub fn percent(&mut self, percent: u32) -> bool {
+        u32::from(self.byte()) * 100 > 255 * (100 - percent)
+    }
+
+    /// One of `items`, which is not empty.
+    pub fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())]
+    }
+
+    /// One of `items`, if there are any.
+    pub fn any<T>(&mut self, mut items: impl Iterator<Item = T> + Clone) -> Option<T> {
+        let index = self.below(items.clone().count());
+        items.nth(index)
+    }
+
+    /// One of `items`, in proportion to its weight. With no weight at all, the first.
+    pub fn weighted<T: Copy>(&mut self, items: &[(u32, T)]) -> T {
+        let mut rest = self.below(items.iter().map(|&(weight, _)| weight as usize).sum()) as u32;
+        for &(weight, item) in items {
+            match rest.checked_sub(weight) {
+                Some(less) => rest = less,
+                None => return item,
+            }
+        }
+        items[0].1
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for index in 1..items.len() {
+            items.swap(index, index - self.below(index + 1));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Finds the features of a module, whoever wrote it.
+
+mod flow;
+mod graph;
+mod instructions;
+mod names;
+mod words;
+
+use rspirv::spirv::MAGIC_NUMBER;
+
+use crate::feature::{FeatureSet, Shape};
+use words::Words;
+
+/// The features of a SPIR-V binary, in either byte order.
+///
+/// The binary need not be valid: reading stops at the first instruction that does not fit, and words that are no
+/// SPIR-V have no features. Time is linear in the number of words.
+pub fn features_of_binary(words: &[u32]) -> FeatureSet {
+    match words {
+        [MAGIC_NUMBER, version, _, bound, _, body @ ..] => features_of_body(*version, *bound, body),
+        [magic, ..] if magic.swap_bytes() == MAGIC_NUMBER => features_of_binary(
+            &words
+                .iter()
+                .map(|word| word.swap_bytes())
+                .collect::<Vec<_>>(),
+        ),
+        _ => FeatureSet::new(),
+    }
+}
+
+fn features_of_body(version: u32, bound: u32, body: &[u32]) -> FeatureSet {
+    let mut found = FeatureSet::new();
+    let module = Words::split(body);
+    for (minor, shape) in crate::ir::VERSIONS {
+        found.note_if(version == crate::ir::version_word(minor), shape);
+    }
+    found.note_if(bound as usize / 4 > module.id_count(), Shape::SparseIds);
+    instructions::detect(&module, &mut found);
+    names::detect(&module, &mut found);
+    flow::detect(&module, &mut found);
+    found
+}

@@ -1,0 +1,151 @@
+//! Splits a binary into instructions without judging it, which a parser that refuses bad input could not do.
+
+use std::sync::LazyLock;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
+use rspirv::spirv::Op;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy)]
+struct Layout {
+    op: Op,
+    has_type: bool,
+    has_result: bool,
+    /// How many of the first operands are ids.
+    leading_ids: u16,
+}
+
+static LAYOUTS: LazyLock<Vec<Option<Layout>>> = LazyLock::new(|| {
+    let mut layouts = Vec::new();
+    for row in INSTRUCTION_TABLE.iter() {
+        let mut layout = Layout {
+            op: row.opcode,
+            has_type: false,
+            has_result: false,
+            leading_ids: 0,
+        };
+        for operand in row.operands {
+            match (operand.kind, operand.quantifier) {
+                (OperandKind::IdResultType, _) => layout.has_type = true,
+                (OperandKind::IdResult, _) => layout.has_result = true,
+                (OperandKind::IdRef, OperandQuantifier::ZeroOrMore) => {
+                    layout.leading_ids = u16::MAX
+                }
+                (OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics, _) => {
+                    layout.leading_ids = layout.leading_ids.saturating_add(1);
+                }
+                _ => break,
+            }
+        }
+        let opcode = row.opcode as usize;
+        layouts.resize(layouts.len().max(opcode + 1), None);
+        layouts[opcode] = Some(layout);
+    }
+    layouts
+});
+
+/// An instruction. A missing type, result or operand reads as zero, which is no id.
+#[derive(Clone, Copy)]
+pub(super) struct Inst<'w> {
+    pub op: Op,
+    pub ty: u32,
+    pub id: u32,
+    pub operands: &'w [u32],
+    leading_ids: u16,
+}
+
+impl<'w> Inst<'w> {
+    pub fn operand(&self, index: usize) -> u32 {
+        self.operands.get(index).copied().unwrap_or(0)
+    }
+
+    pub fn operands_from(&self, index: usize) -> &'w [u32] {
+        self.operands.get(index..).unwrap_or(&[])
+    }
+
+    /// The ids among the operands, up to the first literal.
+    pub fn used_ids(&self) -> &'w [u32] {
+        match self.op {
+            Op::ExtInst => self.operands_from(2),
+            _ => &self.operands[..self.operands.len().min(self.leading_ids.into())],
+        }
+    }
+
+    /// The bytes of the string that starts at an operand.
+    pub fn string(&self, index: usize) -> impl Iterator<Item = u8> + Clone + use<'w> {
+        self.operands_from(index)
+            .iter()
+            .flat_map(|word| word.to_le_bytes())
+            .take_while(|&byte| byte != 0)
+    }
+}
+
+pub(super) struct Words<'w> {
+    pub insts: Vec<Inst<'w>>,
+    positions: FxHashMap<u32, usize>,
+}
+
+impl<'w> Words<'w> {
+    pub fn split(mut rest: &'w [u32]) -> Self {
+        let estimate = rest.len() / 3;
+        let mut insts = Vec::with_capacity(estimate);
+        let mut positions = FxHashMap::with_capacity_and_hasher(estimate, Default::default());
+        while let Some(&first) = rest.first()
+            && let Some(([_, words @ ..], tail)) = rest.split_at_checked(first as usize >> 16)
+        {
+            rest = tail;
+            let Some(&Some(layout)) = LAYOUTS.get(first as usize & 0xFFFF) else {
+                continue;
+            };
+            let mut operands = words;
+            let mut take = |present: bool| {
+                if present {
+                    operands.split_off_first().copied().unwrap_or(0)
+                } else {
+                    0
+                }
+            };
+            let (ty, id) = (take(layout.has_type), take(layout.has_result));
+            if id != 0 {
+                positions.insert(id, insts.len());
+            }
+            insts.push(Inst {
+                op: layout.op,
+                ty,
+                id,
+                operands,
+                leading_ids: layout.leading_ids,
+            });
+        }
+        Self { insts, positions }
+    }
+
+    pub fn id_count(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// The index of the instruction that defines `id`.
+    pub fn position(&self, id: u32) -> Option<usize> {
+        self.positions.get(&id).copied()
+    }
+
+    pub fn def(&self, id: u32) -> Option<&Inst<'w>> {
+        self.position(id).map(|position| &self.insts[position])
+    }
+
+    /// The opcode that defines `id`, or `Nop`.
+    pub fn op(&self, id: u32) -> Op {
+        self.def(id).map_or(Op::Nop, |inst| inst.op)
+    }
+
+    pub fn type_of(&self, value: u32) -> u32 {
+        self.def(value).map_or(0, |inst| inst.ty)
+    }
+
+    /// The width of a value of integer type.
+    pub fn int_width(&self, value: u32) -> Option<u32> {
+        self.def(self.type_of(value))
+            .filter(|ty| ty.op == Op::TypeInt)
+            .map(|ty| ty.operand(0))
+    }
+}

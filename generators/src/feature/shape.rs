@@ -1,0 +1,171 @@
+//! The features that have names of their own.
+
+use crate::Start;
+
+macro_rules! shapes {
+    (@start Both) => { None };
+    (@start $start:ident) => { Some(Start::$start) };
+    (@rare Common) => { false };
+    (@rare Rare) => { true };
+    ($($shape:ident $name:literal $start:ident $rarity:ident $summary:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Shape { $($shape),* }
+
+        impl Shape {
+            pub(crate) const ALL: &[Shape] = &[$(Shape::$shape),*];
+
+            pub(super) fn name(self) -> &'static str {
+                match self { $(Shape::$shape => $name),* }
+            }
+
+            pub(super) fn summary(self) -> &'static str {
+                match self { $(Shape::$shape => $summary),* }
+            }
+
+            /// The only start that can write it, if the other cannot.
+            pub(crate) fn only_start(self) -> Option<Start> {
+                match self { $(Shape::$shape => shapes!(@start $start)),* }
+            }
+
+            /// Whether most cases leave it out, because it is apt to end a round trip early.
+            pub(crate) fn is_rare(self) -> bool {
+                match self { $(Shape::$shape => shapes!(@rare $rarity)),* }
+            }
+        }
+    };
+}
+
+shapes! {
+    Spirv10 "spirv-1.0" Both Common "SPIR-V version 1.0";
+    Spirv11 "spirv-1.1" Both Common "SPIR-V version 1.1";
+    Spirv12 "spirv-1.2" Both Common "SPIR-V version 1.2";
+    Spirv14 "spirv-1.4" Both Common "SPIR-V version 1.4";
+    Spirv15 "spirv-1.5" Both Common "SPIR-V version 1.5";
+    Spirv16 "spirv-1.6" Both Common "SPIR-V version 1.6";
+
+    NestedSelection "nested-selection" Both Common "a selection directly inside a selection";
+    NestedLoop "nested-loop" Both Common "a loop directly inside a loop's body";
+    SelectionInLoop "selection-in-loop" Both Common "a selection directly inside a loop's body";
+    LoopInSelection "loop-in-selection" Both Common "a loop directly inside a selection";
+    SelectionInContinue "selection-in-continue" Both Rare "a selection directly inside a continue construct";
+    LoopInContinue "loop-in-continue" Both Rare "a loop directly inside a continue construct";
+    SplitContinue "split-continue" Binary Rare "a continue target that branches on to another plain block";
+    DoWhile "do-while" Both Common "a conditional back edge";
+    SingleBlockLoop "single-block-loop" Binary Rare "a loop whose header is its continue target";
+    LoopWithoutBody "loop-without-body" Both Common "a loop header that branches straight to its continue target";
+
+    BreakFromSelection "break-from-selection" Binary Rare "a branch to a loop's merge from inside a selection";
+    ContinueFromSelection "continue-from-selection" Binary Rare "a branch to a continue target from inside a selection";
+    SwitchBreakFromSelection "switch-break-from-selection" Binary Rare "a branch to a switch's merge from inside an inner selection";
+    ConditionalBreak "conditional-break" Both Common "a conditional branch to the merge from a loop's body";
+    ConditionalContinue "conditional-continue" Both Rare "a conditional branch to the continue target from a loop's body";
+    UnconditionalBreak "unconditional-break" Both Rare "a block of a loop's body that only branches to the merge";
+    ConditionalSelectionExit "conditional-selection-exit" Both Rare "a conditional branch to a selection's merge from one of its arms";
+    ReturnFromSelection "return-from-selection" Both Common "a return from inside a selection";
+    ReturnFromLoop "return-from-loop" Both Common "a return from inside a loop";
+
+    UnreachableSelectionMerge "unreachable-selection-merge" Both Rare "a selection's merge block that nothing branches to";
+    UnreachableLoopMerge "unreachable-loop-merge" Both Rare "a loop's merge block that nothing branches to";
+    UnreachableContinue "unreachable-continue-target" Both Rare "a continue target that nothing branches to";
+    DeadBlock "dead-block" Both Rare "an unreachable block that is neither a merge nor a continue target";
+
+    MergeIsSelectionHeader "merge-is-selection-header" Binary Common "a merge block that heads a selection";
+    MergeIsLoopHeader "merge-is-loop-header" Binary Rare "a selection's merge block that heads a loop";
+    LoopMergeIsLoopHeader "loop-merge-is-loop-header" Binary Rare "a loop's merge block that heads another loop";
+    ArmIsLoopHeader "arm-is-loop-header" Binary Rare "a loop entered by a conditional branch or a switch";
+    BackwardBlockOrder "backward-block-order" Binary Rare "a branch to an earlier block that is not a back edge";
+    SparseIds "sparse-ids" Binary Rare "an id bound over four times the number of ids";
+
+    SameTargetBothArms "same-target-both-arms" Both Rare "a conditional branch with one block as both targets";
+    JoinBeforeMerge "join-before-merge" Both Rare "a selection whose arms meet in a block ahead of its merge";
+    SwitchFallthrough "switch-fallthrough" Both Common "a case that branches to another case";
+    SwitchSharedTarget "switch-shared-target" Both Common "a switch that names one block more than once";
+    SwitchSharedTargetPhi "switch-shared-target-phi" Both Rare "a switch that names a block with a phi more than once";
+    SwitchDefaultOnly "switch-default-only" Both Rare "a switch with no literal";
+    SwitchHighLiteral "switch-high-literal" Both Common "a case literal with its top bit set";
+    Switch8Bit "switch-8-bit" Both Rare "a switch on an 8-bit integer";
+    Switch16Bit "switch-16-bit" Both Rare "a switch on a 16-bit integer";
+    Switch64Bit "switch-64-bit" Both Rare "a switch on a 64-bit integer";
+
+    LoopHeaderPhi "loop-header-phi" Both Common "a phi in a loop header";
+    SelectionMergePhi "selection-merge-phi" Both Common "a phi in a selection's merge block";
+    LoopMergePhi "loop-merge-phi" Both Rare "a phi in a loop's merge block";
+    ContinueTargetPhi "continue-target-phi" Both Common "a phi in a continue target";
+    PlainBlockPhi "plain-block-phi" Both Common "a phi in a block that is no loop header, merge or continue target";
+    PhiOnConditionalEdge "phi-on-conditional-edge" Both Common "a conditional branch or switch to a block with a phi";
+    SwappedPhis "swapped-phis" Both Common "a loop header's phi that takes another of its phis on the back edge";
+    ValueEscapesLoop "value-escapes-loop" Both Common "a value made inside a loop and used after it";
+    ValueEscapesSelection "value-escapes-selection" Both Common "a value made in a selection's arm and used after the merge";
+    ConstructResultOnBackEdge "construct-result-on-back-edge" Both Rare "a back edge that carries a value out of an inner construct or its merge phi";
+
+    BranchWeights "branch-weights" Both Common "a conditional branch with weights";
+    SelectionControl "selection-control" Both Common "a selection control other than None";
+    LoopControl "loop-control" Both Common "a loop control other than None";
+    LoopControlLiteral "loop-control-literal" Binary Rare "a loop control that takes a literal";
+    SiblingLoopControls "sibling-loop-controls" Both Rare "two loops of one function, both inside other constructs, with different controls";
+    FunctionControl "function-control" Both Common "a function control other than None";
+
+    CallBeforeDefinition "call-before-definition" Both Common "a call to a function that is defined further on";
+    PointerParameter "pointer-parameter" Both Common "a function parameter of pointer type";
+    MultipleEntryPoints "multiple-entry-points" Both Common "more than one entry point";
+    SharedEntryFunction "shared-entry-function" Binary Rare "one function named by two entry points";
+
+    SignedIntegers "signed-integers" Both Common "an integer type with signedness 1";
+    MixedSignedness "mixed-signedness" Binary Rare "an integer operation whose operands and result differ in signedness";
+    Index8Bit "index-8-bit" Both Common "an 8-bit index in an access chain";
+    Index16Bit "index-16-bit" Both Common "a 16-bit index in an access chain";
+    Index64Bit "index-64-bit" Both Common "a 64-bit index in an access chain";
+    CompositeSelect "composite-select" Binary Rare "a select of arrays, structs or matrices";
+    ScalarConditionSelect "scalar-condition-select" Both Rare "a select of vectors by one boolean";
+    ConstructFromVectors "construct-from-vectors" Both Common "a vector constructed from smaller vectors";
+    UndefinedShuffleLane "undefined-shuffle-lane" Both Common "a shuffle with the component 0xFFFFFFFF";
+    DuplicateStructTypes "duplicate-struct-types" Binary Rare "two struct types with the same members, other than blocks";
+    SharedBlockType "shared-block-type" Both Common "two buffers of one struct type";
+    ArrayLengthSpecConstant "array-length-spec-constant" Binary Rare "an array whose length is a specialization constant";
+
+    ArrayConstant "array-constant" Both Common "a composite constant of array type";
+    NestedArrayConstant "nested-array-constant" Both Rare "a constant array of composites";
+    StructConstant "struct-constant" Binary Rare "a composite constant of struct type";
+    MatrixConstant "matrix-constant" Binary Rare "a composite constant of matrix type";
+    NullAggregate "null-aggregate" Binary Rare "a null constant of array, struct or matrix type";
+    NanConstant "nan-constant" Both Common "a constant that is not a number";
+    InfiniteConstant "infinite-constant" Both Common "an infinite constant";
+    DenormalConstant "denormal-constant" Both Common "a denormal constant";
+    NegativeZeroConstant "negative-zero-constant" Both Common "the constant -0.0";
+    GlobalUndef "global-undef" Both Common "an OpUndef outside functions";
+    SpecCompositeWithPlainConstant "spec-composite-with-plain-constant" Binary Rare "a specialization composite with an ordinary constituent";
+    NestedSpecComposite "nested-spec-composite" Both Rare "a specialization composite with a composite constituent";
+    WorkgroupSizeConstant "workgroup-size-constant" Binary Rare "a constant decorated with a built-in";
+
+    LocalInitializer "local-initializer" Both Common "a function variable with an initializer";
+    GlobalConstantInitializer "global-constant-initializer" Binary Rare "a global variable initialized with an ordinary constant";
+    GlobalSpecInitializer "global-spec-initializer" Both Common "a global variable initialized with a specialization constant";
+    VolatileAccess "volatile-access" Both Common "the memory operand Volatile";
+    AlignedAccess "aligned-access" Both Common "the memory operand Aligned";
+    NontemporalAccess "nontemporal-access" Both Common "the memory operand Nontemporal";
+
+    DecoratedPhi "decorated-phi" Binary Rare "a decoration on a phi";
+    DecoratedParameter "decorated-parameter" Both Rare "a decoration on a function parameter";
+    DecoratedFunction "decorated-function" Binary Rare "a decoration on a function, other than its linkage";
+    DecoratedConstant "decorated-constant" Binary Rare "a decoration on a constant, other than a built-in or a specialization id";
+    QualifiedMember "qualified-member" Both Common "a struct member with a decoration other than its layout or a built-in";
+
+    DuplicateNames "duplicate-names" Binary Rare "two ids with one debug name";
+    NameGivenTwice "name-given-twice" Binary Rare "one id with two debug names";
+    EntryNameDiffers "entry-name-differs" Binary Rare "an entry point whose name is not its function's debug name";
+    EmptyName "empty-name" Binary Rare "an empty debug name";
+    LongName "long-name" Both Common "a debug name of 256 bytes or more";
+    NonAsciiName "non-ascii-name" Both Common "a debug name with a character outside ASCII";
+    PunctuatedName "punctuated-name" Both Rare "a debug name with ASCII other than letters, digits and underscores";
+    NamedStruct "named-struct" Binary Common "a debug name on a struct type";
+    LineOutsideBlock "line-outside-block" Binary Rare "an OpLine that is in no block";
+
+    BothArmsDifferentArguments "both-arms-different-arguments" Dialect Rare "a conditional branch that passes different arguments to one block";
+    ConstructInLoopHeader "construct-in-loop-header" Dialect Rare "a region nested in a loop's header block";
+    SelectionHeaderOps "selection-header-ops" Dialect Common "a selection whose header block computes values";
+    EmptyRegion "empty-region" Dialect Rare "a selection or loop with no block";
+    LateVariable "late-variable" Dialect Common "a function variable after an op that computes, or inside a region";
+    GlobalAfterUse "global-after-use" Dialect Rare "a global variable or specialization constant declared after a function";
+    UnsignedTypes "unsigned-types" Dialect Rare "an explicitly unsigned integer type, such as ui32";
+    FlatTensorConstant "flat-tensor-constant" Dialect Rare "an array of arrays whose constant is a tensor of rank one";
+}

@@ -1,0 +1,96 @@
+//! A generated program, and the settings that shape it.
+
+use arbitrary::Unstructured;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+
+use crate::choices::Choices;
+use crate::feature::FeatureSet;
+use crate::ir::Tree;
+use crate::{build, lower, swarm};
+
+/// The form in which a case is first given to a target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Start {
+    /// A SPIR-V binary, with any structured control flow.
+    #[default]
+    Binary,
+    /// A module of MLIR's SPIR-V dialect, with only what upstream can say.
+    Dialect,
+}
+
+/// What to generate. Start from [`Config::default`] and set fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// About how many instructions the binary has, up to [`Config::MAX_SIZE`]. The default is 300.
+    pub size: usize,
+    /// The features that a program may have. The default is all.
+    pub features: FeatureSet,
+    /// The form that the program is meant for, in which it keeps to `features`.
+    pub start: Start,
+}
+
+impl Config {
+    /// A larger `size` is read as this one, which keeps even sparse ids under the specification's bound.
+    pub const MAX_SIZE: usize = 100_000;
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            size: 300,
+            features: FeatureSet::all(),
+            start: Start::default(),
+        }
+    }
+}
+
+/// A valid SPIR-V program.
+#[derive(Clone, Debug)]
+pub struct Program(Kind);
+
+#[derive(Clone, Debug)]
+enum Kind {
+    /// A compute shader that halts and is defined for any contents of its buffers.
+    Executable(Tree),
+}
+
+/// Comfortably more than the generator consumes, so that a seeded program never runs dry.
+const BYTES_PER_INSTRUCTION: usize = 16;
+const BYTES_FOR_THE_MODULE: usize = 1024;
+
+impl Program {
+    /// The program that these bytes describe. Any bytes give a valid program, and running out of them ends it early.
+    ///
+    /// Each program draws its own subset of the allowed features.
+    pub fn generate(u: &mut Unstructured, config: &Config) -> Program {
+        let mut choices = Choices::new(u);
+        let features = swarm::draw(&mut choices, config);
+        let size = config.size.min(Config::MAX_SIZE);
+        Program(Kind::Executable(build::build(
+            choices,
+            features,
+            size,
+            config.start,
+        )))
+    }
+
+    /// The program of a seed. It is the same on every platform, but not in every version of this crate.
+    pub fn from_seed(seed: u64, config: &Config) -> Program {
+        let mut bytes = vec![
+            0;
+            config.size.min(Config::MAX_SIZE) * BYTES_PER_INSTRUCTION
+                + BYTES_FOR_THE_MODULE
+        ];
+        Xoshiro256PlusPlus::seed_from_u64(seed).fill_bytes(&mut bytes);
+        Self::generate(&mut Unstructured::new(&bytes), config)
+    }
+
+    /// The reference binary, made without the dialect.
+    pub fn to_binary(&self) -> Vec<u32> {
+        match &self.0 {
+            Kind::Executable(tree) => lower::binary::lower(tree),
+        }
+    }
+}

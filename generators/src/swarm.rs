@@ -1,0 +1,154 @@
+//! Swarm testing: each case draws the subset of the allowed features that it may use.
+//!
+//! A target stops at the first thing that it cannot read, so a case with many unusual features only ever shows the
+//! shallowest fault. Most cases therefore get nearly all the common features and a handful of the rare ones.
+
+use std::sync::LazyLock;
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use rspirv::spirv::{Decoration, ExecutionMode, GlslStd450Op, Op};
+
+use crate::choices::Choices;
+use crate::feature::{FeatureSet, Gate, Shape};
+use crate::{Config, Start};
+
+/// How many rare features a case gets, by weight. `None` is about three quarters of them.
+const RARE_COUNTS: [(u32, Option<usize>); 6] = [
+    (1, Some(0)),
+    (3, Some(2)),
+    (5, Some(4)),
+    (5, Some(8)),
+    (2, Some(20)),
+    (4, None),
+];
+
+/// Instructions that front ends seldom emit, so that tools often lack them.
+const RARE_OPS: &[Op] = {
+    use Op::*;
+    &[
+        Nop,
+        Source,
+        SourceExtension,
+        ModuleProcessed,
+        Line,
+        NoLine,
+        DecorateString,
+        DecorationGroup,
+        CopyObject,
+        CopyLogical,
+        CopyMemory,
+        InBoundsAccessChain,
+        ArrayLength,
+        Any,
+        All,
+        OuterProduct,
+        QuantizeToF16,
+        AtomicLoad,
+        AtomicStore,
+        SpecConstantOp,
+    ]
+};
+
+const RARE_GLSL: &[GlslStd450Op] = {
+    use GlslStd450Op::*;
+    &[
+        Trunc,
+        Radians,
+        Degrees,
+        Atan2,
+        Determinant,
+        MatrixInverse,
+        Modf,
+        ModfStruct,
+        Step,
+        SmoothStep,
+        Frexp,
+        PackUnorm4x8,
+        PackSnorm2x16,
+        PackUnorm2x16,
+        PackDouble2x32,
+        UnpackSnorm2x16,
+        UnpackUnorm2x16,
+        UnpackUnorm4x8,
+        UnpackDouble2x32,
+        FaceForward,
+        Refract,
+        NMin,
+        NMax,
+        NClamp,
+    ]
+};
+
+const RARE_DECORATIONS: &[Decoration] = {
+    use Decoration::*;
+    &[
+        BufferBlock,
+        Volatile,
+        RowMajor,
+        ColMajor,
+        Uniform,
+        NonUniform,
+        NoSignedWrap,
+        NoUnsignedWrap,
+        UserSemantic,
+    ]
+};
+
+static RARE: LazyLock<FeatureSet> = LazyLock::new(|| {
+    let shapes = Shape::ALL
+        .iter()
+        .filter(|shape| shape.is_rare())
+        .map(|shape| shape.feature());
+    let ops = RARE_OPS
+        .iter()
+        .map(|op| op.feature())
+        .chain(RARE_GLSL.iter().map(|op| op.feature()));
+    let others = RARE_DECORATIONS
+        .iter()
+        .map(|decoration| decoration.feature())
+        .chain([ExecutionMode::LocalSizeId.feature()]);
+    shapes.chain(ops).chain(others).flatten().collect()
+});
+
+pub(crate) fn is_rare(gate: impl Gate) -> bool {
+    gate.feature().is_some_and(|feature| RARE.contains(feature))
+}
+
+/// The features that a start cannot write.
+pub(crate) fn foreign_to(start: Start) -> &'static FeatureSet {
+    fn shapes_of(start: Start) -> FeatureSet {
+        Shape::ALL
+            .iter()
+            .filter(|shape| shape.only_start() == Some(start))
+            .filter_map(|shape| shape.feature())
+            .collect()
+    }
+    static TO_BINARY: LazyLock<FeatureSet> = LazyLock::new(|| shapes_of(Start::Dialect));
+    static TO_DIALECT: LazyLock<FeatureSet> = LazyLock::new(|| shapes_of(Start::Binary));
+    match start {
+        Start::Binary => &TO_BINARY,
+        Start::Dialect => &TO_DIALECT,
+    }
+}
+
+pub(crate) fn draw(choices: &mut Choices, config: &Config) -> FeatureSet {
+    let allowed = config.features.difference(foreign_to(config.start));
+    let mut rng = SplitMix64::seed_from_u64(choices.bits());
+    // Each bit of the result is clear once in 2^`draws` times.
+    let mut mostly_ones =
+        |draws: u32| FeatureSet::mask(|| (0..draws).fold(0, |word, _| word | rng.next_u64()));
+
+    let mut drawn = allowed
+        .difference(&RARE)
+        .intersection(&mostly_ones(choices.pick(&[8, 6, 5, 3])));
+    let rare = allowed.intersection(&RARE);
+    match choices.weighted(&RARE_COUNTS) {
+        Some(count) => {
+            let rare: Vec<_> = rare.iter().collect();
+            drawn.extend((0..count).filter_map(|_| rare.get(choices.below(rare.len())).copied()));
+        }
+        None => drawn = drawn.union(&rare.intersection(&mostly_ones(2))),
+    }
+    drawn
+}

@@ -1,0 +1,92 @@
+use spvtrip_generators::{Config, FeatureSet, Program, Start, Unstructured};
+use spvtrip_oracles::assembly::{disassemble, instruction_count};
+use spvtrip_oracles::validator::environment_of;
+
+use crate::{config, random_subset, seeds};
+
+#[track_caller]
+pub fn assert_valid(words: &[u32], case: impl std::fmt::Display) {
+    let listing = || disassemble(words).unwrap_or_default();
+    match environment_of(words) {
+        Ok(environment) => assert!(
+            environment.is_vulkan(),
+            "{case} is not valid for Vulkan:\n{}",
+            listing()
+        ),
+        Err(error) => panic!("{case} is invalid: {error}\n{}", listing()),
+    }
+}
+
+#[test]
+fn every_program_is_valid_for_vulkan() {
+    for seed in seeds(1000) {
+        let mut config = config(
+            if seed % 3 == 0 {
+                Start::Dialect
+            } else {
+                Start::Binary
+            },
+            300,
+        );
+        if seed % 5 == 0 {
+            config.features = random_subset(seed);
+        }
+        assert_valid(
+            &Program::from_seed(seed, &config).to_binary(),
+            format_args!("seed {seed}"),
+        );
+    }
+}
+
+#[test]
+fn any_bytes_give_a_valid_program() {
+    for length in [0, 1, 9, 40, 200, 5000] {
+        for byte in [0, 1, 0x55, 0x7F, 0xFE, 0xFF] {
+            let program = Program::generate(
+                &mut Unstructured::new(&vec![byte; length]),
+                &Config::default(),
+            );
+            let words = program.to_binary();
+            assert_valid(&words, format_args!("{length} bytes of {byte}"));
+            assert!(
+                instruction_count(&words) < if byte == 0 { 40 } else { 1000 },
+                "{length} bytes of {byte}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_program_with_no_features_still_computes() {
+    let mut config = Config::default();
+    config.features = FeatureSet::new();
+    let words = Program::from_seed(1, &config).to_binary();
+    assert_valid(&words, "the featureless program");
+    assert!(instruction_count(&words) > 100);
+}
+
+#[test]
+fn size_is_honoured_roughly() {
+    for (size, count) in [(40, 60), (300, 60), (3000, 10), (30_000, 2)] {
+        let binaries: Vec<_> = (0..count)
+            .map(|seed| Program::from_seed(seed, &config(Start::Binary, size)).to_binary())
+            .collect();
+        let mean = binaries
+            .iter()
+            .map(|words| instruction_count(words))
+            .sum::<usize>()
+            / binaries.len();
+        assert!(
+            (size * 3 / 4..=size * 5 / 4 + 15).contains(&mean),
+            "asked for {size} instructions and got {mean}"
+        );
+        assert_valid(&binaries[0], format_args!("size {size}"));
+    }
+}
+
+#[test]
+fn a_seed_gives_one_program() {
+    let binary = |seed| Program::from_seed(seed, &Config::default()).to_binary();
+    assert_eq!(binary(5), binary(5));
+    assert_ne!(binary(5), binary(6));
+}
