@@ -72,3 +72,14 @@ pub(crate) fn capabilities(words: &[u32]) -> impl Iterator<Item = u32> {
         .take_while(|instruction| instruction.op() == Some(Op::Capability))
         .filter_map(|instruction| instruction.operands.first().copied())
 }
+
+/// The string at the start of `operands`.
+pub(crate) fn string(operands: &[u32]) -> String {
+    let bytes = operands.iter().flat_map(|word| word.to_le_bytes());
+    String::from_utf8_lossy(&bytes.take_while(|&byte| byte != 0).collect::<Vec<u8>>()).into_owned()
+}
+
+/// A number of one or two words, the low one first.
+pub(crate) fn literal(operands: &[u32]) -> u64 {
+    operands.iter().take(2).rev().fold(0, |bits, &word| bits << 32 | u64::from(word))
+}

@@ -145,11 +145,7 @@ fn a_gap_in_the_parser_is_not_a_fault() {
 }
 
 proptest::proptest! {
-    #![proptest_config(proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    })]
+    #![proptest_config(crate::seeded_config())]
 
     #[test]
     fn damaged_words_get_an_answer(index: usize, word in 0u32..64, keep in 0usize..400) {

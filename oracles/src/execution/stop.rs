@@ -1,0 +1,97 @@
+//! Why a run has no result.
+
+use std::fmt;
+
+use rspirv::spirv::Op;
+
+/// Why the interpreter has no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The module has undefined behaviour on these inputs.
+    #[error("undefined behaviour: {0}")]
+    Undefined(Cause),
+    /// The run did not end within its fuel.
+    #[error("the interpreter ran out of fuel")]
+    OutOfFuel,
+    /// What happens next depends on the implementation, or on the order of invocations.
+    #[error("inconclusive: {0}")]
+    Inconclusive(Cause),
+    /// The module needs something that the interpreter lacks, or is past one of its limits.
+    #[error("the interpreter does not support {0}")]
+    Unsupported(Cause),
+    /// The inputs lack a buffer that the module uses, or name an entry point that it lacks.
+    #[error("the inputs do not fit the module: {0}")]
+    InterfaceMismatch(Cause),
+    /// The module is not valid.
+    #[error("malformed module: {0}")]
+    Malformed(Cause),
+}
+
+/// What stopped a run, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cause {
+    reason: &'static str,
+    origin: Option<Origin>,
+}
+
+impl Cause {
+    /// What happened, without the place, so that causes can be counted.
+    pub fn reason(&self) -> &str {
+        self.reason
+    }
+
+    /// Index of the first word of the instruction, if one is to blame.
+    pub fn word_offset(&self) -> Option<usize> {
+        self.origin.map(|origin| origin.offset as usize)
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.reason)?;
+        let Some(Origin { opcode, offset }) = self.origin else { return Ok(()) };
+        match Op::from_u32(opcode.into()) {
+            Some(op) => write!(formatter, " (Op{op:?} at word {offset})"),
+            None => write!(formatter, " (opcode {opcode} at word {offset})"),
+        }
+    }
+}
+
+/// The instruction that a step came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Origin {
+    pub opcode: u16,
+    pub offset: u32,
+}
+
+/// A [`Stop`] that does not know its place yet.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Fault {
+    Undefined(&'static str),
+    OutOfFuel,
+    Inconclusive(&'static str),
+    Unsupported(&'static str),
+    InterfaceMismatch(&'static str),
+    Malformed(&'static str),
+}
+
+impl Fault {
+    pub fn at(self, origin: Option<Origin>) -> Stop {
+        let cause = |reason| Cause { reason, origin };
+        match self {
+            Self::Undefined(reason) => Stop::Undefined(cause(reason)),
+            Self::OutOfFuel => Stop::OutOfFuel,
+            Self::Inconclusive(reason) => Stop::Inconclusive(cause(reason)),
+            Self::Unsupported(reason) => Stop::Unsupported(cause(reason)),
+            Self::InterfaceMismatch(reason) => Stop::InterfaceMismatch(cause(reason)),
+            Self::Malformed(reason) => Stop::Malformed(cause(reason)),
+        }
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        fault.at(None)
+    }
+}
