@@ -81,5 +81,9 @@ pub(crate) fn string(operands: &[u32]) -> String {
 
 /// A number of one or two words, the low one first.
 pub(crate) fn literal(operands: &[u32]) -> u64 {
-    operands.iter().take(2).rev().fold(0, |bits, &word| bits << 32 | u64::from(word))
+    operands
+        .iter()
+        .take(2)
+        .rev()
+        .fold(0, |bits, &word| bits << 32 | u64::from(word))
 }

@@ -13,7 +13,10 @@ impl Scalar {
     pub const BOOL: Self = Self::integer(1);
 
     pub const fn integer(width: u8) -> Self {
-        Self { width, float: false }
+        Self {
+            width,
+            float: false,
+        }
     }
 
     pub const fn float(width: u8) -> Self {
@@ -58,7 +61,13 @@ impl Cell {
 
     pub const fn partly_known(bits: u64, unknown: u64, undefined: bool) -> Self {
         let undefined = undefined && unknown != 0;
-        Self { bits: bits & !unknown, unknown, undefined, spread: 0.0, grain: 0 }
+        Self {
+            bits: bits & !unknown,
+            unknown,
+            undefined,
+            spread: 0.0,
+            grain: 0,
+        }
     }
 
     /// A value of which nothing is known, because it depends on this one.

@@ -74,7 +74,10 @@ pub struct Outputs {
 impl Outputs {
     /// Outputs in which every bit is determined.
     pub fn new(buffers: Vec<Buffer>) -> Self {
-        Self { buffers, undetermined: Vec::new() }
+        Self {
+            buffers,
+            undetermined: Vec::new(),
+        }
     }
 
     /// Whether no undefined value, such as the result of an overlong shift, was stored.
@@ -88,28 +91,48 @@ impl Outputs {
     /// `actual` are not either, since they may well be equal. Bits that are undefined only in
     /// `actual` are a difference: a defined value was lost.
     pub fn first_difference(&self, actual: &Self) -> Option<OutputDifference> {
-        self.buffers.iter().enumerate().find_map(|(position, buffer)| {
-            let Buffer { set, binding, .. } = *buffer;
-            let same_descriptor = |other: &Buffer| (other.set, other.binding) == (set, binding);
-            let counterpart = match actual.buffers.get(position) {
-                Some(other) if same_descriptor(other) => Some(position),
-                _ => actual.buffers.iter().position(same_descriptor),
-            };
-            buffer.words.iter().enumerate().find_map(|(index, &expected)| {
-                let compared = !self.masks(position, index).0;
-                let found = counterpart.and_then(|other| actual.buffers[other].words.get(index));
-                let (mask, undefined) = counterpart.map_or((0, 0), |at| actual.masks(at, index));
-                let found = found.copied().filter(|_| undefined & compared == 0);
-                let differs = found.is_none_or(|word| (word ^ expected) & compared & !mask != 0);
-                differs.then_some(OutputDifference { set, binding, index, expected, actual: found })
+        self.buffers
+            .iter()
+            .enumerate()
+            .find_map(|(position, buffer)| {
+                let Buffer { set, binding, .. } = *buffer;
+                let same_descriptor = |other: &Buffer| (other.set, other.binding) == (set, binding);
+                let counterpart = match actual.buffers.get(position) {
+                    Some(other) if same_descriptor(other) => Some(position),
+                    _ => actual.buffers.iter().position(same_descriptor),
+                };
+                buffer
+                    .words
+                    .iter()
+                    .enumerate()
+                    .find_map(|(index, &expected)| {
+                        let compared = !self.masks(position, index).0;
+                        let found =
+                            counterpart.and_then(|other| actual.buffers[other].words.get(index));
+                        let (mask, undefined) =
+                            counterpart.map_or((0, 0), |at| actual.masks(at, index));
+                        let found = found.copied().filter(|_| undefined & compared == 0);
+                        let differs =
+                            found.is_none_or(|word| (word ^ expected) & compared & !mask != 0);
+                        differs.then_some(OutputDifference {
+                            set,
+                            binding,
+                            index,
+                            expected,
+                            actual: found,
+                        })
+                    })
             })
-        })
     }
 
     /// The undetermined and the undefined bits of a word.
     fn masks(&self, buffer: usize, word: usize) -> (u32, u32) {
-        let found = self.undetermined.binary_search_by_key(&(buffer, word), |u| (u.buffer, u.word));
-        found.map_or((0, 0), |at| (self.undetermined[at].mask, self.undetermined[at].undefined))
+        let found = self
+            .undetermined
+            .binary_search_by_key(&(buffer, word), |u| (u.buffer, u.word));
+        found.map_or((0, 0), |at| {
+            (self.undetermined[at].mask, self.undetermined[at].undefined)
+        })
     }
 }
 
@@ -131,8 +154,17 @@ pub struct OutputDifference {
 
 impl fmt::Display for OutputDifference {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { set, binding, index, expected, actual } = self;
-        write!(formatter, "word {index} of set {set}, binding {binding} is ")?;
+        let Self {
+            set,
+            binding,
+            index,
+            expected,
+            actual,
+        } = self;
+        write!(
+            formatter,
+            "word {index} of set {set}, binding {binding} is "
+        )?;
         match actual {
             Some(actual) => write!(formatter, "{actual:#x}")?,
             None => formatter.write_str("undefined")?,

@@ -66,12 +66,19 @@ pub fn same_interface(before: &[u32], after: &[u32]) -> Result<(), InterfaceDiff
                 return Err(InterfaceDifference::EntryPointLost { name, model });
             }
             (Some(before), Some(&Some(after))) if before != after => {
-                return Err(InterfaceDifference::WorkgroupSize { name: name.to_owned(), before, after });
+                return Err(InterfaceDifference::WorkgroupSize {
+                    name: name.to_owned(),
+                    before,
+                    after,
+                });
             }
             _ => {}
         }
     }
-    if let Some(&(name, model)) = new_entries.keys().find(|key| !old_entries.contains_key(key)) {
+    if let Some(&(name, model)) = new_entries
+        .keys()
+        .find(|key| !old_entries.contains_key(key))
+    {
         let (name, model) = (name.to_owned(), model_name(model));
         return Err(InterfaceDifference::EntryPointAdded { name, model });
     }
@@ -83,12 +90,16 @@ pub fn same_interface(before: &[u32], after: &[u32]) -> Result<(), InterfaceDiff
 
 fn entry_points(program: &Program) -> BTreeMap<(&str, u32), Option<[u32; 3]>> {
     let entries = program.entry_points.iter();
-    entries.map(|entry| ((entry.name.as_str(), entry.model), entry.workgroup_size)).collect()
+    entries
+        .map(|entry| ((entry.name.as_str(), entry.model), entry.workgroup_size))
+        .collect()
 }
 
 fn descriptors(program: &Program) -> BTreeSet<((u32, u32), ResourceKind)> {
     let resources = program.resources.iter();
-    resources.filter_map(|resource| Some((resource.descriptor?, resource.kind))).collect()
+    resources
+        .filter_map(|resource| Some((resource.descriptor?, resource.kind)))
+        .collect()
 }
 
 fn model_name(model: u32) -> String {

@@ -40,7 +40,11 @@ impl Interpreter {
     /// Decodes a module. An instruction that is not supported stops only the runs that reach it.
     pub fn new(words: &[u32]) -> Result<Self, Stop> {
         let program = decode::decode(words)?;
-        Ok(Self { words: words.to_vec(), program, fuel: Self::DEFAULT_FUEL })
+        Ok(Self {
+            words: words.to_vec(),
+            program,
+            fuel: Self::DEFAULT_FUEL,
+        })
     }
 
     /// Replaces [`Self::DEFAULT_FUEL`].

@@ -22,7 +22,10 @@ pub(super) struct Span {
 
 impl Span {
     pub fn between(start: usize, end: usize) -> Self {
-        Self { start: start as u32, count: (end - start) as u32 }
+        Self {
+            start: start as u32,
+            count: (end - start) as u32,
+        }
     }
 
     pub fn range(self) -> Range<usize> {
@@ -54,9 +57,19 @@ pub(super) enum Computation {
     Copy(Move),
     Undefine(Span),
     Lanewise(Lanewise),
-    Bitcast { to: Span, result: Scalar, from: u32, source: Scalar },
+    Bitcast {
+        to: Span,
+        result: Scalar,
+        from: u32,
+        source: Scalar,
+    },
     /// Taints `result` where `checked` does not survive `RelaxedPrecision`.
-    Relax { result: Span, checked: Span, leaves: u32, largest_integer: u16 },
+    Relax {
+        result: Span,
+        checked: Span,
+        leaves: u32,
+        largest_integer: u16,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,18 +141,47 @@ pub(super) struct Fence {
 pub(super) enum Step {
     Compute(Computation),
     /// Undefined behaviour unless every cell is true.
-    Require { conditions: Span, otherwise: &'static str },
-    AccessChain { to: u32, base: u32, offset: u32, indices: Span },
+    Require {
+        conditions: Span,
+        otherwise: &'static str,
+    },
+    AccessChain {
+        to: u32,
+        base: u32,
+        offset: u32,
+        indices: Span,
+    },
     Load(Transfer),
     Store(Transfer),
-    ArrayLength { to: u32, pointer: u32, offset: u32, stride: u32 },
+    ArrayLength {
+        to: u32,
+        pointer: u32,
+        offset: u32,
+        stride: u32,
+    },
     Atomic(Atomic),
-    Barrier { fence: Fence, wait: bool },
-    Jump { edge: u32 },
-    Branch { condition: u32, edges: [u32; 2] },
-    Switch { selector: u32, default: u32, cases: Span },
+    Barrier {
+        fence: Fence,
+        wait: bool,
+    },
+    Jump {
+        edge: u32,
+    },
+    Branch {
+        condition: u32,
+        edges: [u32; 2],
+    },
+    Switch {
+        selector: u32,
+        default: u32,
+        cases: Span,
+    },
     /// `running` is a slot that says whether this call is under way.
-    Call { edge: u32, result: Span, running: u32 },
+    Call {
+        edge: u32,
+        result: Span,
+        running: u32,
+    },
     Return(Span),
     Stop(Fault),
 }
@@ -221,6 +263,8 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn compute_entry_point(&self, name: &str) -> Option<&EntryPoint> {
-        self.entry_points.iter().find(|entry| entry.is_compute() && entry.name == name)
+        self.entry_points
+            .iter()
+            .find(|entry| entry.is_compute() && entry.name == name)
     }
 }

@@ -43,12 +43,27 @@ pub fn seeded_inputs(words: &[u32], seed: u64) -> Result<Vec<Inputs>, NotExecuta
         words_left: MAX_BUFFER_WORDS,
     };
     let mut all = Vec::new();
-    for entry in program.entry_points.iter().filter(|entry| entry.is_compute()) {
+    for entry in program
+        .entry_points
+        .iter()
+        .filter(|entry| entry.is_compute())
+    {
         let size = entry.workgroup_size.unwrap_or([1; 3]);
-        let runtime_length = size.into_iter().fold(1, u32::saturating_mul).max(RUNTIME_LENGTH);
-        all.push(source.inputs(&entry.name, runtime_length).map_err(Stop::from)?);
+        let runtime_length = size
+            .into_iter()
+            .fold(1, u32::saturating_mul)
+            .max(RUNTIME_LENGTH);
+        all.push(
+            source
+                .inputs(&entry.name, runtime_length)
+                .map_err(Stop::from)?,
+        );
     }
-    if all.is_empty() { Err(NotExecutable::NoComputeEntryPoint) } else { Ok(all) }
+    if all.is_empty() {
+        Err(NotExecutable::NoComputeEntryPoint)
+    } else {
+        Ok(all)
+    }
 }
 
 /// Of 16 values, how many are of each kind. The rest are random bits.
@@ -60,10 +75,26 @@ struct Mix {
 }
 
 const MIXES: [Mix; 4] = [
-    Mix { small: 9, from_module: 2, boundary: 2 },
-    Mix { small: 16, from_module: 0, boundary: 0 },
-    Mix { small: 5, from_module: 11, boundary: 0 },
-    Mix { small: 3, from_module: 2, boundary: 5 },
+    Mix {
+        small: 9,
+        from_module: 2,
+        boundary: 2,
+    },
+    Mix {
+        small: 16,
+        from_module: 0,
+        boundary: 0,
+    },
+    Mix {
+        small: 5,
+        from_module: 11,
+        boundary: 0,
+    },
+    Mix {
+        small: 3,
+        from_module: 2,
+        boundary: 5,
+    },
 ];
 
 struct Source<'a> {
@@ -86,29 +117,50 @@ impl Source<'_> {
             };
             self.fill(words, resource, runtime_length)?;
         }
-        let buffers = buffers.into_iter().map(|((set, binding), words)| Buffer { set, binding, words });
+        let buffers = buffers.into_iter().map(|((set, binding), words)| Buffer {
+            set,
+            binding,
+            words,
+        });
         inputs.buffers = buffers.collect();
         Ok(inputs)
     }
 
     /// Gives each scalar of a block a value of its type. Padding is zero.
-    fn fill(&mut self, words: &mut Vec<u32>, resource: &Resource, length: u32) -> Result<(), Fault> {
+    fn fill(
+        &mut self,
+        words: &mut Vec<u32>,
+        resource: &Resource,
+        length: u32,
+    ) -> Result<(), Fault> {
         let types = &self.program.types;
         if let Some((offset, stride)) = types.runtime_array(resource.ty) {
-            self.grow(words, u64::from(offset) + u64::from(stride) * u64::from(length))?;
+            self.grow(
+                words,
+                u64::from(offset) + u64::from(stride) * u64::from(length),
+            )?;
         }
         // Overlapping members could otherwise make a small buffer take any time to fill.
         let mut scalars_left = 4 * MAX_BUFFER_WORDS;
-        types.for_each_leaf(&Part::whole(resource.ty, Layout::BLOCK), length, &mut |leaf| {
-            scalars_left = scalars_left.checked_sub(1).ok_or(TOO_LARGE)?;
-            self.grow(words, u64::from(leaf.offset) + u64::from(leaf.scalar.bytes()))?;
-            let bytes = self.value(leaf.scalar).to_le_bytes();
-            for (at, &byte) in (leaf.offset as usize..).zip(&bytes[..leaf.scalar.bytes() as usize]) {
-                let shift = at % 4 * 8;
-                words[at / 4] = words[at / 4] & !(0xff << shift) | u32::from(byte) << shift;
-            }
-            Ok(())
-        })?;
+        types.for_each_leaf(
+            &Part::whole(resource.ty, Layout::BLOCK),
+            length,
+            &mut |leaf| {
+                scalars_left = scalars_left.checked_sub(1).ok_or(TOO_LARGE)?;
+                self.grow(
+                    words,
+                    u64::from(leaf.offset) + u64::from(leaf.scalar.bytes()),
+                )?;
+                let bytes = self.value(leaf.scalar).to_le_bytes();
+                for (at, &byte) in
+                    (leaf.offset as usize..).zip(&bytes[..leaf.scalar.bytes() as usize])
+                {
+                    let shift = at % 4 * 8;
+                    words[at / 4] = words[at / 4] & !(0xff << shift) | u32::from(byte) << shift;
+                }
+                Ok(())
+            },
+        )?;
         // No device binds an empty buffer.
         self.grow(words, 4)
     }
@@ -125,7 +177,11 @@ impl Source<'_> {
     }
 
     fn value(&mut self, scalar: Scalar) -> u64 {
-        let Mix { small, from_module, boundary } = self.mix;
+        let Mix {
+            small,
+            from_module,
+            boundary,
+        } = self.mix;
         let draw = self.below(16);
         let small_number = self.below(9);
         let top = 1 << (scalar.width - 1);
@@ -154,10 +210,14 @@ impl Source<'_> {
 
     /// Switch literals are few among the constants, and get half of the draws.
     fn module_literal(&mut self) -> Option<u64> {
-        let Program { cases, integers, .. } = self.program;
+        let Program {
+            cases, integers, ..
+        } = self.program;
         if !cases.is_empty() && self.below(2) == 0 {
             return Some(cases[self.below(cases.len() as u64) as usize].literal);
         }
-        integers.get(self.below(integers.len() as u64) as usize).copied()
+        integers
+            .get(self.below(integers.len() as u64) as usize)
+            .copied()
     }
 }

@@ -24,14 +24,22 @@ pub(crate) fn specialize(words: &[u32], values: &BTreeMap<u32, u64>) -> Vec<u32>
             }
             (Op::SpecConstantTrue | Op::SpecConstantFalse, &[_, id]) => {
                 let Some(bits) = value_of(id) else { continue };
-                let op = if bits == 0 { Op::SpecConstantFalse } else { Op::SpecConstantTrue };
+                let op = if bits == 0 {
+                    Op::SpecConstantFalse
+                } else {
+                    Op::SpecConstantTrue
+                };
                 specialized[instruction.offset] = 3 << 16 | op as u32;
             }
             (Op::SpecConstant, &[ty, id, ref default @ ..]) => {
                 let Some((bits, &(width, signed))) = value_of(id).zip(number_types.get(&ty)) else {
                     continue;
                 };
-                let bits = if signed { sign_extend(bits, width) as u64 } else { bits & mask(width) };
+                let bits = if signed {
+                    sign_extend(bits, width) as u64
+                } else {
+                    bits & mask(width)
+                };
                 let literal = &mut specialized[instruction.offset + 3..][..default.len()];
                 for (word, half) in literal.iter_mut().zip([bits as u32, (bits >> 32) as u32]) {
                     *word = half;

@@ -50,7 +50,9 @@ impl Cause {
 impl fmt::Display for Cause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.reason)?;
-        let Some(Origin { opcode, offset }) = self.origin else { return Ok(()) };
+        let Some(Origin { opcode, offset }) = self.origin else {
+            return Ok(());
+        };
         match Op::from_u32(opcode.into()) {
             Some(op) => write!(formatter, " (Op{op:?} at word {offset})"),
             None => write!(formatter, " (opcode {opcode} at word {offset})"),

@@ -31,7 +31,11 @@ fn edited(words: &[u32], from: &str, to: &str) -> Vec<u32> {
 }
 
 fn four(body: &str) -> Shader<'_> {
-    Shader { invocations: 4, declarations: "%shared = OpVariable %pShared Workgroup", ..shader(body) }
+    Shader {
+        invocations: 4,
+        declarations: "%shared = OpVariable %pShared Workgroup",
+        ..shader(body)
+    }
 }
 
 #[test]
@@ -42,9 +46,14 @@ fn phis_are_assigned_simultaneously() {
 
 #[test]
 fn a_long_run_stops_at_its_fuel() {
-    let interpreter = Interpreter::new(&shader(SWAP).words()).unwrap().with_fuel(1000);
+    let interpreter = Interpreter::new(&shader(SWAP).words())
+        .unwrap()
+        .with_fuel(1000);
     assert!(interpreter.run(&inputs(&[10, 0, 0])).is_ok());
-    assert_eq!(interpreter.run(&inputs(&[u32::MAX, 0, 0])), Err(Stop::OutOfFuel));
+    assert_eq!(
+        interpreter.run(&inputs(&[u32::MAX, 0, 0])),
+        Err(Stop::OutOfFuel)
+    );
 }
 
 #[test]
@@ -64,8 +73,14 @@ fn a_branch_needs_a_determined_condition() {
     };
     assert!(branch("%c = OpCopyObject %bool %false").is_ok());
     let reached = branch("%c = OpCopyObject %bool %true").unwrap_err();
-    assert!(reached.to_string().contains("OpUnreachable at word"), "{reached}");
-    assert!(matches!(branch("%c = OpUndef %bool"), Err(Stop::Undefined(_))));
+    assert!(
+        reached.to_string().contains("OpUnreachable at word"),
+        "{reached}"
+    );
+    assert!(matches!(
+        branch("%c = OpUndef %bool"),
+        Err(Stop::Undefined(_))
+    ));
     let inexact = "%q = OpFDiv %f32 %f32_1 %f32_3; %c = OpFOrdEqual %bool %q %f32_1";
     assert!(matches!(branch(inexact), Err(Stop::Inconclusive(_))));
 }
@@ -79,7 +94,8 @@ fn calls_pass_pointers_and_private_variables_start_afresh() {
     );
     let shader = Shader {
         invocations: 2,
-        declarations: "%bumper = OpTypeFunction %u32 %pLocal; %pPrivate = OpTypePointer Private %u32
+        declarations:
+            "%bumper = OpTypeFunction %u32 %pLocal; %pPrivate = OpTypePointer Private %u32
             %total = OpVariable %pPrivate Private %u32_100",
         functions: "%bump = OpFunction %u32 None %bumper; %target = OpFunctionParameter %pLocal
             %l = OpLabel; %x = OpLoad %u32 %target; %y = OpIAdd %u32 %x %u32_1; OpStore %target %y
@@ -112,11 +128,24 @@ pub fn layout_shader() -> Shader<'static> {
 fn explicit_layouts_are_followed() {
     let words = layout_shader().words();
     let mut inputs = seeded_inputs(&words, 0).unwrap().remove(0);
-    assert_eq!(inputs.buffers.iter().map(|b| b.words.len()).collect::<Vec<_>>(), [256, 21]);
+    assert_eq!(
+        inputs
+            .buffers
+            .iter()
+            .map(|b| b.words.len())
+            .collect::<Vec<_>>(),
+        [256, 21]
+    );
     inputs.buffers[1].words = (100..121).collect();
-    assert_eq!(interpret(&words, &inputs).unwrap().buffers[0].words[..2], [108, 120]);
+    assert_eq!(
+        interpret(&words, &inputs).unwrap().buffers[0].words[..2],
+        [108, 120]
+    );
     inputs.buffers.pop();
-    assert!(matches!(interpret(&words, &inputs), Err(Stop::InterfaceMismatch(_))));
+    assert!(matches!(
+        interpret(&words, &inputs),
+        Err(Stop::InterfaceMismatch(_))
+    ));
 }
 
 /// Counts its invocations, and stores twice their number along x.
@@ -140,7 +169,10 @@ fn specialization_reaches_operations_and_the_workgroup_size() {
     inputs.specialization.insert(3, 5);
     inputs.workgroups = [2, 1, 3];
     let outputs = interpreter.run(&inputs).unwrap();
-    assert_eq!((&outputs.buffers[0].words[..], outputs.undetermined.len()), (&[30, 10][..], 0));
+    assert_eq!(
+        (&outputs.buffers[0].words[..], outputs.undetermined.len()),
+        (&[30, 10][..], 0)
+    );
 }
 
 #[test]
@@ -157,7 +189,10 @@ fn only_a_barrier_with_the_right_semantics_orders_workgroup_memory() {
     };
     assert_eq!(four(&sum(BARRIER)).determined(&[0; 4]), [Some(16); 4]);
     for weak in ["", "OpControlBarrier %u32_2 %u32_2 %u32_0"] {
-        assert!(matches!(four(&sum(weak)).run(&[0; 4]), Err(Stop::Inconclusive(_))));
+        assert!(matches!(
+            four(&sum(weak)).run(&[0; 4]),
+            Err(Stop::Inconclusive(_))
+        ));
     }
 }
 
@@ -167,21 +202,33 @@ fn a_barrier_orders_a_buffer_only_if_it_is_coherent() {
         "%r = OpCopyObject %u32 %id; {STORE_OWN}
         OpControlBarrier %u32_2 %u32_2 %u32_72; %other = OpLoad %u32 %p3"
     );
-    assert!(matches!(four(&body).run(&[0; 4]), Err(Stop::Inconclusive(_))));
-    let coherent = Shader { annotations: "OpDecorate %buffer Coherent", ..four(&body) };
+    assert!(matches!(
+        four(&body).run(&[0; 4]),
+        Err(Stop::Inconclusive(_))
+    ));
+    let coherent = Shader {
+        annotations: "OpDecorate %buffer Coherent",
+        ..four(&body)
+    };
     assert_eq!(coherent.determined(&[0; 4]), [0, 1, 2, 3].map(Some));
 }
 
 #[test]
 fn what_depends_on_the_order_of_atomics_is_not_determined() {
     let tickets = format!("%r = OpAtomicIAdd %u32 %p4 %u32_1 %u32_0 %u32_2; {STORE_OWN}");
-    assert_eq!(four(&tickets).determined(&[0; 5]), [None, None, None, None, Some(8)]);
+    assert_eq!(
+        four(&tickets).determined(&[0; 5]),
+        [None, None, None, None, Some(8)]
+    );
     let exchange = "%a = OpAtomicExchange %u32 %p0 %u32_1 %u32_0 %id";
     assert_eq!(four(exchange).determined(&[0]), [None]);
     let mixed = "%a = OpAtomicIAdd %u32 %p0 %u32_1 %u32_0 %id
         %b = OpAtomicXor %u32 %p0 %u32_1 %u32_0 %id";
     assert_eq!(four(mixed).determined(&[0]), [None]);
-    assert!(matches!(four("OpStore %p0 %id").run(&[0]), Err(Stop::Inconclusive(_))));
+    assert!(matches!(
+        four("OpStore %p0 %id").run(&[0]),
+        Err(Stop::Inconclusive(_))
+    ));
 }
 
 #[test]
@@ -197,12 +244,23 @@ fn a_barrier_that_some_invocations_skip_is_undefined() {
 #[test]
 fn outputs_differ_only_in_what_is_determined() {
     let output = |row| with_row(row, "", |shader| shader.run(&[0]).unwrap());
-    let [zero, negative_zero] = ["OpCopyObject %f32 %f32_0", "OpCopyObject %u32 %u32_2147483648"].map(output);
-    let [one, inexact, poison] =
-        ["OpCopyObject %u32 %u32_1", "OpFDiv %f32 %f32_1 %f32_3", "OpUndef %u32"].map(output);
+    let [zero, negative_zero] = [
+        "OpCopyObject %f32 %f32_0",
+        "OpCopyObject %u32 %u32_2147483648",
+    ]
+    .map(output);
+    let [one, inexact, poison] = [
+        "OpCopyObject %u32 %u32_1",
+        "OpFDiv %f32 %f32_1 %f32_3",
+        "OpUndef %u32",
+    ]
+    .map(output);
     assert_eq!(zero.first_difference(&negative_zero), None);
     let difference = zero.first_difference(&one).unwrap();
-    assert_eq!(difference.to_string(), "word 0 of set 0, binding 0 is 0x1, expected 0x0");
+    assert_eq!(
+        difference.to_string(),
+        "word 0 of set 0, binding 0 is 0x1, expected 0x0"
+    );
     assert_eq!(inexact.first_difference(&one), None);
     assert_eq!(one.first_difference(&inexact), None);
     assert_eq!(poison.first_difference(&one), None);
@@ -220,9 +278,17 @@ fn some_early_seed_finds_a_changed_switch_literal() {
     };
     assert!((0..16).any(exposes));
     assert_eq!(seeded_inputs(&before, 3), seeded_inputs(&before, 3));
-    assert!(seeded_inputs(&before, 1).unwrap()[0].buffers[0].words.iter().all(|&word| word <= 8));
+    assert!(
+        seeded_inputs(&before, 1).unwrap()[0].buffers[0]
+            .words
+            .iter()
+            .all(|&word| word <= 8)
+    );
     let fragment = edited(&before, "GLCompute", "Fragment");
-    assert_eq!(seeded_inputs(&fragment, 0), Err(NotExecutable::NoComputeEntryPoint));
+    assert_eq!(
+        seeded_inputs(&fragment, 0),
+        Err(NotExecutable::NoComputeEntryPoint)
+    );
 }
 
 #[test]
@@ -230,22 +296,53 @@ fn interfaces_differ_in_what_an_application_sets() {
     let (plain, two_buffers) = (shader("").words(), layout_shader().words());
     assert_eq!(same_interface(&two_buffers, &plain), Ok(()));
     let moved = edited(&two_buffers, "Binding 7", "Binding 6");
-    assert_eq!(same_interface(&two_buffers, &moved), Err(InterfaceDifference::Resource { set: 2, binding: 6 }));
+    assert_eq!(
+        same_interface(&two_buffers, &moved),
+        Err(InterfaceDifference::Resource { set: 2, binding: 6 })
+    );
     let renamed = same_interface(&plain, &edited(&plain, "\"main\"", "\"other\""));
-    assert!(matches!(renamed, Err(InterfaceDifference::EntryPointLost { .. })));
+    assert!(matches!(
+        renamed,
+        Err(InterfaceDifference::EntryPointLost { .. })
+    ));
     let overridden = specialized_shader().words();
-    assert_eq!(same_interface(&overridden, &Shader { invocations: 2, ..shader("") }.words()), Ok(()));
-    assert!(matches!(same_interface(&overridden, &plain), Err(InterfaceDifference::WorkgroupSize { .. })));
+    assert_eq!(
+        same_interface(
+            &overridden,
+            &Shader {
+                invocations: 2,
+                ..shader("")
+            }
+            .words()
+        ),
+        Ok(())
+    );
+    assert!(matches!(
+        same_interface(&overridden, &plain),
+        Err(InterfaceDifference::WorkgroupSize { .. })
+    ));
 }
 
 #[test]
 fn damaged_modules_never_panic() {
-    let shaders = [shader(SWAP), shader(SWITCH), layout_shader(), specialized_shader(), four(BARRIER)];
+    let shaders = [
+        shader(SWAP),
+        shader(SWITCH),
+        layout_shader(),
+        specialized_shader(),
+        four(BARRIER),
+    ];
     let mut modules = shaders.map(|shader| shader.words()).to_vec();
-    modules.extend(ROWS.iter().map(|(row, _)| with_row(row, "", |shader| shader.words())));
+    modules.extend(
+        ROWS.iter()
+            .map(|(row, _)| with_row(row, "", |shader| shader.words())),
+    );
     let word = prop_oneof![8 => 0u32..80, 1 => any::<u32>(), 1 => Just(u32::MAX)];
     let edits = prop::collection::vec((0usize..300, word), 1..4);
-    let config = ProptestConfig { cases: 3000, ..crate::seeded_config() };
+    let config = ProptestConfig {
+        cases: 3000,
+        ..crate::seeded_config()
+    };
     proptest!(config, |(module in 0..modules.len(), edits in edits)| {
         let mut words = modules[module].clone();
         for (from_end, word) in edits {

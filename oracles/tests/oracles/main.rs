@@ -1,3 +1,16 @@
 //! Every oracle, on modules where it must stay silent and modules where it must fire.
 
 mod encoding;
+mod execution;
+mod operations;
+mod shader;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded_config() -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

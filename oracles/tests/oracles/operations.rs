@@ -130,7 +130,11 @@ pub fn with_row<T>(row: &str, annotations: &str, use_shader: impl FnOnce(Shader<
         _ => "OpUConvert %u32 %r",
     };
     let body = format!("{before}; %r = {last}; %word = {to_word}; OpStore %p0 %word");
-    use_shader(Shader { annotations, declarations: DECLARATIONS, ..shader(&body) })
+    use_shader(Shader {
+        annotations,
+        declarations: DECLARATIONS,
+        ..shader(&body)
+    })
 }
 
 fn evaluate(row: &str, annotations: &str) -> Expected {
@@ -153,16 +157,48 @@ fn each_operation_gives_the_specified_value() {
 #[test]
 fn decorations_narrow_what_is_determined() {
     for (decoration, row, expected) in [
-        ("RelaxedPrecision", "OpIAdd %u32 %u32_100 %u32_100", Word(200)),
-        ("RelaxedPrecision", "OpIMul %u32 %u32_1000 %u32_1000", Inexact),
-        ("RelaxedPrecision", "OpUDiv %u32 %u32_100000 %u32_1000", Inexact),
-        ("RelaxedPrecision", "OpShiftRightLogical %u32 %u32_100 %u32_17", Inexact),
-        ("RelaxedPrecision", "OpFAdd %f32 %f32_1p5 %f32_2", float(3.5)),
+        (
+            "RelaxedPrecision",
+            "OpIAdd %u32 %u32_100 %u32_100",
+            Word(200),
+        ),
+        (
+            "RelaxedPrecision",
+            "OpIMul %u32 %u32_1000 %u32_1000",
+            Inexact,
+        ),
+        (
+            "RelaxedPrecision",
+            "OpUDiv %u32 %u32_100000 %u32_1000",
+            Inexact,
+        ),
+        (
+            "RelaxedPrecision",
+            "OpShiftRightLogical %u32 %u32_100 %u32_17",
+            Inexact,
+        ),
+        (
+            "RelaxedPrecision",
+            "OpFAdd %f32 %f32_1p5 %f32_2",
+            float(3.5),
+        ),
         ("RelaxedPrecision", "OpFAdd %f32 %f32_4096 %f32_1", Inexact),
-        ("NoSignedWrap", "OpIAdd %u32 %u32_4294967295 %u32_2", Word(1)),
+        (
+            "NoSignedWrap",
+            "OpIAdd %u32 %u32_4294967295 %u32_2",
+            Word(1),
+        ),
         ("NoSignedWrap", "OpIAdd %i32 %i32_2147483647 %i32_1", Poison),
-        ("NoUnsignedWrap", "OpIAdd %u32 %u32_4294967295 %u32_2", Poison),
+        (
+            "NoUnsignedWrap",
+            "OpIAdd %u32 %u32_4294967295 %u32_2",
+            Poison,
+        ),
     ] {
-        assert_eq!(evaluate(row, &format!("OpDecorate %r {decoration}")), expected, "{row}");
+        assert_eq!(
+            evaluate(row, &format!("OpDecorate %r {decoration}")),
+            expected,
+            "{row}"
+        );
     }
 }

@@ -33,13 +33,25 @@ const PRELUDE: &str = "%void = OpTypeVoid; %fn = OpTypeFunction %void; %bool = O
     %buffer = OpVariable %pBuffer StorageBuffer";
 
 pub fn shader(body: &str) -> Shader<'_> {
-    Shader { invocations: 1, annotations: "", declarations: "", body, functions: "" }
+    Shader {
+        invocations: 1,
+        annotations: "",
+        declarations: "",
+        body,
+        functions: "",
+    }
 }
 
 impl Shader<'_> {
     /// The binary, which must be valid.
     pub fn words(&self) -> Vec<u32> {
-        let Self { invocations, annotations, declarations, body, functions } = self;
+        let Self {
+            invocations,
+            annotations,
+            declarations,
+            body,
+            functions,
+        } = self;
         let all = format!("{annotations} {declarations} {body} {functions} %u32_0");
         let mut names: BTreeSet<String> = all.split([' ', ';', '\n']).map(str::to_owned).collect();
         let mut pointers = String::new();
@@ -81,13 +93,25 @@ impl Shader<'_> {
 
     /// The buffer afterwards, with `None` for each word that has an undetermined bit.
     pub fn determined(&self, buffer: &[u32]) -> Vec<Option<u32>> {
-        let outputs = self.run(buffer).unwrap_or_else(|stop| panic!("{}: {stop}", self.body));
+        let outputs = self
+            .run(buffer)
+            .unwrap_or_else(|stop| panic!("{}: {stop}", self.body));
         let mut words: Vec<_> = outputs.buffers[0].words.iter().copied().map(Some).collect();
-        outputs.undetermined.iter().for_each(|found| words[found.word] = None);
+        outputs
+            .undetermined
+            .iter()
+            .for_each(|found| words[found.word] = None);
         words
     }
 }
 
 pub fn inputs(words: &[u32]) -> Inputs {
-    Inputs::new("main", vec![Buffer { set: 0, binding: 0, words: words.to_vec() }])
+    Inputs::new(
+        "main",
+        vec![Buffer {
+            set: 0,
+            binding: 0,
+            words: words.to_vec(),
+        }],
+    )
 }

@@ -4,7 +4,9 @@ use rspirv::spirv::Op;
 use smallvec::SmallVec;
 
 use super::decorations::Decorations;
-use super::{Decoded, Decoder, Lanes, MISMATCH, TOO_FEW_OPERANDS, UNKNOWN_INSTRUCTION, Value, first};
+use super::{
+    Decoded, Decoder, Lanes, MISMATCH, TOO_FEW_OPERANDS, UNKNOWN_INSTRUCTION, Value, first,
+};
 use crate::execution::cell::Scalar;
 use crate::execution::lanes::{self, LaneFunction, float, integer};
 use crate::execution::program::{Computation, Lanewise, Step};
@@ -33,24 +35,37 @@ impl Decoder {
             }
             Op::Any | Op::All => {
                 let [vector] = self.all_lanes(operands)?;
-                let function = if op == Op::Any { integer::or } else { integer::and };
+                let function = if op == Op::Any {
+                    integer::or
+                } else {
+                    integer::and
+                };
                 self.reduce(function, self.lanes_of(result)?, vector)
             }
             Op::IAddCarry => self.two_halves(result, operands, [integer::add, integer::carry]),
-            Op::ISubBorrow => self.two_halves(result, operands, [integer::subtract, integer::unsigned_less]),
-            Op::UMulExtended => {
-                self.two_halves(result, operands, [integer::multiply, integer::unsigned_high_product])
-            }
-            Op::SMulExtended => {
-                self.two_halves(result, operands, [integer::multiply, integer::signed_high_product])
-            }
+            Op::ISubBorrow => self.two_halves(
+                result,
+                operands,
+                [integer::subtract, integer::unsigned_less],
+            ),
+            Op::UMulExtended => self.two_halves(
+                result,
+                operands,
+                [integer::multiply, integer::unsigned_high_product],
+            ),
+            Op::SMulExtended => self.two_halves(
+                result,
+                operands,
+                [integer::multiply, integer::signed_high_product],
+            ),
             Op::Dot => {
                 let [a, b] = self.all_lanes(operands)?;
                 self.dot(self.lanes_of(result)?, a, b)
             }
-            Op::VectorTimesMatrix | Op::MatrixTimesVector | Op::MatrixTimesMatrix | Op::OuterProduct => {
-                self.matrix_product(op, result, operands)
-            }
+            Op::VectorTimesMatrix
+            | Op::MatrixTimesVector
+            | Op::MatrixTimesMatrix
+            | Op::OuterProduct => self.matrix_product(op, result, operands),
             Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
                 self.integer_dot(op, self.lanes_of(result)?, operands)
             }
@@ -59,12 +74,24 @@ impl Decoder {
     }
 
     pub(super) fn operands(&mut self, ids: &[u32], count: usize) -> Decoded<Operands> {
-        ids.get(..count).ok_or(TOO_FEW_OPERANDS)?.iter().map(|&id| self.lanes(id)).collect()
+        ids.get(..count)
+            .ok_or(TOO_FEW_OPERANDS)?
+            .iter()
+            .map(|&id| self.lanes(id))
+            .collect()
     }
 
     /// Applies `function` to each component. A scalar operand is shared by all.
-    pub(super) fn lanewise(&mut self, function: LaneFunction, to: Lanes, operands: &[Lanes]) -> Decoded {
-        if operands.iter().any(|operand| ![1, to.span.count].contains(&operand.span.count)) {
+    pub(super) fn lanewise(
+        &mut self,
+        function: LaneFunction,
+        to: Lanes,
+        operands: &[Lanes],
+    ) -> Decoded {
+        if operands
+            .iter()
+            .any(|operand| ![1, to.span.count].contains(&operand.span.count))
+        {
             return Err(MISMATCH);
         }
         let all: [&Lanes; 4] = std::array::from_fn(|n| operands.get(n).unwrap_or(&operands[0]));
@@ -92,7 +119,10 @@ impl Decoder {
     }
 
     pub(super) fn require(&mut self, conditions: Lanes, otherwise: &'static str) {
-        self.emit(Step::Require { conditions: conditions.span, otherwise });
+        self.emit(Step::Require {
+            conditions: conditions.span,
+            otherwise,
+        });
     }
 
     fn guard_division(&mut self, op: Op, operands: &[Lanes]) -> Decoded {
@@ -113,8 +143,12 @@ impl Decoder {
         operands: &[Lanes],
         decorations: &Decorations,
     ) -> Decoded {
-        let signed = decorations.no_signed_wrap.then(|| integer::no_signed_wrap(op));
-        let unsigned = decorations.no_unsigned_wrap.then(|| integer::no_unsigned_wrap(op));
+        let signed = decorations
+            .no_signed_wrap
+            .then(|| integer::no_signed_wrap(op));
+        let unsigned = decorations
+            .no_unsigned_wrap
+            .then(|| integer::no_unsigned_wrap(op));
         for function in [signed, unsigned].into_iter().flatten().flatten() {
             let checked = self.lanewise_temporary(function, result.scalar, operands)?;
             self.lanewise(integer::agree, result, &[result, checked])?;
@@ -126,8 +160,15 @@ impl Decoder {
     fn select(&mut self, result: Value, operands: &[u32]) -> Decoded {
         let [condition, yes, no] = first(operands)?;
         let (condition, yes, no) = (self.lanes(condition)?, self.peek(yes)?, self.peek(no)?);
-        let untyped = |value: Value| Lanes { span: value.span, scalar: Scalar::BOOL };
-        self.lanewise(lanes::select, untyped(result), &[condition, untyped(yes), untyped(no)])
+        let untyped = |value: Value| Lanes {
+            span: value.span,
+            scalar: Scalar::BOOL,
+        };
+        self.lanewise(
+            lanes::select,
+            untyped(result),
+            &[condition, untyped(yes), untyped(no)],
+        )
     }
 
     pub(super) fn bitcast(&mut self, to: Lanes, from: Lanes) -> Decoded {
@@ -136,7 +177,12 @@ impl Decoder {
             return Err(MISMATCH);
         }
         let (result, source) = (to.scalar, from.scalar);
-        self.compute(Computation::Bitcast { to: to.span, result, from: from.span.start, source });
+        self.compute(Computation::Bitcast {
+            to: to.span,
+            result,
+            from: from.span.start,
+            source,
+        });
         Ok(())
     }
 
@@ -150,11 +196,23 @@ impl Decoder {
     }
 
     /// Fills a struct of two members that have the type of the operands.
-    fn two_halves(&mut self, result: Value, operands: &[u32], halves: [LaneFunction; 2]) -> Decoded {
+    fn two_halves(
+        &mut self,
+        result: Value,
+        operands: &[u32],
+        halves: [LaneFunction; 2],
+    ) -> Decoded {
         let [a, b] = self.all_lanes(operands)?;
-        let both = Lanes { span: result.span, scalar: a.scalar };
+        let both = Lanes {
+            span: result.span,
+            scalar: a.scalar,
+        };
         for (half, function) in (0..).zip(halves) {
-            self.lanewise(function, both.slice(half * a.span.count, a.span.count)?, &[a, b])?;
+            self.lanewise(
+                function,
+                both.slice(half * a.span.count, a.span.count)?,
+                &[a, b],
+            )?;
         }
         Ok(())
     }
@@ -172,7 +230,11 @@ impl Decoder {
             Op::VectorTimesMatrix => (left.span.count, 1),
             _ => self.shape(left),
         };
-        let (left, right, result) = (self.lanes_of(left)?, self.lanes_of(right)?, self.lanes_of(result)?);
+        let (left, right, result) = (
+            self.lanes_of(left)?,
+            self.lanes_of(right)?,
+            self.lanes_of(result)?,
+        );
         let term = self.temporary(result.scalar, rows)?;
         for column in 0..result.span.count / rows {
             let sum = result.slice(column * rows, rows)?;
@@ -188,7 +250,10 @@ impl Decoder {
     }
 
     fn integer_dot(&mut self, op: Op, result: Lanes, operands: &[u32]) -> Decoded {
-        let signed = [!matches!(op, Op::UDot | Op::UDotAccSat), matches!(op, Op::SDot | Op::SDotAccSat)];
+        let signed = [
+            !matches!(op, Op::UDot | Op::UDotAccSat),
+            matches!(op, Op::SDot | Op::SDotAccSat),
+        ];
         let mut factors = self.all_lanes::<2>(operands)?;
         for (factor, signed) in factors.iter_mut().zip(signed) {
             if factor.span.count == 1 {
@@ -196,7 +261,11 @@ impl Decoder {
                 self.bitcast(bytes, *factor)?;
                 *factor = bytes;
             }
-            let extend = if signed { integer::extend_sign } else { integer::zero_extend };
+            let extend = if signed {
+                integer::extend_sign
+            } else {
+                integer::zero_extend
+            };
             *factor = self.lanewise_temporary(extend, result.scalar, &[*factor])?;
         }
         if matches!(op, Op::SDot | Op::UDot | Op::SUDot) {
@@ -204,13 +273,22 @@ impl Decoder {
             return self.reduce(integer::add, result, products);
         }
         // Only the last addition saturates. An earlier overflow is undefined.
-        let checked = if signed[0] { integer::no_signed_wrap } else { integer::no_unsigned_wrap };
-        let (multiply, add) = checked(Op::IMul).zip(checked(Op::IAdd)).ok_or(UNKNOWN_INSTRUCTION)?;
+        let checked = if signed[0] {
+            integer::no_signed_wrap
+        } else {
+            integer::no_unsigned_wrap
+        };
+        let (multiply, add) = checked(Op::IMul)
+            .zip(checked(Op::IAdd))
+            .ok_or(UNKNOWN_INSTRUCTION)?;
         let products = self.lanewise_temporary(multiply, result.scalar, &factors)?;
         self.reduce(add, result, products)?;
         let accumulator = self.lanes(first::<3>(operands)?[2])?;
-        let saturate =
-            if signed[0] { integer::signed_saturating_add } else { integer::unsigned_saturating_add };
+        let saturate = if signed[0] {
+            integer::signed_saturating_add
+        } else {
+            integer::unsigned_saturating_add
+        };
         self.lanewise(saturate, result, &[result, accumulator])
     }
 }

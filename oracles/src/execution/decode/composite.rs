@@ -32,7 +32,10 @@ impl Decoder {
             Op::CompositeConstructReplicateEXT => {
                 let [part] = first(operands)?;
                 let times = result.span.count.checked_div(self.peek(part)?.span.count);
-                self.construct(result, std::iter::repeat_n(part, times.unwrap_or(0) as usize))
+                self.construct(
+                    result,
+                    std::iter::repeat_n(part, times.unwrap_or(0) as usize),
+                )
             }
             Op::CompositeExtract => {
                 let whole = self.peek(first::<1>(operands)?[0])?;
@@ -43,7 +46,10 @@ impl Decoder {
             Op::CompositeInsert => {
                 let [object, whole] = first(operands)?;
                 self.copy(result.span, self.peek(whole)?.span)?;
-                self.copy(self.locate(result, &operands[2..])?.0, self.peek(object)?.span)
+                self.copy(
+                    self.locate(result, &operands[2..])?.0,
+                    self.peek(object)?.span,
+                )
             }
             Op::VectorShuffle => self.shuffle(self.lanes_of(result)?, operands),
             Op::Transpose => self.transpose(result, operands),
@@ -56,10 +62,20 @@ impl Decoder {
         for part in parts {
             let from = self.peek(part)?.span;
             rest.count = rest.count.checked_sub(from.count).ok_or(MISMATCH)?;
-            self.copy(Span { start: rest.start, count: from.count }, from)?;
+            self.copy(
+                Span {
+                    start: rest.start,
+                    count: from.count,
+                },
+                from,
+            )?;
             rest.start += from.count;
         }
-        if rest.count == 0 { Ok(()) } else { Err(MISMATCH) }
+        if rest.count == 0 {
+            Ok(())
+        } else {
+            Err(MISMATCH)
+        }
     }
 
     /// The cells of a part, and whether it is in a member with `RelaxedPrecision`.
@@ -70,12 +86,21 @@ impl Decoder {
             let part = types.part(ty, Layout::Cells, index)?;
             (ty, start, relaxed) = (part.ty, start + part.offset, relaxed | part.relaxed);
         }
-        Ok((Span { start, count: types[ty].cells }, relaxed))
+        Ok((
+            Span {
+                start,
+                count: types[ty].cells,
+            },
+            relaxed,
+        ))
     }
 
     fn shuffle(&mut self, result: Lanes, operands: &[u32]) -> Decoded {
         let [low, high] = first(operands)?;
-        let (low, high) = (self.lanes_of(self.peek(low)?)?, self.lanes_of(self.peek(high)?)?);
+        let (low, high) = (
+            self.lanes_of(self.peek(low)?)?,
+            self.lanes_of(self.peek(high)?)?,
+        );
         for (lane, &component) in (0..).zip(&operands[2..]) {
             let from = match component.checked_sub(low.span.count) {
                 // A cell that nothing writes stays undefined.
@@ -117,7 +142,8 @@ impl Decoder {
             _ => component,
         };
         let length = self.literal(index.scalar, vector.span.count.into())?;
-        let in_range = self.lanewise_temporary(integer::unsigned_less, Scalar::BOOL, &[index, length])?;
+        let in_range =
+            self.lanewise_temporary(integer::unsigned_less, Scalar::BOOL, &[index, length])?;
         self.require(in_range, "a vector index is out of range");
         for lane in 0..vector.span.count {
             let position = self.literal(index.scalar, lane.into())?;

@@ -52,7 +52,13 @@ impl Decoder {
             Op::Function => {
                 let [_, id] = first(operands)?;
                 self.flow.function = id;
-                self.flow.functions.insert(id, Function { first_step: next_step, ..Function::default() });
+                self.flow.functions.insert(
+                    id,
+                    Function {
+                        first_step: next_step,
+                        ..Function::default()
+                    },
+                );
             }
             Op::Label => {
                 [self.flow.block] = first(operands)?;
@@ -77,19 +83,33 @@ impl Decoder {
         let staging = self.allocate(result.span.count)?;
         for pair in operands.chunks_exact(2) {
             let edge = (pair[1], self.flow.block);
-            self.flow.phi_operands.push(PhiOperand { edge, value: pair[0], staging });
+            self.flow.phi_operands.push(PhiOperand {
+                edge,
+                value: pair[0],
+                staging,
+            });
         }
         self.copy(result.span, staging)
     }
 
     pub(super) fn call(&mut self, result: Value, operands: &[u32]) -> Decoded {
         let [id] = first(operands)?;
-        let arguments = operands[1..].iter().map(|&argument| Ok(self.peek(argument)?.span));
+        let arguments = operands[1..]
+            .iter()
+            .map(|&argument| Ok(self.peek(argument)?.span));
         let arguments = arguments.collect::<Decoded<_>>()?;
         let running = self.literal(Scalar::BOOL, 0)?.span.start;
         let edge = self.edge(Destination::Function { id, arguments });
-        self.emit(Step::Call { edge, result: result.span, running });
-        if self.decorations.of(id).relaxed { self.relax(result) } else { Ok(()) }
+        self.emit(Step::Call {
+            edge,
+            result: result.span,
+            running,
+        });
+        if self.decorations.of(id).relaxed {
+            self.relax(result)
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn terminator(&mut self, op: Op, operands: &[u32]) -> Decoded {
@@ -100,7 +120,9 @@ impl Decoder {
                 condition: self.lanes(condition)?.span.start,
                 edges: [self.edge_to(yes), self.edge_to(no)],
             },
-            (Op::Switch, &[selector, default, ref cases @ ..]) => self.switch(selector, default, cases)?,
+            (Op::Switch, &[selector, default, ref cases @ ..]) => {
+                self.switch(selector, default, cases)?
+            }
             (Op::Return, _) => Step::Return(Span::default()),
             (Op::ReturnValue, &[value]) => Step::Return(self.value(value)?.span),
             (Op::Unreachable, _) => Step::Stop(Fault::Undefined("an unreachable block is reached")),
@@ -122,15 +144,24 @@ impl Decoder {
         // The sort is stable, so of two equal literals the first is found.
         self.program.cases[start..].sort_by_key(|case| case.literal);
         let cases = Span::between(start, self.program.cases.len());
-        Ok(Step::Switch { selector: selector.span.start, default: self.edge_to(default), cases })
+        Ok(Step::Switch {
+            selector: selector.span.start,
+            default: self.edge_to(default),
+            cases,
+        })
     }
 
     fn jump(&mut self, label: u32) -> Step {
-        Step::Jump { edge: self.edge_to(label) }
+        Step::Jump {
+            edge: self.edge_to(label),
+        }
     }
 
     fn edge_to(&mut self, label: u32) -> u32 {
-        self.edge(Destination::Block { from: self.flow.block, to: label })
+        self.edge(Destination::Block {
+            from: self.flow.block,
+            to: label,
+        })
     }
 
     fn edge(&mut self, destination: Destination) -> u32 {
@@ -145,9 +176,20 @@ impl Decoder {
         for destination in &flow.destinations {
             let edge = match *destination {
                 Destination::Block { from, to } => {
-                    let target = flow.labels.get(&to).ok_or(Fault::Malformed("a label is missing"));
-                    let moves = phi_moves.get(&(from, to)).copied().unwrap_or(Ok(Span::default()));
-                    target.and_then(|&target| Ok(Edge { target, moves: moves? }))
+                    let target = flow
+                        .labels
+                        .get(&to)
+                        .ok_or(Fault::Malformed("a label is missing"));
+                    let moves = phi_moves
+                        .get(&(from, to))
+                        .copied()
+                        .unwrap_or(Ok(Span::default()));
+                    target.and_then(|&target| {
+                        Ok(Edge {
+                            target,
+                            moves: moves?,
+                        })
+                    })
                 }
                 Destination::Function { id, ref arguments } => {
                     self.call_edge(flow.functions.get(&id), arguments)
@@ -155,12 +197,18 @@ impl Decoder {
             };
             let edge = edge.unwrap_or_else(|fault| {
                 self.emit(Step::Stop(fault));
-                Edge { target: self.program.steps.len() as u32 - 1, moves: Span::default() }
+                Edge {
+                    target: self.program.steps.len() as u32 - 1,
+                    moves: Span::default(),
+                }
             });
             self.program.edges.push(edge);
         }
         for entry in &mut self.program.entry_points {
-            entry.first_step = flow.functions.get(&entry.function).map(|found| found.first_step);
+            entry.first_step = flow
+                .functions
+                .get(&entry.function)
+                .map(|found| found.first_step);
         }
     }
 
@@ -174,7 +222,9 @@ impl Decoder {
             Ok(Span::between(start, self.program.moves.len()))
         };
         let edges = operands.chunk_by(|a, b| a.edge == b.edge);
-        edges.map(|operands| (operands[0].edge, moves_along(operands))).collect()
+        edges
+            .map(|operands| (operands[0].edge, moves_along(operands)))
+            .collect()
     }
 
     fn call_edge(&mut self, callee: Option<&Function>, arguments: &[Span]) -> Decoded<Edge> {
@@ -187,7 +237,10 @@ impl Decoder {
         for (&parameter, &argument) in callee.parameters.iter().zip(arguments) {
             self.add_move(parameter, argument)?;
         }
-        Ok(Edge { target: callee.first_step, moves: Span::between(start, self.program.moves.len()) })
+        Ok(Edge {
+            target: callee.first_step,
+            moves: Span::between(start, self.program.moves.len()),
+        })
     }
 
     fn add_move(&mut self, to: Span, from: Span) -> Decoded {

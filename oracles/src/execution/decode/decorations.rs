@@ -90,7 +90,10 @@ impl DecorationTable {
             _ => return,
         };
         if let Some(decoration) = Decoration::from_u32(*decoration) {
-            self.0.entry(target).or_default().add(decoration, literals.first().copied());
+            self.0
+                .entry(target)
+                .or_default()
+                .add(decoration, literals.first().copied());
         }
     }
 }

@@ -40,23 +40,28 @@ impl Decoder {
     pub(super) fn global(&mut self, op: Op, operands: &[u32]) {
         let (id, definition) = match (op, operands) {
             (Op::ExtInstImport, [id, name @ ..]) => (id, Ok(import(&words::string(name)))),
-            (Op::TypeForwardPointer, [id, ..]) => {
-                (id, Ok(Definition::Type(self.program.types.add(Kind::Opaque))))
-            }
+            (Op::TypeForwardPointer, [id, ..]) => (
+                id,
+                Ok(Definition::Type(self.program.types.add(Kind::Opaque))),
+            ),
             (_, [id, rest @ ..]) if op.is_type() => {
                 let ty = self.declare_type(op, *id, rest);
                 let ty = ty.unwrap_or_else(|_| self.program.types.add(Kind::Opaque));
                 (id, Ok(Definition::Type(ty)))
             }
-            (Op::Variable, [ty, id, rest @ ..]) => {
-                (id, self.global_variable(*ty, *id, rest).map(Definition::Value))
-            }
-            (_, [ty, id, rest @ ..]) if op.is_constant() || op == Op::Undef => {
-                (id, self.declare_constant(op, *ty, *id, rest).map(Definition::Value))
-            }
+            (Op::Variable, [ty, id, rest @ ..]) => (
+                id,
+                self.global_variable(*ty, *id, rest).map(Definition::Value),
+            ),
+            (_, [ty, id, rest @ ..]) if op.is_constant() || op == Op::Undef => (
+                id,
+                self.declare_constant(op, *ty, *id, rest)
+                    .map(Definition::Value),
+            ),
             _ => return self.header_instruction(op, operands),
         };
-        self.definitions.insert(*id, definition.unwrap_or_else(Definition::Unusable));
+        self.definitions
+            .insert(*id, definition.unwrap_or_else(Definition::Unusable));
     }
 
     fn header_instruction(&mut self, op: Op, operands: &[u32]) {
@@ -70,7 +75,13 @@ impl Decoder {
             }
             (Op::EntryPoint, &[model, function, ref name @ ..]) => {
                 let name = words::string(name);
-                let entry = EntryPoint { name, model, function, workgroup_size: None, first_step: None };
+                let entry = EntryPoint {
+                    name,
+                    model,
+                    function,
+                    workgroup_size: None,
+                    first_step: None,
+                };
                 self.program.entry_points.push(entry);
             }
             (Op::ExecutionMode | Op::ExecutionModeId, &[function, mode, x, y, z]) => {
@@ -99,7 +110,9 @@ impl Decoder {
                 let element = self.type_named(element)?;
                 match (op, self.program.types[element].kind, length) {
                     (Op::TypeVector, Kind::Scalar, 2..=16) => Kind::Vector { element, length },
-                    (Op::TypeMatrix, Kind::Vector { .. }, 2..=4) => Kind::Matrix { element, length },
+                    (Op::TypeMatrix, Kind::Vector { .. }, 2..=4) => {
+                        Kind::Matrix { element, length }
+                    }
                     _ => Kind::Opaque,
                 }
             }
@@ -108,12 +121,19 @@ impl Decoder {
                 let positive = |id| evaluate(id).filter(|&length| length > 0).ok_or(MISMATCH);
                 let length = length.first().map(positive).transpose()?;
                 let stride = self.decorations.of(id).array_stride;
-                Kind::Array { element: self.type_named(element)?, length, stride }
+                Kind::Array {
+                    element: self.type_named(element)?,
+                    length,
+                    stride,
+                }
             }
             (Op::TypeStruct, _) => return self.declare_struct(id, operands),
             (Op::TypePointer, &[class, pointee]) => match StorageClass::from_u32(class) {
                 Some(StorageClass::PhysicalStorageBuffer) | None => Kind::Opaque,
-                Some(class) => Kind::Pointer { class, pointee: self.type_named(pointee)? },
+                Some(class) => Kind::Pointer {
+                    class,
+                    pointee: self.type_named(pointee)?,
+                },
             },
             _ => Kind::Opaque,
         };
@@ -125,22 +145,45 @@ impl Decoder {
         let mut coherent = true;
         for (index, &ty) in (0..).zip(member_types) {
             let decorations = self.decorations.of_member(id, index);
-            let Decorations { offset, matrix_stride, relaxed, .. } = decorations;
+            let Decorations {
+                offset,
+                matrix_stride,
+                relaxed,
+                ..
+            } = decorations;
             let strides = if decorations.row_major {
-                MatrixStrides { column: None, component: matrix_stride }
+                MatrixStrides {
+                    column: None,
+                    component: matrix_stride,
+                }
             } else {
-                MatrixStrides { column: matrix_stride, component: None }
+                MatrixStrides {
+                    column: matrix_stride,
+                    component: None,
+                }
             };
             coherent &= decorations.coherent;
-            members.push(Member { ty: self.type_named(ty)?, first_cell: 0, offset, strides, relaxed });
+            members.push(Member {
+                ty: self.type_named(ty)?,
+                first_cell: 0,
+                offset,
+                strides,
+                relaxed,
+            });
         }
         let buffer_block = self.decorations.of(id).buffer_block;
-        Ok(self.program.types.add_struct(&members, buffer_block, coherent))
+        Ok(self
+            .program
+            .types
+            .add_struct(&members, buffer_block, coherent))
     }
 
     fn declare_constant(&mut self, op: Op, ty: u32, id: u32, operands: &[u32]) -> Decoded<Value> {
         let ty = self.type_named(ty)?;
-        let mut value = Value { constant: true, ..self.new_value(ty)? };
+        let mut value = Value {
+            constant: true,
+            ..self.new_value(ty)?
+        };
         let declared = self.program.types[ty];
         let decorations = self.decorations.of(id);
         let mut fill = |bits| self.program.cells[value.span.range()].fill(Cell::known(bits));
@@ -211,7 +254,9 @@ impl Decoder {
             return Err(MISMATCH);
         };
         let decorations = self.decorations.of(id);
-        let [_class, initializer @ ..] = operands else { return Err(TOO_FEW_OPERANDS) };
+        let [_class, initializer @ ..] = operands else {
+            return Err(TOO_FEW_OPERANDS);
+        };
         let initializer = initializer.first().map(|&id| self.peek(id)).transpose()?;
         let count = self.program.types[pointee].cells;
         if initializer.is_some_and(|value| value.span.count != count) {
@@ -221,7 +266,9 @@ impl Decoder {
             StorageClass::Private => {
                 let span = self.allocate(count)?;
                 if let Some(value) = initializer {
-                    self.program.cells.copy_within(value.span.range(), span.start as usize);
+                    self.program
+                        .cells
+                        .copy_within(value.span.range(), span.start as usize);
                 }
                 self.program.private.push(span);
                 span.start.into()
@@ -230,7 +277,9 @@ impl Decoder {
                 let span = self.allocate(count)?;
                 self.program.cells[span.range()].fill(Cell::INEXACT);
                 let built_in = decorations.built_in.and_then(BuiltIn::from_u32);
-                self.program.built_ins.extend(built_in.map(|built_in| (built_in, span)));
+                self.program
+                    .built_ins
+                    .extend(built_in.map(|built_in| (built_in, span)));
                 span.start.into()
             }
             StorageClass::Workgroup => self.workgroup_variable(count, initializer)?,
@@ -242,12 +291,17 @@ impl Decoder {
         };
         let pointer = self.new_value(ty)?;
         self.program.cells[pointer.span.start as usize] = Cell::known(address);
-        Ok(Value { relaxed: decorations.relaxed, ..pointer })
+        Ok(Value {
+            relaxed: decorations.relaxed,
+            ..pointer
+        })
     }
 
     fn workgroup_variable(&mut self, count: u32, initializer: Option<Value>) -> Decoded<u64> {
         if self.header.aliased_workgroup_memory {
-            return Err(Fault::Unsupported("workgroup memory with an explicit layout"));
+            return Err(Fault::Unsupported(
+                "workgroup memory with an explicit layout",
+            ));
         }
         let memory = &mut self.program.workgroup_cells;
         let start = memory.len();
@@ -269,7 +323,11 @@ impl Decoder {
         decorations: &Decorations,
     ) -> Decoded<u64> {
         let (kind, coherent_members) = match self.program.types[ty].kind {
-            Kind::Struct { buffer_block, coherent, .. } => match class {
+            Kind::Struct {
+                buffer_block,
+                coherent,
+                ..
+            } => match class {
                 StorageClass::PushConstant => (ResourceKind::PushConstants, coherent),
                 StorageClass::Uniform if !buffer_block => (ResourceKind::Uniform, coherent),
                 StorageClass::UniformConstant => (ResourceKind::Other, coherent),
@@ -280,7 +338,13 @@ impl Decoder {
         let descriptor = decorations.set.zip(decorations.binding);
         let coherent = coherent_members || decorations.coherent;
         let index = self.program.resources.len() as u64;
-        self.program.resources.push(Resource { id, kind, descriptor, ty, coherent });
+        self.program.resources.push(Resource {
+            id,
+            kind,
+            descriptor,
+            ty,
+            coherent,
+        });
         match kind {
             ResourceKind::Other => Err(Fault::Unsupported("images, samplers or descriptor arrays")),
             _ => Ok(index << 32),
@@ -297,17 +361,25 @@ impl Decoder {
     fn workgroup_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
         use ExecutionModel::{GLCompute, Kernel, MeshEXT, MeshNV, TaskEXT, TaskNV};
         let model = ExecutionModel::from_u32(entry.model)?;
-        if !matches!(model, GLCompute | Kernel | MeshEXT | MeshNV | TaskEXT | TaskNV) {
+        if !matches!(
+            model,
+            GLCompute | Kernel | MeshEXT | MeshNV | TaskEXT | TaskNV
+        ) {
             return None;
         }
         let extents: Option<Vec<u32>> = match self.header.workgroup_size {
             Some(value) => {
                 let cells = self.program.cells[value.span.range()].iter().take(3);
-                cells.map(|cell| (cell.unknown == 0).then_some(cell.bits as u32)).collect()
+                cells
+                    .map(|cell| (cell.unknown == 0).then_some(cell.bits as u32))
+                    .collect()
             }
             None => match *self.header.local_sizes.get(&entry.function)? {
                 LocalSize::Literals(size) => return Some(size),
-                LocalSize::Ids(ids) => ids.iter().map(|&id| Some(self.constant(id)? as u32)).collect(),
+                LocalSize::Ids(ids) => ids
+                    .iter()
+                    .map(|&id| Some(self.constant(id)? as u32))
+                    .collect(),
             },
         };
         first(&extents?).ok()

@@ -11,10 +11,15 @@ use crate::execution::program::Span;
 impl Decoder {
     pub(super) fn extended(&mut self, result: Value, operands: &[u32]) -> Decoded {
         let [set, number] = first(operands)?;
-        let Definition::Glsl = self.definition(set)? else { return Err(MISMATCH) };
+        let Definition::Glsl = self.definition(set)? else {
+            return Err(MISMATCH);
+        };
         let op = Glsl::from_u32(number).ok_or(UNKNOWN_INSTRUCTION)?;
         let operands = &operands[2..];
-        if matches!(op, Glsl::Modf | Glsl::ModfStruct | Glsl::Frexp | Glsl::FrexpStruct) {
+        if matches!(
+            op,
+            Glsl::Modf | Glsl::ModfStruct | Glsl::Frexp | Glsl::FrexpStruct
+        ) {
             return self.split_float(op, result, operands);
         }
         let result = self.lanes_of(result)?;
@@ -23,12 +28,34 @@ impl Decoder {
             return self.lanewise(function, result, &operands);
         }
         match op {
-            Glsl::Fma | Glsl::FMix | Glsl::Reflect | Glsl::FaceForward => self.formula(op, result, operands),
+            Glsl::Fma | Glsl::FMix | Glsl::Reflect | Glsl::FaceForward => {
+                self.formula(op, result, operands)
+            }
             Glsl::Cross => self.cross(result, operands),
-            Glsl::PackUnorm4x8 => self.pack(float::to_unsigned_normalized, Scalar::integer(8), result, operands),
-            Glsl::PackSnorm4x8 => self.pack(float::to_signed_normalized, Scalar::integer(8), result, operands),
-            Glsl::PackUnorm2x16 => self.pack(float::to_unsigned_normalized, Scalar::integer(16), result, operands),
-            Glsl::PackSnorm2x16 => self.pack(float::to_signed_normalized, Scalar::integer(16), result, operands),
+            Glsl::PackUnorm4x8 => self.pack(
+                float::to_unsigned_normalized,
+                Scalar::integer(8),
+                result,
+                operands,
+            ),
+            Glsl::PackSnorm4x8 => self.pack(
+                float::to_signed_normalized,
+                Scalar::integer(8),
+                result,
+                operands,
+            ),
+            Glsl::PackUnorm2x16 => self.pack(
+                float::to_unsigned_normalized,
+                Scalar::integer(16),
+                result,
+                operands,
+            ),
+            Glsl::PackSnorm2x16 => self.pack(
+                float::to_signed_normalized,
+                Scalar::integer(16),
+                result,
+                operands,
+            ),
             Glsl::PackHalf2x16 => self.pack(float::convert, Scalar::float(16), result, operands),
             Glsl::UnpackHalf2x16 => {
                 let [packed] = self.all_lanes(operands)?;
@@ -46,9 +73,10 @@ impl Decoder {
                 let is_normal = self.lanewise_temporary(float::less, Scalar::BOOL, &[source])?;
                 self.lanewise(integer::agree, result, &[result, is_normal])
             }
-            Glsl::IMix | Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => {
-                Err(UNKNOWN_INSTRUCTION)
-            }
+            Glsl::IMix
+            | Glsl::InterpolateAtCentroid
+            | Glsl::InterpolateAtSample
+            | Glsl::InterpolateAtOffset => Err(UNKNOWN_INSTRUCTION),
             // The rest divide, take roots or are transcendental, all with some error allowed.
             _ => self.lanewise(float::inexact, result, &[result]),
         }
@@ -57,7 +85,8 @@ impl Decoder {
     fn formula(&mut self, op: Glsl, result: Lanes, operands: &[u32]) -> Decoded {
         let scalar = result.scalar;
         let [x, y] = self.all_lanes(operands)?;
-        let number = |this: &mut Self, value| this.literal(scalar, float::encode(value, scalar.width));
+        let number =
+            |this: &mut Self, value| this.literal(scalar, float::encode(value, scalar.width));
         if op == Glsl::Reflect {
             let (incident, normal) = (x, y);
             let scale = self.projection(normal, incident)?;
@@ -110,7 +139,13 @@ impl Decoder {
         Ok(())
     }
 
-    fn pack(&mut self, convert: LaneFunction, piece: Scalar, result: Lanes, operands: &[u32]) -> Decoded {
+    fn pack(
+        &mut self,
+        convert: LaneFunction,
+        piece: Scalar,
+        result: Lanes,
+        operands: &[u32],
+    ) -> Decoded {
         let [vector] = self.all_lanes(operands)?;
         let pieces = self.lanewise_temporary(convert, piece, &[vector])?;
         self.bitcast(result, pieces)
@@ -123,7 +158,10 @@ impl Decoder {
             Glsl::Modf | Glsl::ModfStruct => (float::fractional_part, float::whole_part),
             _ => (float::significand, float::exponent),
         };
-        let all = Lanes { span: result.span, scalar: source.scalar };
+        let all = Lanes {
+            span: result.span,
+            scalar: source.scalar,
+        };
         self.lanewise(first_part, all.slice(0, source.span.count)?, &[source])?;
         if matches!(op, Glsl::Modf | Glsl::Frexp) {
             let pointer = self.pointer(first::<2>(operands)?[1])?;
@@ -132,7 +170,18 @@ impl Decoder {
             return self.store(pointer, second, None);
         }
         let member = self.program.types.part(result.ty, Layout::Cells, 1)?;
-        let span = Span { start: result.span.start + member.offset, count: self.program.types[member.ty].cells };
-        self.lanewise(second_part, self.lanes_of(Value { ty: member.ty, span, ..result })?, &[source])
+        let span = Span {
+            start: result.span.start + member.offset,
+            count: self.program.types[member.ty].cells,
+        };
+        self.lanewise(
+            second_part,
+            self.lanes_of(Value {
+                ty: member.ty,
+                span,
+                ..result
+            })?,
+            &[source],
+        )
     }
 }

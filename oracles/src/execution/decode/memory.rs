@@ -60,7 +60,13 @@ impl Decoder {
             }
             _ => return Err(Fault::Unsupported("this storage class")),
         };
-        Ok(Pointer { slot: value.span.start, space, layout, relaxed: value.relaxed, pointee })
+        Ok(Pointer {
+            slot: value.span.start,
+            space,
+            layout,
+            relaxed: value.relaxed,
+            pointee,
+        })
     }
 
     pub(super) fn function_variable(&mut self, result: Value, operands: &[u32]) -> Decoded {
@@ -78,22 +84,38 @@ impl Decoder {
 
     pub(super) fn access_chain(&mut self, result: &mut Value, operands: &[u32]) -> Decoded {
         let base = self.pointer(first::<1>(operands)?[0])?;
-        let Pointer { pointee: mut ty, mut layout, mut relaxed, .. } = base;
+        let Pointer {
+            pointee: mut ty,
+            mut layout,
+            mut relaxed,
+            ..
+        } = base;
         let mut offset = 0u32;
         let start = self.program.indices.len();
         for &id in &operands[1..] {
             let index = self.lanes_of(self.peek(id)?)?;
             let width = index.scalar.width;
-            let constant = self.constant(id).and_then(|bits| sign_extend(bits, width).try_into().ok());
+            let constant = self
+                .constant(id)
+                .and_then(|bits| sign_extend(bits, width).try_into().ok());
             let types = &self.program.types;
             if let Some(Ok(part)) = constant.map(|index| types.part(ty, layout, index)) {
                 (ty, layout) = (part.ty, part.layout);
                 offset = offset.saturating_add(part.offset);
                 relaxed |= part.relaxed;
             } else {
-                let Sequence { element, length, stride } = types.sequence(ty, layout)?;
+                let Sequence {
+                    element,
+                    length,
+                    stride,
+                } = types.sequence(ty, layout)?;
                 let length = length.unwrap_or(u32::MAX);
-                self.program.indices.push(Index { slot: index.span.start, width, stride, length });
+                self.program.indices.push(Index {
+                    slot: index.span.start,
+                    width,
+                    stride,
+                    length,
+                });
                 ty = element;
             }
         }
@@ -103,15 +125,29 @@ impl Decoder {
         result.relaxed = relaxed;
         let to = self.lanes_of(*result)?.span.start;
         let indices = Span::between(start, self.program.indices.len());
-        self.emit(Step::AccessChain { to, base: base.slot, offset, indices });
+        self.emit(Step::AccessChain {
+            to,
+            base: base.slot,
+            offset,
+            indices,
+        });
         Ok(())
     }
 
     pub(super) fn array_length(&mut self, result: Value, operands: &[u32]) -> Decoded {
         let block = self.pointer(first::<1>(operands)?[0])?;
-        let (offset, stride) = self.program.types.runtime_array(block.pointee).ok_or(MISMATCH)?;
+        let (offset, stride) = self
+            .program
+            .types
+            .runtime_array(block.pointee)
+            .ok_or(MISMATCH)?;
         let to = self.lanes_of(result)?.span.start;
-        self.emit(Step::ArrayLength { to, pointer: block.slot, offset, stride });
+        self.emit(Step::ArrayLength {
+            to,
+            pointer: block.slot,
+            offset,
+            stride,
+        });
         Ok(())
     }
 
@@ -123,10 +159,19 @@ impl Decoder {
     fn load_from(&mut self, pointer: Pointer, result: Value, access: Option<&u32>) -> Decoded {
         let transfer = self.transfer(pointer, result, access)?;
         self.emit(Step::Load(transfer));
-        if self.is_relaxed(pointer) { self.relax(result) } else { Ok(()) }
+        if self.is_relaxed(pointer) {
+            self.relax(result)
+        } else {
+            Ok(())
+        }
     }
 
-    pub(super) fn store(&mut self, pointer: Pointer, value: Value, access: Option<&u32>) -> Decoded {
+    pub(super) fn store(
+        &mut self,
+        pointer: Pointer,
+        value: Value,
+        access: Option<&u32>,
+    ) -> Decoded {
         let mut stored = value;
         if self.is_relaxed(pointer) {
             stored = self.new_value(value.ty)?;
@@ -142,18 +187,29 @@ impl Decoder {
         pointer.relaxed || self.program.types[pointer.pointee].relaxed
     }
 
-    fn transfer(&mut self, pointer: Pointer, value: Value, access: Option<&u32>) -> Decoded<Transfer> {
+    fn transfer(
+        &mut self,
+        pointer: Pointer,
+        value: Value,
+        access: Option<&u32>,
+    ) -> Decoded<Transfer> {
         if self.program.types[pointer.pointee].cells != value.span.count {
             return Err(MISMATCH);
         }
-        let is_shared = access.is_some_and(|bits| bits & MemoryAccess::NON_PRIVATE_POINTER.bits() != 0);
+        let is_shared =
+            access.is_some_and(|bits| bits & MemoryAccess::NON_PRIVATE_POINTER.bits() != 0);
         self.program.private_workgroup_accesses |=
             self.header.vulkan_memory_model && pointer.space == Space::Workgroup && !is_shared;
         let leaves = match pointer.space {
             Space::Buffer => self.leaves(pointer.pointee, pointer.layout)?,
             _ => 0,
         };
-        Ok(Transfer { space: pointer.space, pointer: pointer.slot, value: value.span, leaves })
+        Ok(Transfer {
+            space: pointer.space,
+            pointer: pointer.slot,
+            value: value.span,
+            leaves,
+        })
     }
 
     /// The instructions that write memory and have no result.
@@ -180,14 +236,23 @@ impl Decoder {
         let [pointer, scope] = first(operands)?;
         let pointer = self.pointer(pointer)?;
         let result = self.lanes_of(result)?.lane(0)?;
-        let wide_scopes = [Scope::CrossDevice, Scope::Device, Scope::Workgroup, Scope::QueueFamily];
-        let scope = self.constant(scope).and_then(|bits| Scope::from_u32(bits as u32));
+        let wide_scopes = [
+            Scope::CrossDevice,
+            Scope::Device,
+            Scope::Workgroup,
+            Scope::QueueFamily,
+        ];
+        let scope = self
+            .constant(scope)
+            .and_then(|bits| Scope::from_u32(bits as u32));
         let scope = scope.filter(|scope| wide_scopes.contains(scope));
         self.program.narrow_atomics |= scope.is_none();
         self.program.workgroup_atomics_on_buffers |=
             scope == Some(Scope::Workgroup) && pointer.space == Space::Buffer;
         if self.is_relaxed(pointer) {
-            return Err(Fault::Unsupported("an atomic on a variable with relaxed precision"));
+            return Err(Fault::Unsupported(
+                "an atomic on a variable with relaxed precision",
+            ));
         }
         let operands = match (op, operands) {
             (Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement, _) => {
@@ -209,8 +274,13 @@ impl Decoder {
     }
 
     pub(super) fn barrier(&mut self, op: Op, operands: &[u32]) -> Decoded {
-        let evaluate = |id| self.constant(id).map(|bits| bits as u32).ok_or(UNKNOWN_INSTRUCTION);
-        let spans_workgroup = |scope| scope <= Scope::Workgroup as u32 || scope == Scope::QueueFamily as u32;
+        let evaluate = |id| {
+            self.constant(id)
+                .map(|bits| bits as u32)
+                .ok_or(UNKNOWN_INSTRUCTION)
+        };
+        let spans_workgroup =
+            |scope| scope <= Scope::Workgroup as u32 || scope == Scope::QueueFamily as u32;
         let (wait, scope, semantics) = match (op, operands) {
             (Op::ControlBarrier, &[execution, scope, semantics]) => {
                 (spans_workgroup(evaluate(execution)?), scope, semantics)

@@ -7,8 +7,8 @@ mod arithmetic;
 mod composite;
 mod control;
 pub(super) mod decorations;
-mod glsl;
 mod globals;
+mod glsl;
 mod memory;
 pub(super) mod types;
 
@@ -54,9 +54,18 @@ struct Lanes {
 
 impl Lanes {
     fn slice(self, start: u32, count: u32) -> Decoded<Self> {
-        let fits = start.checked_add(count).is_some_and(|end| end <= self.span.count);
-        let span = Span { start: self.span.start.wrapping_add(start), count };
-        if fits && count > 0 { Ok(Self { span, ..self }) } else { Err(MISMATCH) }
+        let fits = start
+            .checked_add(count)
+            .is_some_and(|end| end <= self.span.count);
+        let span = Span {
+            start: self.span.start.wrapping_add(start),
+            count,
+        };
+        if fits && count > 0 {
+            Ok(Self { span, ..self })
+        } else {
+            Err(MISMATCH)
+        }
     }
 
     fn lane(self, index: u32) -> Decoded<Self> {
@@ -101,7 +110,10 @@ pub(crate) fn decode(words: &[u32]) -> Result<Program, Stop> {
 
     let mut in_functions = false;
     for instruction in words::instructions(words) {
-        decoder.origin = Origin { opcode: instruction.opcode, offset: instruction.offset as u32 };
+        decoder.origin = Origin {
+            opcode: instruction.opcode,
+            offset: instruction.offset as u32,
+        };
         decoder.read.clear();
         let op = instruction.op();
         in_functions |= op == Some(Op::Function);
@@ -143,7 +155,9 @@ impl Decoder {
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier(op, operands),
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR if self.is_non_semantic(operands) => Ok(()),
             _ => {
-                let [ty, id, operands @ ..] = operands else { return Err(UNKNOWN_INSTRUCTION) };
+                let [ty, id, operands @ ..] = operands else {
+                    return Err(UNKNOWN_INSTRUCTION);
+                };
                 let ty = self.type_named(*ty).map_err(|_| UNKNOWN_INSTRUCTION)?;
                 let mut result = self.new_value(ty)?;
                 let decorations = self.decorations.of(*id);
@@ -203,7 +217,11 @@ impl Decoder {
         );
         for (position, operand) in std::mem::take(&mut self.read).into_iter().enumerate() {
             // An offset and a count of at most 8 each stay within 16 bits.
-            let largest = if counts_bits && position > 0 { 8 } else { i16::MAX as u16 };
+            let largest = if counts_bits && position > 0 {
+                8
+            } else {
+                i16::MAX as u16
+            };
             self.relax_by(result.span, operand, largest)?;
         }
         self.relax(*result)
@@ -215,7 +233,12 @@ impl Decoder {
 
     fn relax_by(&mut self, result: Span, checked: Value, largest_integer: u16) -> Decoded {
         let leaves = self.leaves(checked.ty, Layout::Cells)?;
-        self.compute(Computation::Relax { result, checked: checked.span, leaves, largest_integer });
+        self.compute(Computation::Relax {
+            result,
+            checked: checked.span,
+            leaves,
+            largest_integer,
+        });
         Ok(())
     }
 
@@ -247,7 +270,9 @@ impl Decoder {
             Some(Definition::Unusable(fault)) => Err(*fault),
             Some(definition) => Ok(definition),
             // Either the module is invalid, or an unknown instruction defines it.
-            None => Err(Fault::Unsupported("an operand whose definition was not understood")),
+            None => Err(Fault::Unsupported(
+                "an operand whose definition was not understood",
+            )),
         }
     }
 
@@ -274,7 +299,10 @@ impl Decoder {
 
     fn lanes_of(&self, value: Value) -> Decoded<Lanes> {
         let scalar = self.program.types[value.ty].scalar.ok_or(MISMATCH)?;
-        Ok(Lanes { span: value.span, scalar })
+        Ok(Lanes {
+            span: value.span,
+            scalar,
+        })
     }
 
     fn lanes(&mut self, id: u32) -> Decoded<Lanes> {
@@ -283,7 +311,10 @@ impl Decoder {
     }
 
     fn all_lanes<const N: usize>(&mut self, operands: &[u32]) -> Decoded<[Lanes; N]> {
-        let mut lanes = [Lanes { span: Span::default(), scalar: Scalar::BOOL }; N];
+        let mut lanes = [Lanes {
+            span: Span::default(),
+            scalar: Scalar::BOOL,
+        }; N];
         for (lanes, id) in lanes.iter_mut().zip(first::<N>(operands)?) {
             *lanes = self.lanes(id)?;
         }
@@ -292,7 +323,10 @@ impl Decoder {
 
     /// The bits of a scalar constant.
     fn constant(&self, id: u32) -> Option<u64> {
-        let value = self.peek(id).ok().filter(|value| value.constant && value.span.count == 1)?;
+        let value = self
+            .peek(id)
+            .ok()
+            .filter(|value| value.constant && value.span.count == 1)?;
         let cell = &self.program.cells[value.span.start as usize];
         (cell.unknown == 0).then_some(cell.bits)
     }
@@ -310,11 +344,20 @@ impl Decoder {
 
     fn new_value(&mut self, ty: TypeIndex) -> Decoded<Value> {
         let span = self.allocate(self.program.types[ty].cells)?;
-        Ok(Value { ty, span, constant: false, strides: MatrixStrides::default(), relaxed: false })
+        Ok(Value {
+            ty,
+            span,
+            constant: false,
+            strides: MatrixStrides::default(),
+            relaxed: false,
+        })
     }
 
     fn temporary(&mut self, scalar: Scalar, count: u32) -> Decoded<Lanes> {
-        Ok(Lanes { span: self.allocate(count)?, scalar })
+        Ok(Lanes {
+            span: self.allocate(count)?,
+            scalar,
+        })
     }
 
     fn literal(&mut self, scalar: Scalar, bits: u64) -> Decoded<Lanes> {

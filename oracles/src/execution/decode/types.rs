@@ -33,17 +33,37 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub const BLOCK: Self = Self::Bytes(MatrixStrides { column: None, component: None });
+    pub const BLOCK: Self = Self::Bytes(MatrixStrides {
+        column: None,
+        component: None,
+    });
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::execution) enum Kind {
     Scalar,
-    Vector { element: TypeIndex, length: u32 },
-    Matrix { element: TypeIndex, length: u32 },
-    Array { element: TypeIndex, length: Option<u32>, stride: Option<u32> },
-    Struct { members: Span, buffer_block: bool, coherent: bool },
-    Pointer { class: StorageClass, pointee: TypeIndex },
+    Vector {
+        element: TypeIndex,
+        length: u32,
+    },
+    Matrix {
+        element: TypeIndex,
+        length: u32,
+    },
+    Array {
+        element: TypeIndex,
+        length: Option<u32>,
+        stride: Option<u32>,
+    },
+    Struct {
+        members: Span,
+        buffer_block: bool,
+        coherent: bool,
+    },
+    Pointer {
+        class: StorageClass,
+        pointee: TypeIndex,
+    },
     Void,
     Opaque,
 }
@@ -101,7 +121,10 @@ impl ops::Index<TypeIndex> for Types {
 
 impl Types {
     pub fn add_scalar(&mut self, scalar: Scalar) -> TypeIndex {
-        self.push(Type { scalar: Some(scalar), ..Type::simple(Kind::Scalar, 1) })
+        self.push(Type {
+            scalar: Some(scalar),
+            ..Type::simple(Kind::Scalar, 1)
+        })
     }
 
     /// Adds a type that is neither a scalar nor a struct.
@@ -116,23 +139,42 @@ impl Types {
             Kind::Vector { element, length } | Kind::Matrix { element, length } => {
                 repeated(self[element], Some(length))
             }
-            Kind::Array { element, length, .. } => {
-                Type { scalar: None, ..repeated(self[element], length) }
-            }
-            Kind::Pointer { .. } => {
-                Type { scalar: Some(Scalar::integer(64)), ..Type::simple(kind, 1) }
-            }
+            Kind::Array {
+                element, length, ..
+            } => Type {
+                scalar: None,
+                ..repeated(self[element], length)
+            },
+            Kind::Pointer { .. } => Type {
+                scalar: Some(Scalar::integer(64)),
+                ..Type::simple(kind, 1)
+            },
             Kind::Void => Type::simple(kind, 0),
             _ => Type::simple(Kind::Opaque, UNSIZED),
         })
     }
 
-    pub fn add_struct(&mut self, members: &[Member], buffer_block: bool, coherent: bool) -> TypeIndex {
+    pub fn add_struct(
+        &mut self,
+        members: &[Member],
+        buffer_block: bool,
+        coherent: bool,
+    ) -> TypeIndex {
         let span = Span::between(self.members.len(), self.members.len() + members.len());
-        let mut ty = Type::simple(Kind::Struct { members: span, buffer_block, coherent }, 0);
+        let mut ty = Type::simple(
+            Kind::Struct {
+                members: span,
+                buffer_block,
+                coherent,
+            },
+            0,
+        );
         for member in members {
             let part = self[member.ty];
-            self.members.push(Member { first_cell: ty.cells, ..*member });
+            self.members.push(Member {
+                first_cell: ty.cells,
+                ..*member
+            });
             ty.cells = ty.cells.saturating_add(part.cells);
             ty.depth = ty.depth.max(part.depth + 1);
             ty.relaxed |= member.relaxed | part.relaxed;
@@ -142,7 +184,11 @@ impl Types {
     }
 
     fn push(&mut self, ty: Type) -> TypeIndex {
-        self.types.push(if ty.depth > MAX_DEPTH { Type::simple(Kind::Opaque, UNSIZED) } else { ty });
+        self.types.push(if ty.depth > MAX_DEPTH {
+            Type::simple(Kind::Opaque, UNSIZED)
+        } else {
+            ty
+        });
         TypeIndex(self.types.len() as u32 - 1)
     }
 
@@ -153,33 +199,69 @@ impl Types {
             Layout::Cells => MatrixStrides::default(),
         };
         let (element, length, bytes) = match self[ty].kind {
-            Kind::Vector { element, length } => (element, Some(length), strides.component.or(packed)),
+            Kind::Vector { element, length } => {
+                (element, Some(length), strides.component.or(packed))
+            }
             Kind::Matrix { element, length } => (element, Some(length), strides.column.or(packed)),
-            Kind::Array { element, length, stride } => (element, length, stride),
+            Kind::Array {
+                element,
+                length,
+                stride,
+            } => (element, length, stride),
             Kind::Opaque => return Err(Fault::Unsupported("this type")),
-            _ => return Err(Fault::Malformed("an index into a type that has no elements")),
+            _ => {
+                return Err(Fault::Malformed(
+                    "an index into a type that has no elements",
+                ));
+            }
         };
         let stride = match layout {
             Layout::Cells => self[element].cells,
             Layout::Bytes(_) => bytes.ok_or(NO_LAYOUT)?,
         };
-        Ok(Sequence { element, length, stride })
+        Ok(Sequence {
+            element,
+            length,
+            stride,
+        })
     }
 
     pub fn part(&self, ty: TypeIndex, layout: Layout, index: u32) -> Result<Part, Fault> {
         const OUT_OF_RANGE: Fault = Fault::Malformed("a constant index is out of range");
         let Kind::Struct { members, .. } = self[ty].kind else {
-            let Sequence { element, length, stride } = self.sequence(ty, layout)?;
+            let Sequence {
+                element,
+                length,
+                stride,
+            } = self.sequence(ty, layout)?;
             let in_range = length.is_none_or(|length| index < length);
-            let offset = index.checked_mul(stride).filter(|_| in_range).ok_or(OUT_OF_RANGE)?;
-            return Ok(Part { ty: element, offset, layout, relaxed: false });
+            let offset = index
+                .checked_mul(stride)
+                .filter(|_| in_range)
+                .ok_or(OUT_OF_RANGE)?;
+            return Ok(Part {
+                ty: element,
+                offset,
+                layout,
+                relaxed: false,
+            });
         };
-        let member = self.members[members.range()].get(index as usize).ok_or(OUT_OF_RANGE)?;
+        let member = self.members[members.range()]
+            .get(index as usize)
+            .ok_or(OUT_OF_RANGE)?;
         let (offset, layout) = match layout {
             Layout::Cells => (member.first_cell, layout),
-            Layout::Bytes(_) => (member.offset.ok_or(NO_LAYOUT)?, Layout::Bytes(member.strides)),
+            Layout::Bytes(_) => (
+                member.offset.ok_or(NO_LAYOUT)?,
+                Layout::Bytes(member.strides),
+            ),
         };
-        Ok(Part { ty: member.ty, offset, layout, relaxed: member.relaxed })
+        Ok(Part {
+            ty: member.ty,
+            offset,
+            layout,
+            relaxed: member.relaxed,
+        })
     }
 
     /// Visits each scalar in the order of its cell, until `visit` fails. A runtime array gets
@@ -198,7 +280,10 @@ impl Types {
             Kind::Array { length, .. } => length.unwrap_or(runtime_length),
             _ => {
                 let scalar = ty.scalar.unwrap_or(Scalar::integer(64));
-                return visit(Leaf { offset: whole.offset, scalar });
+                return visit(Leaf {
+                    offset: whole.offset,
+                    scalar,
+                });
             }
         };
         for index in 0..count {
@@ -211,21 +296,42 @@ impl Types {
 
     /// Where the runtime array that ends a block starts, and its stride.
     pub fn runtime_array(&self, block: TypeIndex) -> Option<(u32, u32)> {
-        let Kind::Struct { members, .. } = self[block].kind else { return None };
+        let Kind::Struct { members, .. } = self[block].kind else {
+            return None;
+        };
         let last = self.members[members.range()].last()?;
-        let Kind::Array { length: None, stride, .. } = self[last.ty].kind else { return None };
+        let Kind::Array {
+            length: None,
+            stride,
+            ..
+        } = self[last.ty].kind
+        else {
+            return None;
+        };
         Some((last.offset?, stride.filter(|&stride| stride != 0)?))
     }
 }
 
 impl Type {
     fn simple(kind: Kind, cells: u32) -> Self {
-        Self { kind, cells, scalar: None, relaxed: false, depth: 0, occupied: cells != 0 }
+        Self {
+            kind,
+            cells,
+            scalar: None,
+            relaxed: false,
+            depth: 0,
+            occupied: cells != 0,
+        }
     }
 }
 
 impl Part {
     pub fn whole(ty: TypeIndex, layout: Layout) -> Self {
-        Self { ty, offset: 0, layout, relaxed: false }
+        Self {
+            ty,
+            offset: 0,
+            layout,
+            relaxed: false,
+        }
     }
 }

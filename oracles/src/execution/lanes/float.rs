@@ -19,13 +19,25 @@ struct Format {
 }
 
 impl Format {
-    const RELAXED: Self = Self { precision: 10, min_exponent: -13, max_exponent: 13 };
+    const RELAXED: Self = Self {
+        precision: 10,
+        min_exponent: -13,
+        max_exponent: 13,
+    };
 
     fn of(width: u8) -> Self {
         match width {
-            16 => Self { precision: 11, min_exponent: -14, max_exponent: 15 },
+            16 => Self {
+                precision: 11,
+                min_exponent: -14,
+                max_exponent: 15,
+            },
             // For doubles Vulkan promises no more than single precision.
-            _ => Self { precision: 24, min_exponent: -126, max_exponent: 127 },
+            _ => Self {
+                precision: 24,
+                min_exponent: -126,
+                max_exponent: 127,
+            },
         }
     }
 }
@@ -49,7 +61,10 @@ fn number(cell: &Cell, width: u8) -> Option<f64> {
             let value = f32::from_bits(cell.bits as u32);
             (value.into(), value.is_normal())
         }
-        _ => (f64::from_bits(cell.bits), f64::from_bits(cell.bits).is_normal()),
+        _ => (
+            f64::from_bits(cell.bits),
+            f64::from_bits(cell.bits).is_normal(),
+        ),
     };
     (cell.unknown == 0 && normal).then_some(value)
 }
@@ -73,12 +88,20 @@ struct Term {
 impl Term {
     fn leaf(value: f64) -> Self {
         if value == 0.0 {
-            return Self { value, spread: 0.0, grain: 0 };
+            return Self {
+                value,
+                spread: 0.0,
+                grain: 0,
+            };
         }
         let significand = value.to_bits() & mask(52) | 1 << 52;
         let zeros = significand.trailing_zeros();
         let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1075;
-        Self { value, spread: (significand >> zeros) as f64, grain: exponent + zeros as i32 }
+        Self {
+            value,
+            spread: (significand >> zeros) as f64,
+            grain: exponent + zeros as i32,
+        }
     }
 
     fn of(cell: &Cell, width: u8) -> Option<Self> {
@@ -86,11 +109,18 @@ impl Term {
         if cell.spread == 0.0 {
             return Some(Self::leaf(value));
         }
-        Some(Self { value, spread: cell.spread.into(), grain: cell.grain.into() })
+        Some(Self {
+            value,
+            spread: cell.spread.into(),
+            grain: cell.grain.into(),
+        })
     }
 
     fn negated(self) -> Self {
-        Self { value: -self.value, ..self }
+        Self {
+            value: -self.value,
+            ..self
+        }
     }
 
     fn plus(self, other: Self) -> Self {
@@ -99,12 +129,20 @@ impl Term {
         }
         let grain = self.grain.min(other.grain);
         let rescaled = |term: Self| term.spread * power_of_two(term.grain - grain);
-        Self { value: self.value + other.value, spread: rescaled(self) + rescaled(other), grain }
+        Self {
+            value: self.value + other.value,
+            spread: rescaled(self) + rescaled(other),
+            grain,
+        }
     }
 
     fn times(self, other: Self) -> Self {
         let (value, spread) = (self.value * other.value, self.spread * other.spread);
-        Self { value, spread, grain: self.grain + other.grain }
+        Self {
+            value,
+            spread,
+            grain: self.grain + other.grain,
+        }
     }
 
     fn fits(self, format: &Format) -> bool {
@@ -119,7 +157,11 @@ impl Term {
             return Cell::INEXACT;
         }
         let (spread, grain) = (self.spread as f32, self.grain as i16);
-        Cell { spread, grain, ..Cell::known(encode(self.value, width)) }
+        Cell {
+            spread,
+            grain,
+            ..Cell::known(encode(self.value, width))
+        }
     }
 }
 
@@ -158,7 +200,11 @@ impl Lane<'_> {
         if !self.is_known() {
             return self.taint();
         }
-        if value as f64 as i128 == value { exact(value as f64, self.width) } else { Cell::INEXACT }
+        if value as f64 as i128 == value {
+            exact(value as f64, self.width)
+        } else {
+            Cell::INEXACT
+        }
     }
 
     fn truncate_into(&self, range: std::ops::Range<f64>) -> Cell {
@@ -213,7 +259,11 @@ pub fn fractional_part(lane: &Lane<'_>) -> Cell {
 
 /// The exponent that leaves a significand from a half up to one.
 fn exponent_of(value: f64) -> i32 {
-    if value == 0.0 { 0 } else { (value.to_bits() >> 52 & 0x7ff) as i32 - 1022 }
+    if value == 0.0 {
+        0
+    } else {
+        (value.to_bits() >> 52 & 0x7ff) as i32 - 1022
+    }
 }
 
 pub fn significand(lane: &Lane<'_>) -> Cell {
@@ -243,9 +293,9 @@ fn load_exponent(lane: &Lane<'_>) -> Cell {
     let power = sign_extend(lane.b.bits, lane.second_source);
     let in_range = (format.min_exponent.into()..=format.max_exponent.into()).contains(&power);
     match number(lane.a, lane.source).map(Term::leaf) {
-        Some(term) if lane.b.unknown == 0 && in_range => {
-            term.times(Term::leaf(power_of_two(power as i32))).cell(lane.width)
-        }
+        Some(term) if lane.b.unknown == 0 && in_range => term
+            .times(Term::leaf(power_of_two(power as i32)))
+            .cell(lane.width),
         _ => lane.taint(),
     }
 }
@@ -260,12 +310,24 @@ fn clamp(lane: &Lane<'_>) -> Cell {
 
 fn quantize(lane: &Lane<'_>) -> Cell {
     let fits = |a| Term::leaf(a).fits(&Format::of(16));
-    lane.numbers(|a, _| if fits(a) { exact(a, lane.width) } else { Cell::INEXACT })
+    lane.numbers(|a, _| {
+        if fits(a) {
+            exact(a, lane.width)
+        } else {
+            Cell::INEXACT
+        }
+    })
 }
 
 fn round(lane: &Lane<'_>) -> Cell {
     let is_tie = |a: f64| a.fract().abs() == 0.5;
-    lane.numbers(|a, _| if is_tie(a) { Cell::INEXACT } else { exact(a.round(), lane.width) })
+    lane.numbers(|a, _| {
+        if is_tie(a) {
+            Cell::INEXACT
+        } else {
+            exact(a.round(), lane.width)
+        }
+    })
 }
 
 /// A core operation that works on each component, and how many operands it takes.
@@ -279,7 +341,10 @@ pub fn core(op: Op) -> Option<(LaneFunction, usize)> {
         Op::FConvert => (convert, 1),
         Op::QuantizeToF16 => (quantize, 1),
         Op::ConvertUToF => (|l| l.convert_integer(l.a.bits.into()), 1),
-        Op::ConvertSToF => (|l| l.convert_integer(sign_extend(l.a.bits, l.source).into()), 1),
+        Op::ConvertSToF => (
+            |l| l.convert_integer(sign_extend(l.a.bits, l.source).into()),
+            1,
+        ),
         Op::ConvertFToU => (|l| l.truncate_into(0.0..power_of_two(l.width.into())), 1),
         Op::ConvertFToS => (
             |l| {
@@ -309,7 +374,10 @@ pub fn glsl(op: Glsl) -> Option<(LaneFunction, usize)> {
         Glsl::Ceil => (|l| l.exactly(|a, _| a.ceil()), 1),
         Glsl::Fract => (|l| l.terms(|a, _| a.plus(Term::leaf(-a.value.floor()))), 1),
         Glsl::FAbs => (|l| l.exactly(|a, _| a.abs()), 1),
-        Glsl::FSign => (|l| l.exactly(|a, _| if a == 0.0 { a } else { a.signum() }), 1),
+        Glsl::FSign => (
+            |l| l.exactly(|a, _| if a == 0.0 { a } else { a.signum() }),
+            1,
+        ),
         Glsl::FMin | Glsl::NMin => (|l| l.exactly(f64::min), 2),
         Glsl::FMax | Glsl::NMax => (|l| l.exactly(f64::max), 2),
         Glsl::Step => (|l| l.exactly(|edge, x| if x < edge { 0.0 } else { 1.0 }), 2),

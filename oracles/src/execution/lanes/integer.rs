@@ -60,12 +60,17 @@ impl Lane<'_> {
         if self.a.undefined && self.a.unknown & mask(self.source) == mask(self.source) {
             return Cell::UNDEFINED;
         }
-        self.bitwise(operation(self.a.bits), operation(self.a.unknown & mask(self.source)))
+        self.bitwise(
+            operation(self.a.bits),
+            operation(self.a.unknown & mask(self.source)),
+        )
     }
 
     fn shift(&self, operation: impl Fn(u64, u32) -> u64) -> Cell {
         match (self.b.unknown, self.b.bits) {
-            (0, count) if count < self.width.into() => self.rearrange(|a| operation(a, count as u32)),
+            (0, count) if count < self.width.into() => {
+                self.rearrange(|a| operation(a, count as u32))
+            }
             (0, _) => Cell::UNDEFINED,
             _ => self.taint(),
         }
@@ -202,7 +207,10 @@ pub fn core(op: Op) -> Option<(LaneFunction, usize)> {
         Op::BitReverse => (|l| l.rearrange(|a| a.reverse_bits() >> (64 - l.source)), 1),
         Op::BitCount => (|l| l.unsigned(|a, _| a.count_ones()), 1),
         Op::BitFieldUExtract => (|l| l.extract_field(|field, _| field), 3),
-        Op::BitFieldSExtract => (|l| l.extract_field(|f, count| sign_extend(f, count) as u64), 3),
+        Op::BitFieldSExtract => (
+            |l| l.extract_field(|f, count| sign_extend(f, count) as u64),
+            3,
+        ),
         Op::BitFieldInsert => (insert_field, 4),
         _ => return binary(op).map(|function| (function, 2)),
     };
@@ -290,7 +298,10 @@ pub fn glsl(op: Glsl) -> Option<(LaneFunction, usize)> {
         Glsl::UMin => (unsigned_min, 2),
         Glsl::UMax => (unsigned_max, 2),
         Glsl::UClamp => (|l| l.partial(|a, low| clamp(a, low, l.c.bits)), 3),
-        Glsl::SClamp => (|l| l.signed_partial(|a, low| clamp(a, low, l.extend(l.c.bits))), 3),
+        Glsl::SClamp => (
+            |l| l.signed_partial(|a, low| clamp(a, low, l.extend(l.c.bits))),
+            3,
+        ),
         _ => return None,
     })
 }

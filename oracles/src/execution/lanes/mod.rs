@@ -72,12 +72,28 @@ pub(super) fn compute(computation: &Computation, cells: &mut [Cell], leaves: &[L
             apply(lanewise, cells);
             lanewise.to.count
         }
-        Computation::Bitcast { to, result, from, source } => {
+        Computation::Bitcast {
+            to,
+            result,
+            from,
+            source,
+        } => {
             bitcast(cells, to, result, from as usize, source);
             to.count
         }
-        Computation::Relax { result, checked, leaves: first, largest_integer } => {
-            relax(cells, result, checked, &leaves[first as usize..], largest_integer);
+        Computation::Relax {
+            result,
+            checked,
+            leaves: first,
+            largest_integer,
+        } => {
+            relax(
+                cells,
+                result,
+                checked,
+                &leaves[first as usize..],
+                largest_integer,
+            );
             result.count + checked.count
         }
     }
@@ -87,9 +103,18 @@ pub(super) fn compute(computation: &Computation, cells: &mut [Cell], leaves: &[L
 fn apply(step: &Lanewise, cells: &mut [Cell]) {
     let [source, second_source] = step.source_widths;
     for lane in 0..step.to.count {
-        let operand = |n: usize| &cells[(step.operands[n] + lane * step.advance[n] as u32) as usize];
+        let operand =
+            |n: usize| &cells[(step.operands[n] + lane * step.advance[n] as u32) as usize];
         let (a, b, c, d) = (operand(0), operand(1), operand(2), operand(3));
-        let result = (step.function)(&Lane { a, b, c, d, width: step.width, source, second_source });
+        let result = (step.function)(&Lane {
+            a,
+            b,
+            c,
+            d,
+            width: step.width,
+            source,
+            second_source,
+        });
         cells[(step.to.start + lane) as usize] = result;
     }
 }
@@ -103,7 +128,8 @@ fn bitcast(cells: &mut [Cell], to: Span, result: Scalar, from: usize, source: Sc
         for shift in (0..result_width).step_by(piece_width.into()) {
             let position = lane * result_width + shift;
             let piece = cells[from + position / source_width].as_raw_bits(source);
-            let extract = |all: u64| (all >> (position % source_width) & mask(piece_width)) << shift;
+            let extract =
+                |all: u64| (all >> (position % source_width) & mask(piece_width)) << shift;
             bits |= extract(piece.bits);
             unknown |= extract(piece.unknown);
             undefined |= piece.undefined;
@@ -123,7 +149,9 @@ fn relax(cells: &mut [Cell], result: Span, checked: Span, leaves: &[Leaf], large
             continue;
         }
         if result.count != checked.count {
-            cells[result.range()].iter_mut().for_each(|cell| *cell = cell.taint());
+            cells[result.range()]
+                .iter_mut()
+                .for_each(|cell| *cell = cell.taint());
             return;
         }
         let cell = &mut cells[result.start as usize + lane];

@@ -33,28 +33,59 @@ pub(super) enum Pause {
 impl Invocation {
     pub fn new(program: &Program) -> Self {
         let cells = program.cells.clone();
-        Self { index: 0, cells, next: 0, fence: Fence::default(), frames: Vec::new() }
+        Self {
+            index: 0,
+            cells,
+            next: 0,
+            fence: Fence::default(),
+            frames: Vec::new(),
+        }
     }
 
     pub fn waits_with(&self, other: &Self) -> bool {
         let callers = |frame: &Frame| frame.return_to;
-        self.next == other.next && self.frames.iter().map(callers).eq(other.frames.iter().map(callers))
+        self.next == other.next
+            && self
+                .frames
+                .iter()
+                .map(callers)
+                .eq(other.frames.iter().map(callers))
     }
 
-    pub fn run(&mut self, program: &Program, memory: &mut Memory, fuel: &mut u64) -> Result<Pause, Fault> {
+    pub fn run(
+        &mut self,
+        program: &Program,
+        memory: &mut Memory,
+        fuel: &mut u64,
+    ) -> Result<Pause, Fault> {
         loop {
             let step = &program.steps[self.next];
             self.next += 1;
             let work = match *step {
-                Step::Compute(ref computation) => lanes::compute(computation, &mut self.cells, &program.leaves),
-                Step::Require { conditions, otherwise } => self.require(conditions, otherwise)?,
-                Step::AccessChain { to, base, offset, indices } => {
+                Step::Compute(ref computation) => {
+                    lanes::compute(computation, &mut self.cells, &program.leaves)
+                }
+                Step::Require {
+                    conditions,
+                    otherwise,
+                } => self.require(conditions, otherwise)?,
+                Step::AccessChain {
+                    to,
+                    base,
+                    offset,
+                    indices,
+                } => {
                     self.cells[to as usize] = self.access_chain(program, base, offset, indices);
                     indices.count
                 }
                 Step::Load(transfer) => self.transfer(program, memory, transfer, Access::Read)?,
                 Step::Store(transfer) => self.transfer(program, memory, transfer, Access::Write)?,
-                Step::ArrayLength { to, pointer, offset, stride } => {
+                Step::ArrayLength {
+                    to,
+                    pointer,
+                    offset,
+                    stride,
+                } => {
                     let bytes = memory.bytes_from(self.address(pointer)?)?;
                     let length = bytes.saturating_sub(offset.into()) / u64::from(stride);
                     self.cells[to as usize] = Cell::known(length);
@@ -73,13 +104,21 @@ impl Invocation {
                 Step::Branch { condition, edges } => {
                     self.follow(program, edges[usize::from(self.choice(condition)? == 0)])
                 }
-                Step::Switch { selector, default, cases } => {
+                Step::Switch {
+                    selector,
+                    default,
+                    cases,
+                } => {
                     let (selector, cases) = (self.choice(selector)?, &program.cases[cases.range()]);
                     let found = cases.get(cases.partition_point(|case| case.literal < selector));
                     let found = found.filter(|case| case.literal == selector);
                     self.follow(program, found.map_or(default, |case| case.edge))
                 }
-                Step::Call { edge, result, running } => {
+                Step::Call {
+                    edge,
+                    result,
+                    running,
+                } => {
                     self.enter(result, running)?;
                     self.follow(program, edge)
                 }
@@ -94,16 +133,26 @@ impl Invocation {
     }
 
     fn choice(&self, slot: u32) -> Result<u64, Fault> {
-        self.cells[slot as usize].decide("a branch on an undefined value", "a branch on an inexact value")
+        self.cells[slot as usize].decide(
+            "a branch on an undefined value",
+            "a branch on an inexact value",
+        )
     }
 
     fn address(&self, slot: u32) -> Result<u64, Fault> {
-        self.cells[slot as usize].decide("an index is undefined or out of range", "an index is inexact")
+        self.cells[slot as usize].decide(
+            "an index is undefined or out of range",
+            "an index is inexact",
+        )
     }
 
     fn require(&self, conditions: Span, otherwise: &'static str) -> Result<u32, Fault> {
         for cell in &self.cells[conditions.range()] {
-            if cell.decide("a divisor or an index is undefined", "a divisor or an index is inexact")? == 0 {
+            if cell.decide(
+                "a divisor or an index is undefined",
+                "a divisor or an index is inexact",
+            )? == 0
+            {
                 return Err(Fault::Undefined(otherwise));
             }
         }
@@ -127,7 +176,11 @@ impl Invocation {
         if flag.bits != 0 || self.frames.len() >= self.cells.len() {
             return Err(Fault::Unsupported("recursion"));
         }
-        self.frames.push(Frame { return_to: self.next, result, running });
+        self.frames.push(Frame {
+            return_to: self.next,
+            result,
+            running,
+        });
         Ok(())
     }
 
@@ -135,7 +188,13 @@ impl Invocation {
         if frame.result.count != value.count {
             return Err(Fault::Malformed("a function returns the wrong type"));
         }
-        lanes::copy(&mut self.cells, Move { to: frame.result.start, from: value });
+        lanes::copy(
+            &mut self.cells,
+            Move {
+                to: frame.result.start,
+                from: value,
+            },
+        );
         self.cells[frame.running as usize] = Cell::known(0);
         self.next = frame.return_to;
         Ok(value.count)
@@ -160,7 +219,11 @@ impl Invocation {
             }
             offset = offset.saturating_add(position * u64::from(index.stride));
         }
-        if offset > mask(32) { Cell::UNDEFINED } else { Cell::known(base.bits & !mask(32) | offset) }
+        if offset > mask(32) {
+            Cell::UNDEFINED
+        } else {
+            Cell::known(base.bits & !mask(32) | offset)
+        }
     }
 
     #[inline]
@@ -168,7 +231,12 @@ impl Invocation {
         &mut self,
         program: &Program,
         memory: &mut Memory,
-        Transfer { space, pointer, value, leaves }: Transfer,
+        Transfer {
+            space,
+            pointer,
+            value,
+            leaves,
+        }: Transfer,
         access: Access,
     ) -> Result<u32, Fault> {
         let address = self.address(pointer)?;
@@ -177,8 +245,15 @@ impl Invocation {
             if address.saturating_add(value.count.into()) > self.cells.len() as u64 {
                 return Err(OUT_OF_BOUNDS);
             }
-            let object = Span { start: address as u32, count: value.count };
-            let (to, from) = if is_load { (value, object) } else { (object, value) };
+            let object = Span {
+                start: address as u32,
+                count: value.count,
+            };
+            let (to, from) = if is_load {
+                (value, object)
+            } else {
+                (object, value)
+            };
             lanes::copy(&mut self.cells, Move { to: to.start, from });
             return Ok(value.count);
         }
@@ -191,7 +266,11 @@ impl Invocation {
             };
             memory.track(place, access)?;
             let cell = &mut self.cells[(value.start + lane) as usize];
-            if is_load { *cell = memory.read(place) } else { memory.write(place, cell) }
+            if is_load {
+                *cell = memory.read(place)
+            } else {
+                memory.write(place, cell)
+            }
         }
         if !is_load {
             self.unfence(space);
@@ -201,19 +280,46 @@ impl Invocation {
 
     fn atomic(&mut self, memory: &mut Memory, atomic: &Atomic) -> Result<u32, Fault> {
         if atomic.space == Space::Invocation {
-            return Err(Fault::Unsupported("an atomic on an invocation's own memory"));
+            return Err(Fault::Unsupported(
+                "an atomic on an invocation's own memory",
+            ));
         }
-        let place = memory.place(atomic.space, self.address(atomic.pointer)?, 0, atomic.scalar)?;
-        let contention = memory.track(place, Access::Atomic(atomic.update.map(|(kind, _)| kind)))?;
+        let place = memory.place(
+            atomic.space,
+            self.address(atomic.pointer)?,
+            0,
+            atomic.scalar,
+        )?;
+        let contention =
+            memory.track(place, Access::Atomic(atomic.update.map(|(kind, _)| kind)))?;
         let old = memory.read(place);
         if let Some((_, function)) = atomic.update {
             let [b, c] = atomic.operands.map(|slot| &self.cells[slot as usize]);
             let width = atomic.scalar.width;
-            let new = function(&Lane { a: &old, b, c, d: c, width, source: width, second_source: width });
-            memory.write(place, if contention.stored_value { &Cell::INEXACT } else { &new });
+            let new = function(&Lane {
+                a: &old,
+                b,
+                c,
+                d: c,
+                width,
+                source: width,
+                second_source: width,
+            });
+            memory.write(
+                place,
+                if contention.stored_value {
+                    &Cell::INEXACT
+                } else {
+                    &new
+                },
+            );
             self.unfence(atomic.space);
         }
-        self.cells[atomic.to as usize] = if contention.result { Cell::INEXACT } else { old };
+        self.cells[atomic.to as usize] = if contention.result {
+            Cell::INEXACT
+        } else {
+            old
+        };
         Ok(4)
     }
 

@@ -21,10 +21,16 @@ pub(super) const MAX_BUFFER_WORDS: usize = 1 << 20;
 
 pub(super) fn dispatch(program: &Program, inputs: &Inputs, fuel: u64) -> Result<Outputs, Stop> {
     let entry = program.compute_entry_point(&inputs.entry_point);
-    let entry = entry.ok_or(Fault::InterfaceMismatch("no compute entry point has that name"))?;
-    let first_step = entry.first_step.ok_or(Fault::Malformed("an entry point has no function"))?;
+    let entry = entry.ok_or(Fault::InterfaceMismatch(
+        "no compute entry point has that name",
+    ))?;
+    let first_step = entry
+        .first_step
+        .ok_or(Fault::Malformed("an entry point has no function"))?;
     let size = entry.workgroup_size.filter(|size| !size.contains(&0));
-    let size = size.ok_or(Fault::Unsupported("an entry point without a known workgroup size"))?;
+    let size = size.ok_or(Fault::Unsupported(
+        "an entry point without a known workgroup size",
+    ))?;
     let words: usize = inputs.buffers.iter().map(|buffer| buffer.words.len()).sum();
     if words + inputs.push_constants.len() > MAX_BUFFER_WORDS {
         return Err(Fault::Unsupported("buffers of over 4 MiB").into());
@@ -34,13 +40,29 @@ pub(super) fn dispatch(program: &Program, inputs: &Inputs, fuel: u64) -> Result<
     let run = |races| {
         let memory = Memory::new(program, inputs, races);
         let counts = inputs.workgroups;
-        let mut machine = Machine { program, memory, first_step, size, counts, fuel, idle: Vec::new() };
+        let mut machine = Machine {
+            program,
+            memory,
+            first_step,
+            size,
+            counts,
+            fuel,
+            idle: Vec::new(),
+        };
         (machine.run(), machine.memory)
     };
     let (mut outcome, mut memory) = run((!is_alone).then(Races::default));
-    if let Some(races) = memory.races.take().filter(|races| !races.contended.is_empty()) {
-        if program.narrow_atomics || program.workgroup_atomics_on_buffers && inputs.workgroups != [1; 3] {
-            return Err(Fault::Inconclusive("atomics whose scope is too narrow to order them").into());
+    if let Some(races) = memory
+        .races
+        .take()
+        .filter(|races| !races.contended.is_empty())
+    {
+        if program.narrow_atomics
+            || program.workgroup_atomics_on_buffers && inputs.workgroups != [1; 3]
+        {
+            return Err(
+                Fault::Inconclusive("atomics whose scope is too narrow to order them").into(),
+            );
         }
         (outcome, memory) = run(Some(races.restart()));
     }
@@ -67,12 +89,18 @@ struct Machine<'a> {
 impl Machine<'_> {
     fn run(&mut self) -> Result<(), Stop> {
         for workgroup in grid(self.counts) {
-            spend(&mut self.fuel, self.program.workgroup_cells.len() as u64 / 4)?;
+            spend(
+                &mut self.fuel,
+                self.program.workgroup_cells.len() as u64 / 4,
+            )?;
             self.memory.start_workgroup(self.program);
             self.run_workgroup(workgroup)?;
             if let Some(races) = &mut self.memory.races {
                 races.workgroup = races.workgroup.wrapping_add(1);
-                races.pass_barrier(Fence { workgroup: true, buffers: true });
+                races.pass_barrier(Fence {
+                    workgroup: true,
+                    buffers: true,
+                });
             }
         }
         Ok(())
@@ -91,7 +119,10 @@ impl Machine<'_> {
         }
         while let Some(first) = waiting.first() {
             if waiting.len() != total || !waiting.iter().all(|other| other.waits_with(first)) {
-                return Err(self.place(Fault::Undefined("not every invocation reaches a barrier"), first));
+                return Err(self.place(
+                    Fault::Undefined("not every invocation reaches a barrier"),
+                    first,
+                ));
             }
             let fence = Fence {
                 workgroup: !self.program.private_workgroup_accesses
@@ -109,17 +140,29 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn start(&mut self, index: u32, local: [u32; 3], workgroup: [u32; 3]) -> Result<Invocation, Fault> {
+    fn start(
+        &mut self,
+        index: u32,
+        local: [u32; 3],
+        workgroup: [u32; 3],
+    ) -> Result<Invocation, Fault> {
         let program = self.program;
         let mut invocation = self.idle.pop().unwrap_or_else(|| Invocation::new(program));
         (invocation.index, invocation.next) = (index, self.first_step as usize);
         invocation.fence = Fence::default();
-        spend(&mut self.fuel, (program.private.len() + program.built_ins.len()) as u64)?;
+        spend(
+            &mut self.fuel,
+            (program.private.len() + program.built_ins.len()) as u64,
+        )?;
         for span in &program.private {
             spend(&mut self.fuel, u64::from(span.count / 4))?;
             invocation.cells[span.range()].copy_from_slice(&program.cells[span.range()]);
         }
-        let global = |axis: usize| workgroup[axis].wrapping_mul(self.size[axis]).wrapping_add(local[axis]);
+        let global = |axis: usize| {
+            workgroup[axis]
+                .wrapping_mul(self.size[axis])
+                .wrapping_add(local[axis])
+        };
         for &(built_in, span) in &program.built_ins {
             let value = match built_in {
                 BuiltIn::LocalInvocationId => local,
@@ -138,7 +181,11 @@ impl Machine<'_> {
         Ok(invocation)
     }
 
-    fn resume(&mut self, mut invocation: Invocation, waiting: &mut Vec<Invocation>) -> Result<(), Stop> {
+    fn resume(
+        &mut self,
+        mut invocation: Invocation,
+        waiting: &mut Vec<Invocation>,
+    ) -> Result<(), Stop> {
         spend(&mut self.fuel, 1)?;
         if let Some(races) = &mut self.memory.races {
             races.invocation = invocation.index;
@@ -152,6 +199,9 @@ impl Machine<'_> {
     }
 
     fn place(&self, fault: Fault, invocation: &Invocation) -> Stop {
-        fault.at(invocation.next.checked_sub(1).map(|step| self.program.origins[step]))
+        fault.at(invocation
+            .next
+            .checked_sub(1)
+            .map(|step| self.program.origins[step]))
     }
 }

@@ -48,7 +48,11 @@ pub(super) struct History {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Location {
     Workgroup(usize),
-    Buffer { index: usize, offset: usize, coherent: bool },
+    Buffer {
+        index: usize,
+        offset: usize,
+        coherent: bool,
+    },
 }
 
 /// What the schedule may change about an atomic access.
@@ -70,7 +74,10 @@ pub(super) struct Races {
 impl Races {
     /// For a second run, which knows from its start what is contended.
     pub fn restart(self) -> Self {
-        Self { contended: self.contended, ..Self::default() }
+        Self {
+            contended: self.contended,
+            ..Self::default()
+        }
     }
 
     pub fn pass_barrier(&mut self, fence: Fence) {
@@ -101,7 +108,9 @@ impl Races {
         }
         history.own |= kind;
         history.this_workgroup |= kind;
-        let Access::Atomic(update) = access else { return Ok(Contention::default()) };
+        let Access::Atomic(update) = access else {
+            return Ok(Contention::default());
+        };
 
         if history.others & contends_with != 0 {
             self.contended.insert((location, epoch));
@@ -132,7 +141,13 @@ impl Races {
         if history.epoch != epoch {
             // A barrier does not order plain accesses to a buffer that is not `Coherent`.
             const ATOMICS: u8 = ATOMIC_READ | ATOMIC_WRITE;
-            let settle = |kinds: u8| if coherent { 0 } else { kinds & !ATOMICS | (kinds & ATOMICS) << SETTLED };
+            let settle = |kinds: u8| {
+                if coherent {
+                    0
+                } else {
+                    kinds & !ATOMICS | (kinds & ATOMICS) << SETTLED
+                }
+            };
             (history.own, history.others) = (settle(history.own), settle(history.others));
             (history.epoch, history.updates[0]) = (epoch, None);
         }
