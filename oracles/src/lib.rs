@@ -2,6 +2,8 @@
 
 pub mod assembly;
 pub mod execution;
+#[cfg(feature = "gpu")]
+pub mod gpu;
 pub mod parser;
 pub mod structure;
 pub mod validator;

@@ -24,7 +24,9 @@ pub use interface::{InterfaceDifference, same_interface};
 pub use seed::{NotExecutable, seeded_inputs};
 pub use stop::{Cause, Stop};
 
+pub(crate) use decode::decode;
 use program::Program;
+pub(crate) use specialize::specialize;
 
 /// A module decoded once, to run on many inputs.
 pub struct Interpreter {
@@ -39,7 +41,7 @@ impl Interpreter {
 
     /// Decodes a module. An instruction that is not supported stops only the runs that reach it.
     pub fn new(words: &[u32]) -> Result<Self, Stop> {
-        let program = decode::decode(words)?;
+        let program = decode(words)?;
         Ok(Self {
             words: words.to_vec(),
             program,
@@ -59,8 +61,8 @@ impl Interpreter {
             return machine::dispatch(&self.program, inputs, self.fuel);
         }
         // Specialization constants size arrays, so they shape the decoded program.
-        let specialized = specialize::specialize(&self.words, &inputs.specialization);
-        machine::dispatch(&decode::decode(&specialized)?, inputs, self.fuel)
+        let specialized = specialize(&self.words, &inputs.specialization);
+        machine::dispatch(&decode(&specialized)?, inputs, self.fuel)
     }
 }
 

@@ -224,6 +224,7 @@ pub(crate) enum ResourceKind {
 
 /// A variable that the application supplies.
 pub(crate) struct Resource {
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     pub id: u32,
     pub kind: ResourceKind,
     /// Set and binding.
@@ -236,6 +237,8 @@ pub(crate) struct Resource {
 pub(crate) struct Program {
     pub entry_points: Vec<EntryPoint>,
     pub resources: Vec<Resource>,
+    /// The size of the workgroup variables, without padding.
+    pub workgroup_bytes: u64,
     pub(super) types: Types,
     pub(super) steps: Vec<Step>,
     pub(super) origins: Vec<Origin>,

@@ -24,7 +24,7 @@ const SWITCH: &str = "%n = OpLoad %u32 %p0; %narrow = OpSConvert %i16 %n
 const BARRIER: &str = "OpControlBarrier %u32_2 %u32_2 %u32_264";
 const STORE_OWN: &str = "%own = OpAccessChain %pWord %buffer %u32_0 %id; OpStore %own %r";
 
-fn edited(words: &[u32], from: &str, to: &str) -> Vec<u32> {
+pub fn edited(words: &[u32], from: &str, to: &str) -> Vec<u32> {
     let text = disassemble_friendly(words).unwrap();
     assert!(text.contains(from), "{text}");
     assemble(&text.replace(from, to)).unwrap()

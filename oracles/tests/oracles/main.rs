@@ -2,6 +2,8 @@
 
 mod encoding;
 mod execution;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod operations;
 mod shader;
 

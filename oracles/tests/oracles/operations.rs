@@ -94,7 +94,9 @@ pub const ROWS: &[(&str, Expected)] = &[
     ("%a = OpExtInst %f32 %glsl Frexp %f32_m12 %local; OpLoad %u32 %local", Word(4)),
     ("OpExtInst %u32 %glsl PackHalf2x16 %v", Word(0x4000_3c00)),
     ("OpExtInst %u32 %glsl PackSnorm2x16 %w", Word(0x8001_7fff)),
-    ("%a = OpExtInst %vec2 %glsl UnpackHalf2x16 %u32_1073757184; OpCompositeExtract %f32 %a 1", float(2.0)),
+    // Not a constant, because lavapipe 22.3 folds the high half of one to zero.
+    ("%one = OpArrayLength %u32 %buffer 0; %packed = OpIMul %u32 %one %u32_1073757184
+      %a = OpExtInst %vec2 %glsl UnpackHalf2x16 %packed; OpCompositeExtract %f32 %a 1", float(2.0)),
 
     ("OpDot %f32 %v %w", float(-5.0)),
     ("%a = OpMatrixTimesVector %vec2 %m %w; OpCompositeExtract %f32 %a 1", float(22.0)),

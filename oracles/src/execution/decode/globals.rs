@@ -6,7 +6,7 @@ use rspirv::spirv::{
 use rustc_hash::FxHashMap;
 
 use super::decorations::Decorations;
-use super::types::{Kind, MatrixStrides, Member, TypeIndex};
+use super::types::{Kind, MatrixStrides, Member, Type, TypeIndex};
 use super::{
     Decoded, Decoder, Definition, MAX_CELLS, MISMATCH, TOO_FEW_OPERANDS, TOO_LARGE,
     UNKNOWN_INSTRUCTION, Value, first,
@@ -282,7 +282,7 @@ impl Decoder {
                     .extend(built_in.map(|built_in| (built_in, span)));
                 span.start.into()
             }
-            StorageClass::Workgroup => self.workgroup_variable(count, initializer)?,
+            StorageClass::Workgroup => self.workgroup_variable(pointee, initializer)?,
             StorageClass::StorageBuffer
             | StorageClass::Uniform
             | StorageClass::UniformConstant
@@ -297,12 +297,18 @@ impl Decoder {
         })
     }
 
-    fn workgroup_variable(&mut self, count: u32, initializer: Option<Value>) -> Decoded<u64> {
+    fn workgroup_variable(&mut self, ty: TypeIndex, initializer: Option<Value>) -> Decoded<u64> {
         if self.header.aliased_workgroup_memory {
             return Err(Fault::Unsupported(
                 "workgroup memory with an explicit layout",
             ));
         }
+        let Type {
+            cells: count,
+            bytes,
+            ..
+        } = self.program.types[ty];
+        self.program.workgroup_bytes += u64::from(bytes);
         let memory = &mut self.program.workgroup_cells;
         let start = memory.len();
         if start + count as usize > MAX_CELLS {

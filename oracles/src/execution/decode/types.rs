@@ -72,6 +72,8 @@ pub(in crate::execution) enum Kind {
 pub(in crate::execution) struct Type {
     pub kind: Kind,
     pub cells: u32,
+    /// Of its scalars, packed.
+    pub bytes: u32,
     /// The type of each cell, for scalars, vectors, matrices and pointers.
     pub scalar: Option<Scalar>,
     /// Whether some member within it has `RelaxedPrecision`.
@@ -123,6 +125,7 @@ impl Types {
     pub fn add_scalar(&mut self, scalar: Scalar) -> TypeIndex {
         self.push(Type {
             scalar: Some(scalar),
+            bytes: scalar.bytes(),
             ..Type::simple(Kind::Scalar, 1)
         })
     }
@@ -132,6 +135,7 @@ impl Types {
         let repeated = |element: Type, length: Option<u32>| Type {
             kind,
             cells: length.map_or(UNSIZED, |length| element.cells.saturating_mul(length)),
+            bytes: element.bytes.saturating_mul(length.unwrap_or(0)),
             depth: element.depth + 1,
             ..element
         };
@@ -176,6 +180,7 @@ impl Types {
                 ..*member
             });
             ty.cells = ty.cells.saturating_add(part.cells);
+            ty.bytes = ty.bytes.saturating_add(part.bytes);
             ty.depth = ty.depth.max(part.depth + 1);
             ty.relaxed |= member.relaxed | part.relaxed;
             ty.occupied |= part.occupied;
@@ -317,6 +322,7 @@ impl Type {
         Self {
             kind,
             cells,
+            bytes: 0,
             scalar: None,
             relaxed: false,
             depth: 0,

@@ -1,0 +1,106 @@
+//! A real driver against the interpreter.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use spvtrip_oracles::execution::{interpret, seeded_inputs};
+use spvtrip_oracles::gpu::{Gpu, GpuError};
+
+use crate::execution::{SWAP, edited, layout_shader, specialized_shader};
+use crate::operations::{Expected, ROWS, with_row};
+use crate::shader::{Shader, inputs, shader};
+
+fn gpu() -> Option<&'static Gpu> {
+    static GPU: LazyLock<Result<Gpu, GpuError>> = LazyLock::new(|| Gpu::open(None));
+    if let Err(error) = &*GPU {
+        let required = std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_some_and(|value| value == "1");
+        assert!(!required, "{error}");
+        writeln!(std::io::stderr(), "LEFT OUT: a GPU test ({error})").unwrap();
+    }
+    GPU.as_ref().ok()
+}
+
+#[test]
+fn the_driver_computes_each_determined_value() {
+    let Some(gpu) = gpu() else { return };
+    for &(row, expected) in ROWS {
+        let Expected::Word(word) = expected else {
+            continue;
+        };
+        let outputs = gpu.run(
+            &with_row(row, "", |shader| shader.words()),
+            &[inputs(&[0xdead])],
+        );
+        assert_eq!(outputs.unwrap()[0].buffers[0].words, [word], "{row}");
+    }
+}
+
+#[test]
+fn sparse_bindings_specialization_and_push_constants_reach_the_driver() {
+    let Some(gpu) = gpu() else { return };
+    let pushed = Shader {
+        annotations: "OpDecorate %Pushed Block; OpMemberDecorate %Pushed 0 Offset 8",
+        declarations: "%Pushed = OpTypeStruct %u32; %pPushed = OpTypePointer PushConstant %Pushed
+            %pushed = OpVariable %pPushed PushConstant",
+        ..shader(
+            "%all = OpLoad %Pushed %pushed; %a = OpCompositeExtract %u32 %all 0; OpStore %p0 %a",
+        )
+    };
+    for words in [layout_shader(), specialized_shader(), pushed].map(|shader| shader.words()) {
+        let mut all: Vec<_> = (0..4)
+            .flat_map(|seed| seeded_inputs(&words, seed).unwrap())
+            .collect();
+        all[2].specialization.insert(3, 7);
+        let outputs = gpu.run(&words, &all).unwrap();
+        assert_eq!(outputs.len(), all.len());
+        for (inputs, actual) in all.iter().zip(&outputs) {
+            assert_eq!(
+                interpret(&words, inputs).unwrap().first_difference(actual),
+                None
+            );
+        }
+    }
+}
+
+#[test]
+fn the_gpu_oracle_fires_on_a_changed_module() {
+    let Some(gpu) = gpu() else { return };
+    let (words, all) = (shader(SWAP).words(), [inputs(&[3, 0, 0])]);
+    let expected = interpret(&words, &all[0]).unwrap();
+    let difference = |words| expected.first_difference(&gpu.run(words, &all).unwrap()[0]);
+    assert_eq!(difference(&words), None);
+    let changed = edited(&words, "OpULessThan ", "OpULessThanEqual ");
+    assert_eq!(difference(&changed).unwrap().actual, Some(10));
+}
+
+#[test]
+fn what_the_adapter_cannot_run_is_skipped() {
+    let Some(gpu) = gpu() else { return };
+    let words = shader("OpStore %p0 %u32_1").words();
+    let linkage = edited(
+        &words,
+        "OpCapability Int8",
+        "OpCapability Int8 OpCapability Linkage",
+    );
+    let invalid = edited(&words, "OpReturn", "");
+    let huge = Shader {
+        invocations: 1 << 20,
+        ..shader("")
+    }
+    .words();
+    for skipped in [linkage, invalid, huge, layout_shader().words()] {
+        assert!(matches!(
+            gpu.run(&skipped, &[inputs(&[0])]),
+            Err(GpuError::Unsupported(_))
+        ));
+    }
+    assert!(matches!(
+        gpu.run(&words, &[inputs(&[])]),
+        Err(GpuError::Unsupported(_))
+    ));
+    assert!(Gpu::adapters().contains(&gpu.name()));
+    assert!(matches!(
+        Gpu::open(Some("no such adapter")),
+        Err(GpuError::Unavailable(_))
+    ));
+}
