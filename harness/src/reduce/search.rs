@@ -22,8 +22,34 @@ const LEAST_MOVES: usize = 6;
 /// Rounds that gain nothing grow, up to this many times `ROUND_SIZE`.
 const MOST_GROWTH: usize = 16;
 
+/// Runs shorter than this are left to the moves on single instructions.
+pub(super) const SHORTEST_RUN: usize = 4;
+
 /// Edits that are made and judged together.
 pub(super) type Move<E> = Vec<E>;
+
+/// Moves, each with about how many instructions it would save.
+pub(super) struct Ranked<E>(Vec<(usize, Move<E>)>);
+
+impl<E> Default for Ranked<E> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<E> Ranked<E> {
+    pub fn add(&mut self, gain: usize, edits: impl IntoIterator<Item = E>) {
+        let edits = Vec::from_iter(edits);
+        if !edits.is_empty() {
+            self.0.push((gain, edits));
+        }
+    }
+
+    pub fn into_moves(mut self) -> Vec<Move<E>> {
+        self.0.sort_by_key(|(gain, _)| std::cmp::Reverse(*gain));
+        self.0.into_iter().map(|(_, edits)| edits).collect()
+    }
+}
 
 /// A module in a form that can be edited.
 pub(super) trait Subject: Clone {

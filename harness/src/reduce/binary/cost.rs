@@ -1,32 +1,16 @@
-//! How far a binary is from the simplest. Beyond size, the cost ranks the ways to say one thing, so
-//! that one cause reduces to the same features from any start.
+//! How far a binary is from the simplest.
 
 use rspirv::spirv::{ExecutionModel, Op, StorageClass};
 
 use super::shape::Shape;
-use super::{Binary, Function, Instruction, Operand, code, rewrites, sharing};
+use super::{Binary, Function, Instruction, Operand, code, sharing};
+use crate::reduce::simplicity::{self, CODE, DECLARATION, DISTRACTION, ORNAMENT, SHARING, unless};
 
-const DECLARATION: u64 = 64;
-/// Above a declaration, so that it pays to replace code by a constant.
-const CODE: u64 = 96;
-/// What a reader would take for part of the fault. Each outweighs the instructions that it takes
-/// to do without it.
-const DISTRACTION: u64 = 6 * CODE;
-/// Outweighs the block that it takes to stop sharing.
-const SHARING: u64 = 3 * CODE;
-/// A feature that has a plainer form of the same size.
-const ORNAMENT: u64 = 8;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Measure {
-    pub cost: u64,
-    pub instructions: usize,
-    pub unreachable: usize,
-}
+pub(super) use crate::reduce::simplicity::Measure;
 
 pub(super) fn measure(binary: &Binary) -> Measure {
     let mut measure = Measure {
-        cost: u64::from(binary.version) + u64::from(binary.numbering.is_some()),
+        cost: simplicity::version_cost(binary.version) + u64::from(binary.numbering.is_some()),
         instructions: binary.globals.len(),
         unreachable: 0,
     };
@@ -70,7 +54,6 @@ fn ornaments(instruction: &Instruction) -> u64 {
         _ => 1,
     });
     let first = instruction.word(0);
-    let unless = |is_plain: bool, cost: u64| if is_plain { 0 } else { cost };
     operands.sum::<u64>()
         + match instruction.op {
             Op::Undef => DISTRACTION,
@@ -97,17 +80,16 @@ fn ornaments(instruction: &Instruction) -> u64 {
                 unless(first == ExecutionModel::GLCompute as u32, 2 * DECLARATION)
                     + unless(is_main, ORNAMENT)
             }
-            op => unless(rewrites::simplest_like(op).is_none(), ORNAMENT),
+            op => unless(simplicity::simplest_like(op).is_none(), ORNAMENT),
         }
 }
 
-/// Zero is plainest, then one, as an integer or a float.
 fn literal_ranks(instruction: &Instruction) -> u64 {
-    let rank = |operand: &Operand| match *operand {
-        Operand::Literal(0) | Operand::Id(_) | Operand::Mask(_) => 0,
-        Operand::Literal(1 | 0x3c00 | 0x3f80_0000 | 0x3ff0_0000) => 1,
-        Operand::Literal(2) => 2,
-        Operand::Literal(_) => 3,
-    };
-    instruction.operands.iter().map(rank).sum()
+    let literals = instruction
+        .operands
+        .iter()
+        .filter(|operand| matches!(operand, Operand::Literal(_)));
+    literals
+        .map(|literal| simplicity::literal_rank(literal.word()))
+        .sum()
 }

@@ -8,6 +8,7 @@ use super::declarations::Declarations;
 use super::mend::{self, Repairs};
 use super::sharing::{self, Sharing};
 use super::{Binary, Id, Instruction, Key, Operand, calls, code, types};
+use crate::reduce::{FULL_INTERFACE_VERSION, PLAIN_VERSION};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::reduce) struct Edit(pub(super) Change);
@@ -57,7 +58,7 @@ pub(super) enum Change {
     Retype(Id, types::Simpler),
     /// An entry point becomes a compute shader of one invocation.
     MakeCompute(Key),
-    /// The minor version of SPIR-V falls to this.
+    /// The minor version of SPIR-V becomes this.
     Version(u32),
     Renumber,
 }
@@ -165,15 +166,12 @@ fn apply_one(binary: &mut Binary, change: &Change, repairs: &mut Repairs) -> Opt
         }
         Change::Retype(old, simpler) => types::retype(binary, old, simpler, repairs)?,
         Change::MakeCompute(key) => make_compute(binary, key)?,
-        Change::Version(minor) => lower_version(binary, minor),
+        Change::Version(minor) => set_version(binary, minor),
         Change::Renumber => binary.numbering = None,
         _ => {}
     }
     Some(())
 }
-
-/// From this minor version on, an entry point lists every global variable that it uses.
-const FULL_INTERFACE: u32 = 4;
 
 fn privatize(binary: &mut Binary, pointer: Id, repairs: &mut Repairs) -> Option<()> {
     let old_type = binary
@@ -193,7 +191,7 @@ fn privatize(binary: &mut Binary, pointer: Id, repairs: &mut Repairs) -> Option<
     binary
         .globals
         .push(Instruction::new(variable, Op::Variable, [private]).with_result(Some(new_type)));
-    if binary.version >= FULL_INTERFACE {
+    if binary.version >= FULL_INTERFACE_VERSION {
         for entry in binary
             .globals
             .iter_mut()
@@ -234,9 +232,9 @@ fn make_compute(binary: &mut Binary, key: Key) -> Option<()> {
     Some(())
 }
 
-fn lower_version(binary: &mut Binary, minor: u32) {
-    binary.version = binary.version.min(minor);
-    if binary.version >= FULL_INTERFACE {
+fn set_version(binary: &mut Binary, minor: u32) {
+    binary.version = minor.min(binary.version.max(PLAIN_VERSION));
+    if binary.version >= FULL_INTERFACE_VERSION {
         return;
     }
     let listed = [StorageClass::Input as u32, StorageClass::Output as u32];

@@ -9,17 +9,14 @@ use super::edit::{Change, Edit};
 use super::shape::Shape;
 use super::types::Simpler;
 use super::{Binary, Function, Id, Instruction, Key, mend, rewrites, sharing};
-use crate::reduce::search::{Move, halvings};
-
-/// Runs shorter than this are left to the moves on single instructions.
-const SHORTEST_RUN: usize = 4;
+use crate::reduce::PLAIN_VERSION;
+use crate::reduce::search::{Move, Ranked, SHORTEST_RUN, halvings};
 
 struct Moves<'a> {
     binary: &'a Binary,
     by_key: FxHashMap<Key, &'a Instruction>,
     declarations: Declarations,
-    /// Each with about how many instructions it would save.
-    found: Vec<(usize, Move<Edit>)>,
+    found: Ranked<Edit>,
 }
 
 pub(super) fn moves(binary: &Binary) -> Vec<Move<Edit>> {
@@ -28,7 +25,7 @@ pub(super) fn moves(binary: &Binary) -> Vec<Move<Edit>> {
         binary,
         by_key: binary.by_key(),
         declarations,
-        found: Vec::new(),
+        found: Ranked::default(),
     };
     moves.whole_module();
     moves.runs();
@@ -38,18 +35,12 @@ pub(super) fn moves(binary: &Binary) -> Vec<Move<Edit>> {
         moves.code(function);
     }
     moves.globals();
-    moves
-        .found
-        .sort_by_key(|(gain, _)| std::cmp::Reverse(*gain));
-    moves.found.into_iter().map(|(_, edits)| edits).collect()
+    moves.found.into_moves()
 }
 
 impl Moves<'_> {
     fn add(&mut self, gain: usize, changes: impl IntoIterator<Item = Change>) {
-        let edits: Move<Edit> = changes.into_iter().map(Edit).collect();
-        if !edits.is_empty() {
-            self.found.push((gain, edits));
-        }
+        self.found.add(gain, changes.into_iter().map(Edit));
     }
 
     fn type_of(&self, id: Id) -> Option<Id> {
@@ -94,7 +85,7 @@ impl Moves<'_> {
         self.add(size / 8, all(|found| found.op == Op::Undef));
         self.add(2, [Change::Renumber]);
         self.add(2, [Change::Reorder]);
-        for minor in [0, 3, binary.version.saturating_sub(1)] {
+        for minor in [PLAIN_VERSION, binary.version.saturating_sub(1)] {
             self.add(1, [Change::Version(minor)]);
         }
     }

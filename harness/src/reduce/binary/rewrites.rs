@@ -6,43 +6,7 @@ use rspirv::spirv::{ExecutionMode, Op};
 
 use super::{Instruction, Operand, code};
 use crate::reduce::search::halvings;
-
-/// The op that stands for all those with the same types of operands and result.
-pub(super) fn simplest_like(op: Op) -> Option<Op> {
-    use Op::*;
-    Some(match op {
-        ISub | IMul | UDiv | SDiv | UMod | SRem | SMod | ShiftLeftLogical | ShiftRightLogical
-        | ShiftRightArithmetic | BitwiseOr | BitwiseXor | BitwiseAnd => IAdd,
-        FSub | FMul | FDiv | FRem | FMod => FAdd,
-        INotEqual | UGreaterThan | SGreaterThan | UGreaterThanEqual | SGreaterThanEqual
-        | ULessThan | SLessThan | ULessThanEqual | SLessThanEqual => IEqual,
-        FUnordEqual
-        | FOrdNotEqual
-        | FUnordNotEqual
-        | FOrdLessThan
-        | FUnordLessThan
-        | FOrdGreaterThan
-        | FUnordGreaterThan
-        | FOrdLessThanEqual
-        | FUnordLessThanEqual
-        | FOrdGreaterThanEqual
-        | FUnordGreaterThanEqual => FOrdEqual,
-        LogicalEqual | LogicalNotEqual | LogicalOr => LogicalAnd,
-        SNegate | BitReverse | BitCount => Not,
-        AtomicExchange | AtomicISub | AtomicSMin | AtomicUMin | AtomicSMax | AtomicUMax
-        | AtomicAnd | AtomicOr | AtomicXor => AtomicIAdd,
-        SConvert => UConvert,
-        ConvertFToS => ConvertFToU,
-        ConvertSToF => ConvertUToF,
-        InBoundsAccessChain => AccessChain,
-        Unreachable | Kill | TerminateInvocation => Return,
-        SpecConstant => Constant,
-        SpecConstantTrue => ConstantTrue,
-        SpecConstantFalse => ConstantFalse,
-        SpecConstantComposite => ConstantComposite,
-        _ => return None,
-    })
-}
+use crate::reduce::simplicity::simplest_like;
 
 struct Forms<'a> {
     original: &'a Instruction,

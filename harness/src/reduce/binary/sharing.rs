@@ -12,6 +12,8 @@ use super::{Binary, Block, Id, Instruction, Operand, control};
 pub(super) enum Sharing {
     /// Both edges of a conditional branch lead to one block.
     Target,
+    /// A conditional branch or a switch enters a loop header.
+    Arm,
     /// A loop header is its own continue target.
     Continue,
     /// A merge block is also a loop header or a continue target.
@@ -34,6 +36,7 @@ pub(super) fn of(blocks: &[Block], shape: &Shape, index: usize) -> impl Iterator
             Sharing::Target,
             end.op == Op::BranchConditional && end.word(1) == end.word(2),
         ),
+        (Sharing::Arm, entered_loop(blocks, shape, index).is_some()),
         (
             Sharing::Continue,
             block.continue_target() == Some(block.label),
@@ -42,6 +45,23 @@ pub(super) fn of(blocks: &[Block], shape: &Shape, index: usize) -> impl Iterator
     ]
     .into_iter()
     .filter_map(|(sharing, is_there)| is_there.then_some(sharing))
+}
+
+fn entered_loop(blocks: &[Block], shape: &Shape, index: usize) -> Option<Id> {
+    let block = &blocks[index];
+    let is_later_loop =
+        |target: usize| target > index && blocks[target].continue_target().is_some();
+    let named = |label| {
+        block
+            .merge
+            .iter()
+            .flat_map(Instruction::operand_ids)
+            .any(|id| id == label)
+    };
+    let mut arms = block.targets().filter(|&label| {
+        block.merge.is_some() && block.terminator.op != Op::Branch && !named(label)
+    });
+    arms.find(|&label| shape.index(label).is_some_and(is_later_loop))
 }
 
 /// Adds a block that takes over one of the two purposes.
@@ -59,6 +79,7 @@ pub(super) fn separate(binary: &mut Binary, label: Id, sharing: Sharing) -> Opti
 
     let (target, place) = match sharing {
         Sharing::Target => (blocks[index].terminator.word(1), index + 1),
+        Sharing::Arm => (entered_loop(blocks, &shape, index)?, index + 1),
         Sharing::Continue => (label, index + 1),
         Sharing::Merge => (
             blocks[index].merge_block()?,
@@ -68,12 +89,17 @@ pub(super) fn separate(binary: &mut Binary, label: Id, sharing: Sharing) -> Opti
     if sharing == Sharing::Target {
         blocks[index].terminator.operands[1] = Operand::Id(new);
     } else {
-        let role = usize::from(sharing == Sharing::Continue);
-        blocks[index].merge.as_mut()?.operands[role] = Operand::Id(new);
+        if sharing != Sharing::Arm {
+            let role = usize::from(sharing == Sharing::Continue);
+            blocks[index].merge.as_mut()?.operands[role] = Operand::Id(new);
+        }
         let target_index = shape.index(target)?;
         let mut sources = shape.predecessors[target_index].clone();
         sources
             .retain(|&from| from == index || shape.ancestors(from).any(|header| header == index));
+        if sharing == Sharing::Arm {
+            sources = vec![index];
+        }
         let redirect = |from: Id| move |id| if id == from { new } else { id };
         for &from in &sources {
             blocks[from].terminator.map_ids(redirect(target));

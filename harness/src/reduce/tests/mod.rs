@@ -53,9 +53,11 @@ fn run(start: &Module, is_crash: bool, mut holds: impl FnMut(&Module) -> bool) -
         last_saved: None,
     };
     let deadline = Instant::now() + Duration::from_secs(3600);
-    let Reduced { module, finished } = reduce(start, deadline, &mut fault);
+    let Reduced { module, finished } =
+        reduce(start, spvtrip_dialect::Syntax::Mlir22, deadline, &mut fault);
     assert!(finished);
     assert!((fault.holds)(&module));
     assert_eq!(fault.last_saved.as_ref().unwrap_or(start), &module);
     (module, fault.rounds)
 }
+mod explore;
