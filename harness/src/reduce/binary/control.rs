@@ -14,7 +14,7 @@ pub(super) enum Control {
     Skip,
     /// The construct gives way to its body: the arm that starts here, or one pass of a loop.
     Unwrap(Option<Id>),
-    /// A switch becomes an `if` around the arm that starts here.
+    /// The header chooses between this block and its merge block.
     MakeIf(Id),
     /// The block branches only here.
     Branch(Id),

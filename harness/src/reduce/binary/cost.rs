@@ -42,7 +42,10 @@ fn add_function(measure: &mut Measure, function: &Function) {
     let shared = (0..blocks.len())
         .flat_map(|index| sharing::of(blocks, &shape, index))
         .count();
-    measure.cost += SHARING * shared as u64;
+    let do_whiles = (0..blocks.len())
+        .filter(|&index| shape.is_conditional_latch(blocks, index))
+        .count();
+    measure.cost += SHARING * (shared + do_whiles) as u64;
     measure.unreachable += unreachable;
     measure.cost += DISTRACTION * unreachable as u64 + ORNAMENT * 4 * early_exits as u64;
     measure.cost += u64::from(!shape.usual_order(blocks).is_sorted());

@@ -7,8 +7,9 @@ use super::control::{self, Control};
 use super::declarations::{Declarations, content};
 use super::edit::{Change, Edit};
 use super::shape::Shape;
+use super::sharing::Sharing;
 use super::types::Simpler;
-use super::{Binary, Function, Id, Instruction, Key, mend, rewrites, sharing};
+use super::{Binary, Block, Function, Id, Instruction, Key, mend, rewrites, sharing};
 use crate::reduce::PLAIN_VERSION;
 use crate::reduce::search::{Move, Ranked, SHORTEST_RUN, halvings};
 
@@ -224,6 +225,11 @@ impl Moves<'_> {
             if is_selection {
                 self.empty_arms(block);
             }
+            if let Some(header) =
+                shape.parents[index].filter(|_| shape.is_conditional_latch(blocks, index))
+            {
+                self.test_first(&blocks[header], block);
+            }
             for shared in sharing::of(blocks, &shape, index) {
                 self.add(2, [Change::Separate(block.label, shared)]);
             }
@@ -233,8 +239,23 @@ impl Moves<'_> {
         }
     }
 
+    /// Moves a loop's test from its back edge to its header.
+    fn test_first(&mut self, header: &Block, latch: &Block) {
+        let Some(body) = header.targets().next() else {
+            return;
+        };
+        self.add(
+            2,
+            [
+                Change::Control(header.label, Control::MakeIf(body)),
+                Change::Control(latch.label, Control::Branch(header.label)),
+                Change::Separate(header.label, Sharing::Arm),
+            ],
+        );
+    }
+
     /// Sends one edge of a selection straight to its merge block.
-    fn empty_arms(&mut self, header: &super::Block) {
+    fn empty_arms(&mut self, header: &Block) {
         let Some(merge) = header.merge_block() else {
             return;
         };

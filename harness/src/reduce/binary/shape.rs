@@ -147,6 +147,13 @@ impl Shape {
         order
     }
 
+    /// Whether the block ends a loop other than its own with a test.
+    pub fn is_conditional_latch(&self, blocks: &[Block], block: usize) -> bool {
+        let is_back_edge =
+            |label| self.parents[block].is_some_and(|header| blocks[header].label == label);
+        blocks[block].targets().count() > 1 && blocks[block].targets().any(is_back_edge)
+    }
+
     /// Whether the block leaves the innermost construct other than by that construct's own merge
     /// block, continue target or back edge.
     pub fn exits_early(&self, blocks: &[Block], block: usize) -> bool {
