@@ -209,6 +209,22 @@ pub(crate) enum Operand {
     Literal(u32),
 }
 
+impl Operand {
+    pub fn id(self) -> Option<Id> {
+        match self {
+            Operand::Id(id) => Some(id),
+            Operand::Literal(_) => None,
+        }
+    }
+
+    pub fn literal(self) -> Option<u32> {
+        match self {
+            Operand::Literal(word) => Some(word),
+            Operand::Id(_) => None,
+        }
+    }
+}
+
 pub(crate) type Operands = SmallVec<[Operand; 4]>;
 
 /// An instruction, with its operands in the binary's order.
@@ -358,6 +374,7 @@ pub(crate) struct Style {
     pub late_variables: bool,
     pub globals_last: bool,
     pub flat_tensors: bool,
+    pub explicit_blocks: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -404,6 +421,17 @@ impl Tree {
             | Def::Local { ty }
             | Def::Function { ty } => ty,
             ref other => unreachable!("{other:?} is not a value"),
+        }
+    }
+
+    /// The value of a 32-bit constant.
+    pub fn literal_of(&self, constant: Id) -> u32 {
+        match self[constant] {
+            Def::Constant {
+                value: Constant::Scalar(bits),
+                ..
+            } => bits as u32,
+            ref other => unreachable!("{other:?} is not a scalar constant"),
         }
     }
 

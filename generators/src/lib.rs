@@ -20,6 +20,6 @@ mod program;
 mod swarm;
 
 pub use arbitrary::Unstructured;
-pub use detect::features_of_binary;
+pub use detect::{features_of_binary, features_of_module};
 pub use feature::{Feature, FeatureSet};
-pub use program::{Config, Program, Start};
+pub use program::{Config, NotForDialect, Program, Start};

@@ -3,6 +3,7 @@
 use arbitrary::Unstructured;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use spvtrip_dialect::Module;
 
 use crate::choices::Choices;
 use crate::feature::FeatureSet;
@@ -53,8 +54,14 @@ pub struct Program(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     /// A compute shader that halts and is defined for any contents of its buffers.
-    Executable(Tree),
+    Executable(Tree, Start),
 }
+
+/// The program was generated for a binary, and may hold what the dialect cannot say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the program was generated as a binary, and has no form in the dialect")]
+#[non_exhaustive]
+pub struct NotForDialect;
 
 /// Comfortably more than the generator consumes, so that a seeded program never runs dry.
 const BYTES_PER_INSTRUCTION: usize = 16;
@@ -68,12 +75,10 @@ impl Program {
         let mut choices = Choices::new(u);
         let features = swarm::draw(&mut choices, config);
         let size = config.size.min(Config::MAX_SIZE);
-        Program(Kind::Executable(build::build(
-            choices,
-            features,
-            size,
+        Program(Kind::Executable(
+            build::build(choices, features, size, config.start),
             config.start,
-        )))
+        ))
     }
 
     /// The program of a seed. It is the same on every platform, but not in every version of this crate.
@@ -90,7 +95,19 @@ impl Program {
     /// The reference binary, made without the dialect.
     pub fn to_binary(&self) -> Vec<u32> {
         match &self.0 {
-            Kind::Executable(tree) => lower::binary::lower(tree),
+            Kind::Executable(tree, _) => lower::binary::lower(tree),
+        }
+    }
+
+    /// The same program in upstream MLIR's dialect.
+    ///
+    /// # Errors
+    ///
+    /// If the program was not generated with [`Start::Dialect`].
+    pub fn to_dialect(&self) -> Result<Module, NotForDialect> {
+        match &self.0 {
+            Kind::Executable(tree, Start::Dialect) => Ok(lower::dialect::lower(tree)),
+            Kind::Executable(_, Start::Binary) => Err(NotForDialect),
         }
     }
 }

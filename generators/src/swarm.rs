@@ -11,7 +11,7 @@ use rspirv::spirv::{Decoration, ExecutionMode, GlslStd450Op, Op};
 
 use crate::choices::Choices;
 use crate::feature::{FeatureSet, Gate, Shape};
-use crate::{Config, Start};
+use crate::{Config, Start, lower};
 
 /// How many rare features a case gets, by weight. `None` is about three quarters of them.
 const RARE_COUNTS: [(u32, Option<usize>); 6] = [
@@ -125,7 +125,8 @@ pub(crate) fn foreign_to(start: Start) -> &'static FeatureSet {
             .collect()
     }
     static TO_BINARY: LazyLock<FeatureSet> = LazyLock::new(|| shapes_of(Start::Dialect));
-    static TO_DIALECT: LazyLock<FeatureSet> = LazyLock::new(|| shapes_of(Start::Binary));
+    static TO_DIALECT: LazyLock<FeatureSet> =
+        LazyLock::new(|| shapes_of(Start::Binary).union(&lower::dialect::unsayable_instructions()));
     match start {
         Start::Binary => &TO_BINARY,
         Start::Dialect => &TO_DIALECT,

@@ -237,6 +237,7 @@ impl Builder<'_, '_> {
             late_variables: self.wants(Shape::LateVariable, 50),
             globals_last: self.wants(Shape::GlobalAfterUse, 50),
             flat_tensors: self.wants(Shape::FlatTensorConstant, 80),
+            explicit_blocks: self.wants(Shape::ExplicitBlock, 30),
         };
     }
 }

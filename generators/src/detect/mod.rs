@@ -3,12 +3,14 @@
 mod flow;
 mod graph;
 mod instructions;
+mod module;
 mod names;
 mod words;
 
 use rspirv::spirv::MAGIC_NUMBER;
 
 use crate::feature::{FeatureSet, Shape};
+pub use module::features_of_module;
 use words::Words;
 
 /// The features of a SPIR-V binary, in either byte order.

@@ -36,6 +36,10 @@ impl Feature {
     pub fn summary(self) -> &'static str {
         table::get().summary(self)
     }
+
+    pub(crate) fn is_of(self, family: Family) -> bool {
+        table::get().is_of(self, family)
+    }
 }
 
 impl fmt::Display for Feature {

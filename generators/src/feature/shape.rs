@@ -167,5 +167,6 @@ shapes! {
     LateVariable "late-variable" Dialect Common "a function variable after an op that computes, or inside a region";
     GlobalAfterUse "global-after-use" Dialect Rare "a global variable or specialization constant declared after a function";
     UnsignedTypes "unsigned-types" Dialect Rare "an explicitly unsigned integer type, such as ui32";
+    ExplicitBlock "explicit-block" Dialect Common "a struct type that spells out its Block decoration";
     FlatTensorConstant "flat-tensor-constant" Dialect Rare "an array of arrays whose constant is a tensor of rank one";
 }

@@ -1,5 +1,6 @@
 //! The table of all features: the named shapes, and one for each enumerant of a few grammar enumerations.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use rspirv::spirv::{
@@ -80,6 +81,7 @@ pub(super) struct Table {
     names_and_summaries: Vec<(String, String)>,
     by_name: FxHashMap<String, Feature>,
     by_value: Vec<Vec<Option<Feature>>>,
+    family_ranges: Vec<Range<u16>>,
 }
 
 pub(super) fn get() -> &'static Table {
@@ -115,6 +117,10 @@ impl Table {
         &self.names_and_summaries[usize::from(feature.0)].1
     }
 
+    pub(super) fn is_of(&self, feature: Feature, family: Family) -> bool {
+        self.family_ranges[family as usize].contains(&feature.0)
+    }
+
     fn add(&mut self, name: String, summary: String) -> Feature {
         let feature = Feature(self.len());
         self.by_name.insert(name.clone(), feature);
@@ -123,6 +129,7 @@ impl Table {
     }
 
     fn add_family(&mut self, prefix: &str, summary: &str, name_of: fn(u32) -> Option<String>) {
+        let first = self.len();
         let features = (0..ENUMERANT_LIMIT)
             .map(|value| {
                 name_of(value)
@@ -130,5 +137,6 @@ impl Table {
             })
             .collect();
         self.by_value.push(features);
+        self.family_ranges.push(first..self.len());
     }
 }

@@ -1,6 +1,7 @@
 //! The two ways to write a tree down.
 
 pub(crate) mod binary;
+pub(crate) mod dialect;
 mod flatten;
 
 use rand_xoshiro::SplitMix64;
