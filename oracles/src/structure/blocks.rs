@@ -28,7 +28,7 @@ pub(super) struct Block {
     pub live: bool,
     pub is_entry: bool,
     /// When the depth-first search entered and left it.
-    visit: Range<usize>,
+    pub visit: Range<usize>,
 }
 
 pub(super) struct Blocks {

@@ -247,7 +247,7 @@ impl Matcher<'_> {
         let their_header = after.positions[b].segment;
         let ours = continuing_code(before, our_loop, ours, before.positions[a].segment);
         let theirs = continuing_code(after, their_loop, theirs, their_header);
-        let moved_to_the_end = match (ours, theirs) {
+        let moved_later = match (ours, theirs) {
             (None, None) => return Ok(()),
             (None, Some(_)) => false,
             (Some(_), None) => true,
@@ -256,14 +256,22 @@ impl Matcher<'_> {
                 if same_segment && ours.offset == theirs.offset {
                     return Ok(());
                 }
-                let is_last = after
-                    .edges_of(theirs.segment)
-                    .iter()
-                    .any(|edge| edge.to == their_header);
-                is_last && (!same_segment || ours.offset < theirs.offset)
+                if same_segment {
+                    ours.offset < theirs.offset
+                } else {
+                    // Both dominate the back edge, so the search passes through the earlier on its way to the later.
+                    let later = &after.segments[theirs.segment].visit;
+                    let earlier = self
+                        .segments
+                        .partner(ours.segment)
+                        .map(|it| &after.segments[it].visit);
+                    earlier.is_some_and(|earlier| {
+                        earlier.start < later.start && later.end < earlier.end
+                    })
+                }
             }
         };
-        if !moved_to_the_end {
+        if !moved_later {
             return self.differ(DifferenceKind::ContinueTarget, pair);
         }
         let (before, after) = (

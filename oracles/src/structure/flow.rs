@@ -23,6 +23,8 @@ pub(super) struct Segment {
     pub code: Range<usize>,
     /// Its range of [`Flow::edges`].
     pub edges: Range<usize>,
+    /// When a depth-first search entered and left its first block.
+    pub visit: Range<usize>,
     pub print: u64,
 }
 
@@ -275,6 +277,7 @@ impl Builder<'_> {
     fn cut_segment(&mut self, mut block: usize) {
         let graph = self.graph;
         let (segment, label) = (self.segments.len(), graph.blocks[block].label);
+        let visit = graph.blocks[block].visit.clone();
         let (first_code, first_edge) = (self.code.len(), self.edges.len());
         loop {
             let this = &graph.blocks[block];
@@ -318,6 +321,7 @@ impl Builder<'_> {
             last: graph.blocks[block].insts.clone().last().unwrap_or(label),
             code: first_code..self.code.len(),
             edges: first_edge..self.edges.len(),
+            visit,
             print: 0,
         });
     }

@@ -14,11 +14,11 @@
 //! | Order of declarations, functions, blocks, variables, decorations, phis, phi operands, switch cases, capabilities, extensions, entry points and interfaces | Each is a set |
 //! | Duplicate or unused types, constants, `OpUndef`s and imports, and where they stand | They are values with no identity |
 //! | `OpConstantNull` for zeros; the integer type of an array length, scope or memory semantics | The value is the same |
-//! | An absent mask for `None`; decoration groups; a repeated decoration; an implied capability; `OpNop` | The specification defines one as the other |
+//! | An absent mask for `None`; one mask for both pointers of a copy; decoration groups; a repeated decoration; an implied capability; `OpNop` | The specification defines one as the other |
 //! | `Block` added to a struct that a buffer pointer points to | It changes no layout, and client APIs demand it |
 //! | Blocks that only forward, and where a straight run of code is cut into blocks | The same instructions run in the same constructs |
 //! | A phi that can have only one value | It is that value |
-//! | A continue target moved to the end of its construct (a note) | The same instructions run in the same order |
+//! | A continue target moved later within its construct (a note) | The same instructions run in the same order |
 //! | Unreachable blocks, or unused functions, private variables and spec constants without an id, that one side lacks (a note) | Nothing can observe them. Where both sides have them, they must agree |
 //! | Debug names, lines, sources and debug instruction sets (a note) | They have no semantics |
 

@@ -23,7 +23,7 @@ pub(super) struct Inst {
     pub class: Class,
     /// The offset of its first word.
     pub start: usize,
-    /// The offsets of the words after the result, less any trailing `None` masks.
+    /// The offsets of the words after the result, less any trailing masks that add nothing.
     pub operands: Range<usize>,
     pub id: Option<u32>,
     /// The instruction that defines its result type.
@@ -246,6 +246,11 @@ impl<'a> Module<'a> {
                 self.targets[at] = self.look_up(at)? as u32;
             }
         }
+        let is_global = |it: usize| self.insts[it].class == Class::Variable && self.insts[it].function == NONE;
+        if op == Op::EntryPoint && !super::preamble::interface(self, inst).into_iter().all(is_global) {
+            return Err(self.malformed(inst, "an interface that lists something other than a global variable"));
+        }
+        self.drop_repeated_mask(inst);
         self.drop_empty_masks(inst);
         Ok(())
     }
@@ -263,12 +268,28 @@ impl<'a> Module<'a> {
         }
     }
 
+    /// A copy's lone mask covers both pointers.
+    fn drop_repeated_mask(&mut self, inst: usize) {
+        let fixed = match self.insts[inst].op {
+            Op::CopyMemory => 2,
+            Op::CopyMemorySized => 3,
+            _ => return,
+        };
+        let masks = &self.operand_words(inst)[fixed..];
+        let (target, source) = masks.split_at(masks.len() / 2);
+        let second = self.insts[inst].operands.end - source.len();
+        if !source.is_empty() && target == source && self.kinds[second] == OperandKind::MemoryAccess
+        {
+            self.insts[inst].operands.end = second;
+        }
+    }
+
     fn drop_empty_masks(&mut self, inst: usize) {
         let operands = self.insts[inst].operands.clone();
         let is_empty_mask =
             |at: &usize| self.words[*at] == 0 && grammar::is_optional_mask(self.kinds[*at]);
         let end = operands.end - operands.clone().rev().take_while(is_empty_mask).count();
-        // A copy's lone mask covers both pointers, so `Volatile None` is not `Volatile`.
+        // On a copy, `Volatile None` is not `Volatile`.
         if end < operands.end && !self.kinds[operands.start..end].contains(&self.kinds[end]) {
             self.insts[inst].operands.end = end;
         }

@@ -30,7 +30,7 @@ pub enum Note {
         /// How many fewer.
         count: usize,
     },
-    /// A continue target moved to the end of its construct.
+    /// A continue target moved later within its construct.
     ContinueTargetMoved {
         /// Its label id in the first binary.
         before: u32,
@@ -66,7 +66,7 @@ impl fmt::Display for Note {
             Self::ContinueTargetMoved { before, after } => {
                 write!(
                     f,
-                    "continue target %{before} moved to the end of its construct, now %{after}"
+                    "continue target %{before} moved later in its construct, to %{after}"
                 )
             }
             Self::UnreachableBlocksSkipped { before, after } => {

@@ -224,6 +224,7 @@ impl Normalized<'_> {
             Key::Decoration { member, decoration } => {
                 let on = match target.class {
                     _ if member.is_some() => "a member",
+                    Class::Type if target.op == Op::TypePointer => "a pointer type",
                     Class::Type => "a type",
                     Class::Constant => "a constant",
                     Class::Variable => "a variable",

@@ -16,3 +16,4 @@ fn seeded_config() -> Config {
         ..Config::default()
     }
 }
+mod structure;
