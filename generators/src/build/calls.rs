@@ -84,6 +84,7 @@ impl Builder<'_, '_> {
             args,
             ..Block::default()
         };
+        self.body.shared_control = self.shared_control();
         self.prologue();
         self.sequence(budget);
         if !(self.choices.percent(60) && self.diverge()) {
@@ -103,6 +104,26 @@ impl Builder<'_, '_> {
             line,
         });
         id
+    }
+
+    /// Nested constructs with different controls are features. Without them, a function either gives all its
+    /// constructs one mask or nests none.
+    fn shared_control(&mut self) -> Option<u32> {
+        let percent_varied = match [Shape::SiblingLoopControls, Shape::SiblingSelectionControls]
+            .map(|shape| self.has(shape))
+        {
+            [true, true] => 100,
+            [false, false] if !self.has(Shape::LoopControlLiteral) => 10,
+            _ => 70,
+        };
+        let has_controls = self.has_all([Shape::LoopControl, Shape::SelectionControl]);
+        (!self.choices.percent(percent_varied)).then(|| {
+            if has_controls {
+                self.choices.pick(&[0, 0, 1, 2])
+            } else {
+                0
+            }
+        })
     }
 
     fn result_type(&mut self, result: Option<Slot>) -> Id {

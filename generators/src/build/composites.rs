@@ -15,7 +15,6 @@ pub(super) const RECIPES: &[Recipe] = &[
         &[Op::ConstantComposite, Op::ConstantComposite],
         &[],
     ),
-    Recipe(nested_array_constant, &[Op::ConstantComposite], &[]),
     Recipe(null, &[Op::ConstantNull], &[]),
     Recipe(extract, &[Op::CompositeExtract], &[]),
     Recipe(insert, &[Op::CompositeInsert], &[]),
@@ -28,7 +27,7 @@ pub(super) const RECIPES: &[Recipe] = &[
     ),
     Recipe(select, &[Op::Select, Op::Select], &[]),
     Recipe(copy, &[Op::CopyObject], &[]),
-    Recipe(copy_to_twin, &[Op::CopyLogical, Op::TypeStruct], &[]),
+    Recipe(copy_to_twin, &[Op::CopyLogical], &[]),
 ];
 
 fn any_value(b: &mut Builder, ty: Id) -> Id {
@@ -102,7 +101,7 @@ fn concatenate(b: &mut Builder, code: Code) -> Option<()> {
     finish(b, code, ty, &parts, &[])
 }
 
-fn constant(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn constant(b: &mut Builder, _: Code) -> Option<()> {
     let ty = b.composite_type(2)?;
     let Slot { limit, .. } = b.slot_of(ty);
     let constant = b.any_constant(ty, limit)?;
@@ -110,7 +109,7 @@ fn constant(b: &mut Builder, _: Code) -> Option<()> {
     Some(())
 }
 
-fn nested_array_constant(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn nested_array_constant(b: &mut Builder, _: Code) -> Option<()> {
     (b.has_composite(Op::TypeArray)
         && b.has_all([Shape::ArrayConstant, Shape::NestedArrayConstant]))
     .then_some(())?;
@@ -123,7 +122,7 @@ fn nested_array_constant(b: &mut Builder, _: Code) -> Option<()> {
     Some(())
 }
 
-fn null(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn null(b: &mut Builder, _: Code) -> Option<()> {
     let ty = b.composite_type(2)?;
     let null = b.null(ty)?;
     b.show(null);
@@ -205,7 +204,7 @@ fn dynamic_lane(b: &mut Builder, code: Code) -> Option<()> {
     finish(b, code, ty, &[vector, part, index], &[])
 }
 
-fn select(b: &mut Builder, code: Code) -> Option<()> {
+pub(super) fn select(b: &mut Builder, code: Code) -> Option<()> {
     let is_modern = b.version_is_at_least(4);
     let ty = if is_modern && b.wants(Shape::CompositeSelect, 60) {
         b.composite_type(1)?
@@ -236,7 +235,7 @@ fn copy(b: &mut Builder, code: Code) -> Option<()> {
 }
 
 /// Makes values of two struct types that have the same members, which a tool must keep apart.
-fn copy_to_twin(b: &mut Builder, code: Code) -> Option<()> {
+pub(super) fn copy_to_twin(b: &mut Builder, code: Code) -> Option<()> {
     (b.has(Shape::DuplicateStructTypes) && b.has_composite(Op::TypeStruct)).then_some(())?;
     let members = [b.word_type(), b.any_type()];
     let ty = b.struct_type(&members);

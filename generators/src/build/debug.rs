@@ -16,7 +16,17 @@ pub(super) struct Debug {
     line: u32,
 }
 
-const UNUSUAL_NAMES: [Shape; 5] = [
+const PUNCTUATED_STEMS: [&str; 7] = [
+    "f(u1;",
+    "a b",
+    "say \"hi\"",
+    "back\\slash",
+    "type.Buffer<int>",
+    "@%^",
+    "line\nbreak",
+];
+const UNUSUAL_NAMES: [Shape; 6] = [
+    Shape::StructNameNotIdentifier,
     Shape::DuplicateNames,
     Shape::NameGivenTwice,
     Shape::EmptyName,
@@ -114,25 +124,16 @@ impl Builder<'_, '_> {
 
     fn fresh_name(&mut self, target: Id) -> String {
         let number = target.0;
+        let is_free =
+            !matches!(self.tree[target], Def::Type(_)) || self.has(Shape::StructNameNotIdentifier);
         match self.choices.below(12) {
             1 if self.has(Shape::LongName) => format!(
                 "n{number}_{}",
                 "long".repeat(self.choices.between(64, 300) as usize)
             ),
-            2 | 3 if self.has(Shape::NonAsciiName) => format!("größe_長さ{number}"),
-            4..=6 if self.has(Shape::PunctuatedName) => {
-                format!(
-                    "{}{number}",
-                    self.choices.pick(&[
-                        "f(u1;",
-                        "a b",
-                        "say \"hi\"",
-                        "back\\slash",
-                        "type.Buffer<int>",
-                        "@%^",
-                        "line\nbreak"
-                    ])
-                )
+            2 | 3 if is_free && self.has(Shape::NonAsciiName) => format!("größe_長さ{number}"),
+            4..=6 if is_free && self.has(Shape::PunctuatedName) => {
+                format!("{}{number}", self.choices.pick(&PUNCTUATED_STEMS))
             }
             7 | 8 if self.has(Shape::EmptyName) => String::new(),
             // Every length modulo four, since a string's last word is padded.

@@ -32,6 +32,8 @@ pub(super) struct Join {
     pub base: usize,
     /// Those of them that dominate every edge so far, or `None` before the first edge.
     pub survivors: Option<Ids>,
+    /// Whether it is a case, or where the arms of a selection meet ahead of its merge block.
+    pub is_inner: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -175,7 +177,9 @@ impl Builder<'_, '_> {
         let by_kind =
             |of_loop, of_selection| self.has(if is_loop { of_loop } else { of_selection });
         let in_body = || by_kind(Shape::NestedLoop, Shape::SelectionInLoop);
-        self.body.frames.len() < MAX_NESTING
+        let may_nest = self.body.shared_control.is_some()
+            || by_kind(Shape::SiblingLoopControls, Shape::SiblingSelectionControls);
+        self.body.frames.len() < if may_nest { MAX_NESTING } else { 1 }
             && self.has(if is_loop {
                 Op::LoopMerge
             } else {
@@ -228,6 +232,7 @@ impl Builder<'_, '_> {
             depth,
             base: self.body.scope.len(),
             survivors: None,
+            is_inner: false,
         });
         JoinId(self.body.joins.len() - 1)
     }
@@ -246,13 +251,48 @@ impl Builder<'_, '_> {
 
     /// Finds values for an edge, without counting it as a way to reach the join.
     pub(super) fn unrecorded_edge(&mut self, join: JoinId) -> Edge {
-        let Join { label, slots, .. } = self.at(join);
+        self.edge_showing(join, None)
+    }
+
+    /// The same, for an edge on which the result of a construct would be the feature `shape`.
+    pub(super) fn edge_showing(&mut self, join: JoinId, shape: Option<Shape>) -> Edge {
+        let Join {
+            label,
+            slots,
+            is_inner,
+            ..
+        } = self.at(join);
+        let shapes = [shape, is_inner.then_some(Shape::ConstructResultToInnerJoin)];
         let (target, slots) = (*label, slots.clone());
         let mut args = Ids::new();
         for slot in slots {
-            args.push(self.value_where(slot, |_, value| !args.contains(&value)));
+            args.push(self.edge_value(slot, shapes.iter().flatten().copied(), &args));
         }
         Edge { target, args }
+    }
+
+    /// A value that is none of `others`. The result of a construct is sought if all of `shapes` are on, and
+    /// avoided if one is off.
+    pub(super) fn edge_value(
+        &mut self,
+        slot: Slot,
+        shapes: impl Iterator<Item = Shape> + Clone,
+        others: &[Id],
+    ) -> Id {
+        let is_result =
+            |builder: &Self, value: Id| builder.facts[value.index()].is_construct_result;
+        let takes_results = self.has_all(shapes.clone());
+        if takes_results
+            && shapes.count() > 0
+            && let Some(result) = self.existing(|builder, value| {
+                is_result(builder, value) && builder.fits(value, slot) && !others.contains(&value)
+            })
+        {
+            return result;
+        }
+        self.value_where(slot, |builder, value| {
+            !others.contains(&value) && (takes_results || !is_result(builder, value))
+        })
     }
 
     pub(super) fn edge(&mut self, join: JoinId) -> Edge {

@@ -27,11 +27,9 @@ pub(super) const RECIPES: &[Recipe] = {
             &[ShiftLeftLogical, ShiftRightLogical, ShiftRightArithmetic],
             &[],
         ),
-        Recipe(
-            bits_of_word,
-            &[BitCount, BitReverse],
-            &[Glsl::FindILsb, Glsl::FindSMsb, Glsl::FindUMsb],
-        ),
+        Recipe(bits_of_word, &[BitCount, BitReverse], &[Glsl::FindILsb]),
+        Recipe(find_msb, &[], &[Glsl::FindSMsb, Glsl::FindUMsb]),
+        Recipe(relaxed, &[IAdd], &[Glsl::UMax]),
         Recipe(
             bit_field,
             &[BitFieldInsert, BitFieldSExtract, BitFieldUExtract],
@@ -118,7 +116,7 @@ fn finish(b: &mut Builder, code: Code, ty: Id, operands: &[Id]) -> Option<()> {
     Some(())
 }
 
-fn any_operands<const COUNT: usize>(b: &mut Builder, code: Code) -> Option<()> {
+pub(super) fn any_operands<const COUNT: usize>(b: &mut Builder, code: Code) -> Option<()> {
     let ty = int_type(b);
     let operands: [Id; COUNT] = std::array::from_fn(|_| operand(b, ty));
     finish(b, code, ty, &operands)
@@ -167,6 +165,27 @@ fn bits_of_word(b: &mut Builder, code: Code) -> Option<()> {
     let ty = word_sized_type(b);
     let operands = [b.exact(ty)];
     finish(b, code, ty, &operands)
+}
+
+/// MLIR's dialect has these for signless integers only.
+pub(super) fn find_msb(b: &mut Builder, code: Code) -> Option<()> {
+    let is_signed = b.has(Shape::SignedIntegers) && b.wants(Shape::SignedFindMsb, 70);
+    let ty = b.scalar_or_vector(if is_signed {
+        Scalar::Int(32, Sign::Signed)
+    } else {
+        Scalar::WORD
+    });
+    let operands = [b.exact(ty)];
+    finish(b, code, ty, &operands)
+}
+
+/// Operands and result fit in 16 bits, so that relaxing the precision changes nothing.
+fn relaxed(b: &mut Builder, code: Code) -> Option<()> {
+    let (word, small) = (b.word_type(), b.choices.between(1, 8));
+    let operands = [b.masked(word, 15, 0), b.word(small)];
+    let result = b.compute(code, word, &operands, Precision::NO_FLOAT);
+    b.force_relax(result);
+    Some(())
 }
 
 fn bit_field(b: &mut Builder, code: Code) -> Option<()> {

@@ -224,7 +224,9 @@ impl Builder<'_, '_> {
 
     fn loop_hints(&mut self, most_iterations: u32) -> LoopHints {
         let mut hints = no_hints();
-        if self.wants(Shape::LoopControl, 55) {
+        if let Some(mask) = self.body.shared_control {
+            hints.control = LoopControl::from_bits_retain(mask);
+        } else if self.wants(Shape::LoopControl, 60) {
             hints.control = self
                 .choices
                 .pick(&[LoopControl::UNROLL, LoopControl::DONT_UNROLL]);
@@ -253,9 +255,6 @@ impl Builder<'_, '_> {
                     }
                 }
             }
-        }
-        if !self.body.frames.is_empty() && !self.has(Shape::SiblingLoopControls) {
-            return self.body.nested_loop_hints.get_or_insert(hints).clone();
         }
         hints
     }
@@ -427,17 +426,11 @@ impl Builder<'_, '_> {
         if let Some(partner) = partner.filter(|_| may_swap && self.choices.percent(40)) {
             return partner;
         }
-        let is_result =
-            |builder: &Self, value: Id| builder.facts[value.index()].is_construct_result;
-        let takes_results = self.has(Shape::ConstructResultOnBackEdge);
-        let result = takes_results.then(|| {
-            self.existing(|builder, value| is_result(builder, value) && builder.fits(value, slot))
-        });
-        result.flatten().unwrap_or_else(|| {
-            self.value_where(slot, |builder, value| {
-                !state.carried.contains(&value) && !is_result(builder, value)
-            })
-        })
+        self.edge_value(
+            slot,
+            [Shape::ConstructResultOnBackEdge].into_iter(),
+            &state.carried,
+        )
     }
 
     fn decorate_increment(&mut self, next: Id) {

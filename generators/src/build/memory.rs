@@ -221,7 +221,7 @@ impl Builder<'_, '_> {
     }
 }
 
-fn declare(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn declare(b: &mut Builder, _: Code) -> Option<()> {
     let ty = if b.choices.percent(40) {
         b.composite_type(2)?
     } else {

@@ -27,9 +27,7 @@ use rustc_hash::FxHashMap;
 use crate::Start;
 use crate::choices::Choices;
 use crate::feature::{FeatureSet, Gate, Shape};
-use crate::ir::{
-    Block, Constant, Def, Id, Inst, LoopHints, Operand, Operands, Scalar, Statement, Tree, Type,
-};
+use crate::ir::{Block, Constant, Def, Id, Inst, Operand, Operands, Scalar, Statement, Tree, Type};
 use recipes::Code;
 use values::{Facts, Precision, Slot};
 
@@ -98,7 +96,8 @@ struct Body {
     /// The most times that the current block can run.
     trips: usize,
     has_returned: bool,
-    nested_loop_hints: Option<LoopHints>,
+    /// The control mask of all its constructs, unless each has its own.
+    shared_control: Option<u32>,
     invocation: Option<Id>,
     hash_pointer: Id,
     /// The finished blocks of the innermost construct, or of the function.

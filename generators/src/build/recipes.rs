@@ -5,7 +5,7 @@ use rspirv::spirv::{GlslStd450Op, Op};
 use super::{
     Builder, buffers, composites, floats, integers, memory, specialization, synchronization,
 };
-use crate::feature::{Feature, Gate};
+use crate::feature::{Feature, Gate, Shape};
 use crate::ir::Scalar;
 use crate::swarm;
 
@@ -55,13 +55,97 @@ const FAMILIES: [(&[Recipe], &[u32]); 7] = [
 ];
 const FLOAT_FAMILY: usize = 1;
 
-/// The swarm picked a rare instruction for this program, so it should not be lost among the common ones.
-const RARE_WEIGHT: usize = 4;
+/// The moves that show a rare shape.
+const SHOWN_BY: [(Shape, Method, Code); 14] = [
+    (
+        Shape::MixedSignedness,
+        integers::any_operands::<2>,
+        Code::Core(Op::IAdd),
+    ),
+    (
+        Shape::SignedFindMsb,
+        integers::find_msb,
+        Code::Glsl(GlslStd450Op::FindSMsb),
+    ),
+    (
+        Shape::CompositeSelect,
+        composites::select,
+        Code::Core(Op::Select),
+    ),
+    (
+        Shape::ScalarConditionSelect,
+        composites::select,
+        Code::Core(Op::Select),
+    ),
+    (
+        Shape::StructConstant,
+        composites::constant,
+        Code::Core(Op::ConstantComposite),
+    ),
+    (
+        Shape::MatrixConstant,
+        composites::constant,
+        Code::Core(Op::ConstantComposite),
+    ),
+    (
+        Shape::NestedArrayConstant,
+        composites::nested_array_constant,
+        Code::Core(Op::ConstantComposite),
+    ),
+    (
+        Shape::NullAggregate,
+        composites::null,
+        Code::Core(Op::ConstantNull),
+    ),
+    (
+        Shape::DuplicateStructTypes,
+        composites::copy_to_twin,
+        Code::Core(Op::TypeStruct),
+    ),
+    (
+        Shape::GlobalConstantInitializer,
+        memory::declare,
+        Code::Core(Op::Variable),
+    ),
+    (
+        Shape::ArrayLengthSpecConstant,
+        specialization::array_length,
+        Code::Core(Op::SpecConstant),
+    ),
+    (
+        Shape::NestedSpecComposite,
+        specialization::composite,
+        Code::Core(Op::SpecConstantComposite),
+    ),
+    (
+        Shape::SpecCompositeWithPlainConstant,
+        specialization::composite,
+        Code::Core(Op::SpecConstantComposite),
+    ),
+    (
+        Shape::DecoratedConstant,
+        specialization::scalar,
+        Code::Core(Op::SpecConstant),
+    ),
+];
+
+/// The most weight that the rare moves get together. The swarm picked them for this program, so they form a family
+/// of their own and are not lost among the common ones.
+const RARE_WEIGHT: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Menu {
     weights: Vec<(u32, usize)>,
     moves: Vec<Vec<(Method, Code)>>,
+}
+
+impl Menu {
+    fn add(&mut self, weight: u32, moves: Vec<(Method, Code)>) {
+        if weight > 0 && !moves.is_empty() {
+            self.weights.push((weight, self.moves.len()));
+            self.moves.push(moves);
+        }
+    }
 }
 
 impl Builder<'_, '_> {
@@ -77,12 +161,15 @@ impl Builder<'_, '_> {
             .palette
             .iter()
             .any(|scalar| matches!(scalar, Scalar::Float(_)));
+        let shown = SHOWN_BY
+            .iter()
+            .filter(|&&(shape, _, code)| self.has(shape) && self.can(code));
+        let mut rare: Vec<_> = shown.map(|&(_, method, code)| (method, code)).collect();
         for (family, (recipes, weights)) in FAMILIES.into_iter().enumerate() {
-            let weight = self.choices.pick(weights);
-            if weight == 0 || family == FLOAT_FAMILY && !has_floats {
+            if family == FLOAT_FAMILY && !has_floats {
                 continue;
             }
-            let mut moves = Vec::new();
+            let mut common = Vec::new();
             for &Recipe(method, core, glsl) in recipes {
                 let codes = core
                     .iter()
@@ -90,17 +177,17 @@ impl Builder<'_, '_> {
                     .map(Code::Core)
                     .chain(glsl.iter().copied().map(Code::Glsl));
                 for code in codes.filter(|&code| self.can(code)) {
-                    moves.extend(std::iter::repeat_n(
-                        (method, code),
-                        if swarm::is_rare(code) { RARE_WEIGHT } else { 1 },
-                    ));
+                    if swarm::is_rare(code) {
+                        &mut rare
+                    } else {
+                        &mut common
+                    }
+                    .push((method, code));
                 }
             }
-            if !moves.is_empty() {
-                self.menu.weights.push((weight, self.menu.moves.len()));
-                self.menu.moves.push(moves);
-            }
+            self.menu.add(self.choices.pick(weights), common);
         }
+        self.menu.add(rare.len().min(RARE_WEIGHT) as u32, rare);
     }
 
     /// Makes one straight-line move, or loads an input if it does not work out.

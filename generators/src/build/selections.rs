@@ -75,12 +75,14 @@ impl Builder<'_, '_> {
 
     fn end_selection(&mut self, outside: Outside, merge: JoinId, purpose: Purpose) {
         self.maybe_dead_block(merge, purpose);
-        let controls = [SelectionControl::FLATTEN, SelectionControl::DONT_FLATTEN];
-        let control = if self.wants(Shape::SelectionControl, 40) {
-            self.choices.pick(&controls)
-        } else {
-            SelectionControl::NONE
-        };
+        let mask = self.body.shared_control.unwrap_or_else(|| {
+            if self.wants(Shape::SelectionControl, 50) {
+                self.choices.between(1, 2)
+            } else {
+                0
+            }
+        });
+        let control = SelectionControl::from_bits_retain(mask);
         let shares_block = self.wants(Shape::MergeIsSelectionHeader, 70);
         self.close(
             outside,
@@ -96,11 +98,13 @@ impl Builder<'_, '_> {
             Purpose::EnterLoop => self.slots(Shape::LoopHeaderPhi, 60),
             Purpose::Diverge => Slots::new(),
         };
-        self.inner_join(slots)
+        self.join(slots, self.body.frames.len() + 1)
     }
 
     fn inner_join(&mut self, slots: Slots) -> JoinId {
-        self.join(slots, self.body.frames.len() + 1)
+        let join = self.join(slots, self.body.frames.len() + 1);
+        self.at(join).is_inner = true;
+        join
     }
 
     /// Builds the block of `arm`, and what follows it up to the branch to `next`.
@@ -157,7 +161,7 @@ impl Builder<'_, '_> {
         let mut targets = [meeting; 2];
         for target in &mut targets[..arm_count] {
             let slots = self.conditional_slots(Shape::PlainBlockPhi, 12);
-            *target = self.inner_join(slots);
+            *target = self.join(slots, self.body.frames.len() + 1);
         }
         let arms = targets;
         self.choices.shuffle(&mut targets);
@@ -202,7 +206,7 @@ impl Builder<'_, '_> {
         let (selector, mut values) = self.selector();
         let (mut edges, mut literals) = (Vec::new(), Vec::new());
         for case in &cases {
-            let edge = self.unrecorded_edge(case.target);
+            let edge = self.edge_showing(case.target, Some(Shape::ConstructResultOnSwitchEdge));
             literals.extend(values.drain(..case.literals));
             edges.extend(std::iter::repeat_n(edge.clone(), case.literals));
             if case.is_default {

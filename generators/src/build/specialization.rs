@@ -23,7 +23,6 @@ pub(super) const RECIPES: &[Recipe] = &[
         &[],
     ),
     Recipe(operation, &[Op::SpecConstantOp], &[]),
-    Recipe(array_length, &[Op::SpecConstant], &[]),
 ];
 
 impl Builder<'_, '_> {
@@ -114,7 +113,7 @@ fn show_new(b: &mut Builder, ty: Id) -> Option<()> {
     Some(())
 }
 
-fn scalar(b: &mut Builder, code: Code) -> Option<()> {
+pub(super) fn scalar(b: &mut Builder, code: Code) -> Option<()> {
     let scalar = match code {
         Code::Core(Op::SpecConstant)
             if b.has(Shape::DecoratedConstant) && b.has_scalar(Scalar::Float(32)) =>
@@ -128,7 +127,7 @@ fn scalar(b: &mut Builder, code: Code) -> Option<()> {
     show_new(b, ty)
 }
 
-fn composite(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn composite(b: &mut Builder, _: Code) -> Option<()> {
     let mut ty = b.composite_type(1)?;
     if b.has_composite(Op::TypeArray) && b.wants(Shape::NestedSpecComposite, 50) {
         ty = b.array_type(ty, 2, None);
@@ -200,7 +199,7 @@ fn operation(b: &mut Builder, _: Code) -> Option<()> {
 }
 
 /// Writes and reads the last element of an array whose length is a specialization constant.
-fn array_length(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn array_length(b: &mut Builder, _: Code) -> Option<()> {
     (b.has(Shape::ArrayLengthSpecConstant)
         && b.has(Op::TypeArray)
         && b.has(StorageClass::Function))

@@ -306,9 +306,6 @@ impl Builder<'_, '_> {
         if is_masked {
             let operand = self.splat(ty, mask);
             value = self.emit(Op::BitwiseAnd, ty, &[value, operand]);
-            if mask < 0x100 && self.tree.scalar(ty).width() == 32 {
-                self.relax(value);
-            }
         }
         if set != 0 {
             let operand = self.splat(ty, set);

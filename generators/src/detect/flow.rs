@@ -56,31 +56,32 @@ impl<'w> Detector<'_, 'w> {
 
     fn nesting(&mut self) {
         let graph = self.graph;
-        let mut nested_loop_control = None;
+        let control_of =
+            |merge: &Inst| merge.operand(if merge.op == Op::LoopMerge { 2 } else { 1 });
+        let mut controls = graph
+            .blocks
+            .iter()
+            .filter_map(|block| Some(control_of(&graph.module.insts[block.merge_inst?])));
+        let controls_differ = controls
+            .next()
+            .is_some_and(|first| controls.any(|other| other != first));
         for construct in &graph.constructs {
             let Some(merge) = graph.merge_inst(construct.header) else {
                 continue;
             };
             let parent = graph.constructs[construct.parent].kind;
-            match construct.kind {
+            let (control, siblings) = match construct.kind {
                 Kind::Function | Kind::Continue => continue,
-                Kind::If | Kind::Switch => self
-                    .found
-                    .note_if(merge.operand(1) != 0, Shape::SelectionControl),
-                Kind::Loop => {
-                    let control = merge.operands_from(2);
-                    self.found
-                        .note_if(merge.operand(2) != 0, Shape::LoopControl);
-                    self.found
-                        .note_if(control.len() > 1, Shape::LoopControlLiteral);
-                    if parent != Kind::Function {
-                        self.found.note_if(
-                            *nested_loop_control.get_or_insert(control) != control,
-                            Shape::SiblingLoopControls,
-                        );
-                    }
+                Kind::If | Kind::Switch => {
+                    (Shape::SelectionControl, Shape::SiblingSelectionControls)
                 }
-            }
+                Kind::Loop => (Shape::LoopControl, Shape::SiblingLoopControls),
+            };
+            self.found.note_if(control_of(merge) != 0, control);
+            self.found
+                .note_if(merge.operands.len() > 3, Shape::LoopControlLiteral);
+            self.found
+                .note_if(controls_differ && parent != Kind::Function, siblings);
             self.found
                 .note(match (construct.kind == Kind::Loop, parent) {
                     (_, Kind::Function) => continue,
@@ -267,23 +268,34 @@ impl<'w> Detector<'_, 'w> {
             .chunks_exact(2)
             .filter_map(|pair| Some((pair[0], graph.block_of(pair[1])?)))
             .collect();
+        let block = &graph.blocks[index];
+        let is_inner_join = pairs.len() > 1
+            && own_loop.is_none()
+            && block.merge_of.is_none()
+            && block.continue_of.is_none();
         for (value, parent) in pairs {
             let has_escaped = self.escape(value, parent);
-            let Some(home) = graph
-                .block_of(value)
-                .filter(|&home| is_in_loop(parent) && is_in_loop(home))
-            else {
+            let Some(home) = graph.block_of(value) else {
                 continue;
             };
             let is_phi = graph.module.op(value) == Op::Phi;
-            let is_merge_phi = is_phi && home != index && graph.blocks[home].merge_of.is_some();
+            let is_merge_phi =
+                is_phi && graph.blocks[home].merge_of.is_some() && !graph.is_loop_header(home);
+            if has_escaped || is_merge_phi {
+                self.found.note_if(
+                    is_in_loop(parent) && is_in_loop(home),
+                    Shape::ConstructResultOnBackEdge,
+                );
+                self.found
+                    .note_if(is_inner_join, Shape::ConstructResultToInnerJoin);
+                self.found.note_if(
+                    graph.terminator(parent).op == Op::Switch,
+                    Shape::ConstructResultOnSwitchEdge,
+                );
+            }
             self.found.note_if(
-                is_phi && home == index && value != phi.id,
+                is_phi && home == index && is_in_loop(parent) && value != phi.id,
                 Shape::SwappedPhis,
-            );
-            self.found.note_if(
-                has_escaped || is_merge_phi,
-                Shape::ConstructResultOnBackEdge,
             );
         }
     }

@@ -246,6 +246,12 @@ impl<'w> Detector<'_, 'w> {
             {
                 self.signedness(inst.ty, inst.operands_from(2));
             }
+            if let Some(FindSMsb | FindUMsb) = GlslStd450Op::from_u32(inst.operand(1)) {
+                let module = self.module;
+                let is_signed =
+                    module.is_signed(inst.ty) || module.is_signed(module.type_of(inst.operand(2)));
+                self.found.note_if(is_signed, Shape::SignedFindMsb);
+            }
         }
     }
 

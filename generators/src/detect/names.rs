@@ -23,7 +23,13 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
             Shape::NonAsciiName,
         );
         found.note_if(name.clone().any(is_punctuation), Shape::PunctuatedName);
-        found.note_if(module.op(target) == Op::TypeStruct, Shape::NamedStruct);
+        if module.op(target) == Op::TypeStruct {
+            let is_identifier = name
+                .clone()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte));
+            found.note(Shape::NamedStruct);
+            found.note_if(!is_identifier, Shape::StructNameNotIdentifier);
+        }
         found.note_if(names.insert(target, name).is_some(), Shape::NameGivenTwice);
         let owner = *owners.entry(inst.operands_from(1)).or_insert(target);
         found.note_if(length > 0 && owner != target, Shape::DuplicateNames);

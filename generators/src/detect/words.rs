@@ -142,6 +142,16 @@ impl<'w> Words<'w> {
         self.def(value).map_or(0, |inst| inst.ty)
     }
 
+    /// Whether a type is a signed integer, or a vector of them.
+    pub fn is_signed(&self, ty: u32) -> bool {
+        let scalar = self
+            .def(ty)
+            .filter(|ty| ty.op == Op::TypeVector)
+            .map_or(ty, |vector| vector.operand(0));
+        self.def(scalar)
+            .is_some_and(|ty| ty.op == Op::TypeInt && ty.operand(1) != 0)
+    }
+
     /// The width of a value of integer type.
     pub fn int_width(&self, value: u32) -> Option<u32> {
         self.def(self.type_of(value))

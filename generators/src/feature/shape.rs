@@ -97,12 +97,15 @@ shapes! {
     ValueEscapesLoop "value-escapes-loop" Both Common "a value made inside a loop and used after it";
     ValueEscapesSelection "value-escapes-selection" Both Common "a value made in a selection's arm and used after the merge";
     ConstructResultOnBackEdge "construct-result-on-back-edge" Both Rare "a back edge that carries a value out of an inner construct or its merge phi";
+    ConstructResultToInnerJoin "construct-result-to-inner-join" Both Rare "a value out of a construct or its merge phi, passed to a block of several parents that is no merge, header or continue target";
+    ConstructResultOnSwitchEdge "construct-result-on-switch-edge" Both Rare "a value out of a construct or its merge phi, passed along an edge of a switch";
 
     BranchWeights "branch-weights" Both Common "a conditional branch with weights";
     SelectionControl "selection-control" Both Common "a selection control other than None";
     LoopControl "loop-control" Both Common "a loop control other than None";
     LoopControlLiteral "loop-control-literal" Binary Rare "a loop control that takes a literal";
-    SiblingLoopControls "sibling-loop-controls" Both Rare "two loops of one function, both inside other constructs, with different controls";
+    SiblingLoopControls "sibling-loop-controls" Both Rare "a nested loop in a function whose constructs differ in their control masks";
+    SiblingSelectionControls "sibling-selection-controls" Both Rare "a nested selection in a function whose constructs differ in their control masks";
     FunctionControl "function-control" Both Common "a function control other than None";
 
     CallBeforeDefinition "call-before-definition" Both Common "a call to a function that is defined further on";
@@ -112,6 +115,7 @@ shapes! {
 
     SignedIntegers "signed-integers" Both Common "an integer type with signedness 1";
     MixedSignedness "mixed-signedness" Binary Rare "an integer operation whose operands and result differ in signedness";
+    SignedFindMsb "signed-find-msb" Binary Rare "FindSMsb or FindUMsb on a type with signedness 1";
     Index8Bit "index-8-bit" Both Common "an 8-bit index in an access chain";
     Index16Bit "index-16-bit" Both Common "a 16-bit index in an access chain";
     Index64Bit "index-64-bit" Both Common "a 64-bit index in an access chain";
@@ -158,6 +162,7 @@ shapes! {
     NonAsciiName "non-ascii-name" Both Common "a debug name with a character outside ASCII";
     PunctuatedName "punctuated-name" Both Rare "a debug name with ASCII other than letters, digits and underscores";
     NamedStruct "named-struct" Binary Common "a debug name on a struct type";
+    StructNameNotIdentifier "struct-name-not-identifier" Binary Rare "a struct's debug name with more than ASCII letters, digits, underscores, dots and dollars";
     LineOutsideBlock "line-outside-block" Binary Rare "an OpLine that is in no block";
 
     BothArmsDifferentArguments "both-arms-different-arguments" Dialect Rare "a conditional branch that passes different arguments to one block";
