@@ -110,6 +110,10 @@ pub(super) fn row(opcode: u32) -> Option<Row> {
     *ROWS.get(opcode as usize)?
 }
 
+pub(super) fn is_spec_constant(op: Op) -> bool {
+    (Op::SpecConstantTrue as u32..=Op::SpecConstantOp as u32).contains(&(op as u32))
+}
+
 pub(super) fn is_id(kind: OperandKind) -> bool {
     matches!(
         kind,

@@ -4,10 +4,10 @@
 
 use std::collections::VecDeque;
 
-use rspirv::spirv::{Op, StorageClass};
+use rspirv::spirv::StorageClass;
 use rustc_hash::FxHashMap;
 
-use super::grammar::Class;
+use super::grammar::{self, Class};
 use super::matcher::{Matcher, Outcome, Pair, Stop};
 use super::module::NONE;
 use super::values::mix;
@@ -25,6 +25,13 @@ enum Sort {
     Segment,
     Phi,
     Local,
+}
+
+/// How good a partner has to be. A function that would do with a note may be the exact partner of another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fit {
+    Exact,
+    Forgivable,
 }
 
 impl Sort {
@@ -49,8 +56,7 @@ impl Normalized<'_> {
                 (Sort::Function, Class::Function) | (Sort::Declaration, Class::Declaration) => true,
                 (Sort::Global, Class::Variable) => this.function == NONE,
                 (Sort::Constant, Class::Constant) => {
-                    let is_spec = (Op::SpecConstantTrue as u32..=Op::SpecConstantOp as u32)
-                        .contains(&(this.op as u32));
+                    let is_spec = grammar::is_spec_constant(this.op);
                     self.values.canonical[inst] == inst
                         && (is_spec || self.attachments.exposing(inst).is_some())
                 }
@@ -190,7 +196,7 @@ impl Matcher<'_> {
     }
 
     /// A fingerprint that also takes in the segments that are already paired.
-    fn hint(&self, sort: Sort, side: Side, item: usize) -> u64 {
+    fn hint(&self, sort: Sort, fit: Fit, side: Side, item: usize) -> u64 {
         let this = if side == Side::Before { self.a } else { self.b };
         let shared_name = |segment: usize| match side {
             _ if segment == NONE => None,
@@ -212,6 +218,14 @@ impl Matcher<'_> {
                 this.values.print[item],
                 shared_name(this.flow.positions[item].segment),
             )),
+            Sort::Function if fit == Fit::Exact => {
+                let locals = [Sort::Local, Sort::Phi]
+                    .into_iter()
+                    .flat_map(|sort| this.function_items(sort, item));
+                locals.fold(this.values.print[item], |print, local| {
+                    print.wrapping_add(this.values.print[local])
+                })
+            }
             _ => this.values.print[item],
         }
     }
@@ -221,8 +235,15 @@ impl Matcher<'_> {
         if !ours.is_empty() && !theirs.is_empty() {
             self.a.users_first(sort, &mut ours);
             self.b.users_first(sort, &mut theirs);
-            self.pair_alike(sort, &ours, &theirs)?;
-            self.keep_free(sort, &mut ours, &mut theirs);
+            let fits = if sort == Sort::Function {
+                &[Fit::Exact, Fit::Forgivable][..]
+            } else {
+                &[Fit::Forgivable]
+            };
+            for &fit in fits {
+                self.pair_alike(sort, fit, &ours, &theirs)?;
+                self.keep_free(sort, &mut ours, &mut theirs);
+            }
         }
         // What is left on both sides was altered. Comparing it says how, and what matters to others comes first.
         ours.sort_by_key(|&a| self.a.may_be_absent(sort, a));
@@ -245,17 +266,17 @@ impl Matcher<'_> {
         theirs.retain(|&b| self.is_free(sort, Side::After, b));
     }
 
-    fn pair_alike(&mut self, sort: Sort, ours: &[usize], theirs: &[usize]) -> Outcome {
+    fn pair_alike(&mut self, sort: Sort, fit: Fit, ours: &[usize], theirs: &[usize]) -> Outcome {
         let mut candidates = FxHashMap::<u64, VecDeque<usize>>::default();
         for &b in theirs {
             candidates
-                .entry(self.hint(sort, Side::After, b))
+                .entry(self.hint(sort, fit, Side::After, b))
                 .or_default()
                 .push_back(b);
         }
         let hints: Vec<u64> = ours
             .iter()
-            .map(|&a| self.hint(sort, Side::Before, a))
+            .map(|&a| self.hint(sort, fit, Side::Before, a))
             .collect();
         for (&a, hint) in ours.iter().zip(hints) {
             let Some(candidates) = candidates.get_mut(&hint) else {
@@ -266,7 +287,7 @@ impl Matcher<'_> {
                 .get(nth)
                 .filter(|_| self.is_free(sort, Side::Before, a))
             {
-                if self.is_free(sort, Side::After, b) && !self.try_pair(sort, (a, b))? {
+                if self.is_free(sort, Side::After, b) && !self.try_pair(sort, fit, (a, b))? {
                     nth += 1;
                 } else {
                     candidates.remove(nth);
@@ -276,8 +297,8 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    fn try_pair(&mut self, sort: Sort, pair: Pair) -> Result<bool, Stop> {
-        self.attempt(|matcher| matcher.assume(sort, pair))
+    fn try_pair(&mut self, sort: Sort, fit: Fit, pair: Pair) -> Result<bool, Stop> {
+        self.attempt(fit == Fit::Forgivable, |matcher| matcher.assume(sort, pair))
     }
 
     /// Reports items that only one side has.

@@ -190,7 +190,11 @@ impl<'a> Matcher<'a> {
     }
 
     /// Makes an assumption and checks all that follows. On a difference it leaves no trace, and returns false.
-    pub fn attempt(&mut self, assume: impl FnOnce(&mut Self) -> bool) -> Result<bool, Stop> {
+    pub fn attempt(
+        &mut self,
+        allow_notes: bool,
+        assume: impl FnOnce(&mut Self) -> bool,
+    ) -> Result<bool, Stop> {
         self.spend(0)?;
         let made = [&self.insts, &self.segments, &self.edges].map(|pairing| pairing.made.len());
         let (pure, unswept, notes) = (
@@ -199,9 +203,9 @@ impl<'a> Matcher<'a> {
             self.notes.len(),
         );
         match assume(self).then(|| self.drain()) {
-            Some(Ok(())) => return Ok(true),
+            Some(Ok(())) if allow_notes || self.notes.len() == notes => return Ok(true),
             Some(Err(Stop::OutOfWork)) => return Err(Stop::OutOfWork),
-            Some(Err(Stop::Differ(_))) | None => {}
+            _ => {}
         }
         for (pairing, length) in [&mut self.insts, &mut self.segments, &mut self.edges]
             .into_iter()

@@ -40,6 +40,8 @@ pub(super) struct Module<'a> {
     pub insts: Vec<Inst>,
     /// How many of `insts` are the binary's.
     pub written: usize,
+    /// The opcodes as written, apart from `insts` so that scans are quick.
+    opcodes: Vec<Op>,
     /// The kind of each operand word.
     pub kinds: Vec<OperandKind>,
     /// For each id operand, the instruction that defines it.
@@ -63,6 +65,7 @@ impl<'a> Module<'a> {
             words,
             insts: Vec::with_capacity(expected),
             written: 0,
+            opcodes: Vec::with_capacity(expected),
             kinds: vec![OperandKind::LiteralInteger; words.len()],
             targets: vec![u32::MAX; words.len()],
             definitions: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
@@ -96,7 +99,10 @@ impl<'a> Module<'a> {
 
     /// The binary's instructions with this opcode.
     pub fn all(&self, op: Op) -> impl Iterator<Item = usize> + '_ {
-        (0..self.written).filter(move |&inst| self.insts[inst].op == op)
+        self.opcodes
+            .iter()
+            .enumerate()
+            .filter_map(move |(inst, &other)| (other == op).then_some(inst))
     }
 
     /// The instruction of the binary that `inst` is, or was made from.
@@ -163,6 +169,7 @@ impl<'a> Module<'a> {
                 _ => {}
             }
             let next = operands.end;
+            self.opcodes.push(row.op);
             self.insts.push(Inst {
                 op: row.op,
                 class,
@@ -246,9 +253,17 @@ impl<'a> Module<'a> {
                 self.targets[at] = self.look_up(at)? as u32;
             }
         }
-        let is_global = |it: usize| self.insts[it].class == Class::Variable && self.insts[it].function == NONE;
-        if op == Op::EntryPoint && !super::preamble::interface(self, inst).into_iter().all(is_global) {
-            return Err(self.malformed(inst, "an interface that lists something other than a global variable"));
+        let is_global =
+            |it: usize| self.insts[it].class == Class::Variable && self.insts[it].function == NONE;
+        if op == Op::EntryPoint
+            && !super::preamble::interface(self, inst)
+                .into_iter()
+                .all(is_global)
+        {
+            return Err(self.malformed(
+                inst,
+                "an interface that lists something other than a global variable",
+            ));
         }
         self.drop_repeated_mask(inst);
         self.drop_empty_masks(inst);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::attachments::{Attachment, Key};
 use super::control::change_in_count;
-use super::grammar::Class;
+use super::grammar::{self, Class};
 use super::matcher::{Matcher, Outcome, Pair};
 use super::module::{Module, NONE};
 use super::render::enumerant;
@@ -226,6 +226,7 @@ impl Normalized<'_> {
                     _ if member.is_some() => "a member",
                     Class::Type if target.op == Op::TypePointer => "a pointer type",
                     Class::Type => "a type",
+                    Class::Constant if grammar::is_spec_constant(target.op) => "a spec constant",
                     Class::Constant => "a constant",
                     Class::Variable => "a variable",
                     Class::Function => "a function",

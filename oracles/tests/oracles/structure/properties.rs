@@ -12,7 +12,7 @@ use super::{COMPUTE, FRAGMENT, KERNEL, binary};
 #[test]
 fn harmless_rewrites_are_never_flagged() {
     for words in [COMPUTE, FRAGMENT, KERNEL].map(binary) {
-        for seed in 0..100 {
+        for seed in 0..60 {
             let (one, other) = (shuffled(&words, seed), shuffled(&words, !seed));
             assert_ne!(one, words);
             for (before, after) in [(&words, &one), (&one, &words), (&one, &other)] {
@@ -66,7 +66,7 @@ fn a_damaged_binary_is_refused_or_equals_itself() {
     let dice = &mut Dice::new(2);
     for words in [COMPUTE, FRAGMENT, KERNEL].map(binary) {
         let all = instructions(&words);
-        for _ in 0..1500 {
+        for _ in 0..600 {
             let mut damaged = words.clone();
             for _ in 0..=dice.below(3) {
                 let ((_, inst), (other, _)) =

@@ -402,7 +402,7 @@ fn unused_definitions_may_go_unless_they_are_visible() {
     caught(
         &unused,
         &[id, constant],
-        "decoration SpecId lost on a constant",
+        "decoration SpecId lost on a spec constant",
     );
     forgiven(&edit(&unused, &[id]), &[constant]);
 }
@@ -421,6 +421,29 @@ fn uncalled_twins_are_told_apart() {
         ("%g2 %g1", "%g1 %g2"),
         "operand changed",
     );
+}
+
+#[test]
+fn uncalled_twins_take_exact_partners_first() {
+    let twin = |name: &str, initializer: &str, target: &str| {
+        format!(
+            "%_ = OpFunction %void None %action %_entry = OpLabel %_unused = OpVariable %to_local Function {initializer}
+            OpBranch %_head %_head = OpLabel OpLoopMerge %_out %_{target} None OpBranch %_early
+            %_early = OpLabel OpStore %seed %c1 OpBranch %_late
+            %_late = OpLabel OpBranchConditional %flag %_head %_out %_out = OpLabel OpReturn OpFunctionEnd\n"
+        )
+        .replace("%_", &format!("%twin_{name}"))
+    };
+    let f = twin("f", "%c1", "early");
+    for g in [twin("g", "%c2", "early"), twin("g", "%c1", "late")] {
+        assert_eq!(
+            forgiven(
+                &format!("{COMPUTE}{f}{g}"),
+                &[(&format!("{f}{g}"), &format!("{g}{f}"))]
+            ),
+            []
+        );
+    }
 }
 
 #[test]

@@ -35,7 +35,10 @@ pub fn shuffled(words: &[u32], seed: u64) -> Vec<u32> {
     let mut module = load_words(words).expect("rspirv reads the module");
     // rspirv takes every operand of an extended instruction for an id.
     let vloadn = Operand::LiteralExtInstInteger(rspirv::spirv::OpenclStd100Op::vloadn as u32);
-    for inst in module.all_inst_iter_mut().filter(|inst| inst.operands.contains(&vloadn)) {
+    for inst in module
+        .all_inst_iter_mut()
+        .filter(|inst| inst.operands.contains(&vloadn))
+    {
         inst.operands[4] = Operand::LiteralBit32(inst.operands[4].unwrap_id_ref());
     }
     let dice = &mut Dice::new(seed);
