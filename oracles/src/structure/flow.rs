@@ -214,7 +214,8 @@ impl Builder<'_> {
     fn skip_forwarders(&mut self) {
         let mut on_path = vec![false; self.shapes.len()];
         let mut path = Vec::new();
-        for mut block in 0..self.shapes.len() {
+        for first in 0..self.shapes.len() {
+            let mut block = first;
             while self.shapes[block].forwards && !on_path[block] {
                 on_path[block] = true;
                 path.push(block);
