@@ -55,6 +55,11 @@ impl Interpreter {
         Self { fuel, ..self }
     }
 
+    /// The same as [`seeded_inputs`], without decoding the module again.
+    pub fn seeded_inputs(&self, seed: u64) -> Result<Vec<Inputs>, NotExecutable> {
+        seed::inputs_for(&self.program, seed)
+    }
+
     /// Runs one dispatch.
     pub fn run(&self, inputs: &Inputs) -> Result<Outputs, Stop> {
         if inputs.specialization.is_empty() {

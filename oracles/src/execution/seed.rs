@@ -35,12 +35,16 @@ pub enum NotExecutable {
 /// Seeds take turns at four mixes of values. Seeds `4n + 1` hold only numbers up to 8, for shaders
 /// that take loop bounds and indices from a buffer.
 pub fn seeded_inputs(words: &[u32], seed: u64) -> Result<Vec<Inputs>, NotExecutable> {
-    let program = decode(words)?;
+    inputs_for(&decode(words)?, seed)
+}
+
+pub(super) fn inputs_for(program: &Program, seed: u64) -> Result<Vec<Inputs>, NotExecutable> {
     let mut source = Source {
         random: Xoshiro256PlusPlus::seed_from_u64(seed),
         mix: MIXES[(seed % 4) as usize],
-        program: &program,
+        program,
         words_left: MAX_BUFFER_WORDS,
+        parts_visited: 0,
     };
     let mut all = Vec::new();
     for entry in program
@@ -102,6 +106,7 @@ struct Source<'a> {
     mix: Mix,
     program: &'a Program,
     words_left: usize,
+    parts_visited: u32,
 }
 
 impl Source<'_> {
@@ -140,27 +145,21 @@ impl Source<'_> {
                 u64::from(offset) + u64::from(stride) * u64::from(length),
             )?;
         }
-        // Overlapping members could otherwise make a small buffer take any time to fill.
-        let mut scalars_left = 4 * MAX_BUFFER_WORDS;
-        types.for_each_leaf(
-            &Part::whole(resource.ty, Layout::BLOCK),
-            length,
-            &mut |leaf| {
-                scalars_left = scalars_left.checked_sub(1).ok_or(TOO_LARGE)?;
-                self.grow(
-                    words,
-                    u64::from(leaf.offset) + u64::from(leaf.scalar.bytes()),
-                )?;
-                let bytes = self.value(leaf.scalar).to_le_bytes();
-                for (at, &byte) in
-                    (leaf.offset as usize..).zip(&bytes[..leaf.scalar.bytes() as usize])
-                {
-                    let shift = at % 4 * 8;
-                    words[at / 4] = words[at / 4] & !(0xff << shift) | u32::from(byte) << shift;
-                }
-                Ok(())
-            },
-        )?;
+        let (block, mut visited) = (Part::whole(resource.ty, Layout::BLOCK), self.parts_visited);
+        types.for_each_leaf(&block, length, &mut visited, &mut |leaf| {
+            self.grow(
+                words,
+                u64::from(leaf.offset) + u64::from(leaf.scalar.bytes()),
+            )?;
+            let bytes = self.value(leaf.scalar).to_le_bytes();
+            for (at, &byte) in (leaf.offset as usize..).zip(&bytes[..leaf.scalar.bytes() as usize])
+            {
+                let shift = at % 4 * 8;
+                words[at / 4] = words[at / 4] & !(0xff << shift) | u32::from(byte) << shift;
+            }
+            Ok(())
+        })?;
+        self.parts_visited = visited;
         // No device binds an empty buffer.
         self.grow(words, 4)
     }

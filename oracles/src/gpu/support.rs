@@ -46,7 +46,13 @@ impl Support {
         use Capability as C;
         let table: &[(&[Capability], vk::Bool32)] = &[
             (
-                &[C::Matrix, C::Shader, C::GroupNonUniform, C::DeviceGroup],
+                &[
+                    C::Matrix,
+                    C::Shader,
+                    C::GroupNonUniform,
+                    C::ShaderNonUniform,
+                    C::DeviceGroup,
+                ],
                 vk::TRUE,
             ),
             (

@@ -277,7 +277,10 @@ fn some_early_seed_finds_a_changed_switch_literal() {
         run(&before).first_difference(&run(&after)).is_some()
     };
     assert!((0..16).any(exposes));
-    assert_eq!(seeded_inputs(&before, 3), seeded_inputs(&before, 3));
+    assert_eq!(
+        seeded_inputs(&before, 3),
+        Interpreter::new(&before).unwrap().seeded_inputs(3)
+    );
     assert!(
         seeded_inputs(&before, 1).unwrap()[0].buffers[0]
             .words
@@ -320,6 +323,24 @@ fn interfaces_differ_in_what_an_application_sets() {
     assert!(matches!(
         same_interface(&overridden, &plain),
         Err(InterfaceDifference::WorkgroupSize { .. })
+    ));
+}
+
+#[test]
+fn what_is_too_large_is_refused_only_where_it_is_used() {
+    let declarations = "%huge = OpTypeArray %u32 %u32_2000000000
+        %pHuge = OpTypePointer Private %huge; %table = OpVariable %pHuge Private";
+    let run = |body| {
+        Shader {
+            declarations,
+            ..shader(body)
+        }
+        .run(&[0])
+    };
+    assert!(run("OpStore %p0 %id").is_ok());
+    assert!(matches!(
+        run("OpCopyMemory %table %table"),
+        Err(Stop::Unsupported(_))
     ));
 }
 

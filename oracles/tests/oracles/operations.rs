@@ -166,6 +166,11 @@ fn decorations_narrow_what_is_determined() {
         ),
         (
             "RelaxedPrecision",
+            "OpBitwiseAnd %u32 %u32_100001 %u32_7",
+            Word(1),
+        ),
+        (
+            "RelaxedPrecision",
             "OpIMul %u32 %u32_1000 %u32_1000",
             Inexact,
         ),

@@ -89,6 +89,7 @@ struct Decoder {
     definitions: FxHashMap<u32, Definition>,
     decorations: DecorationTable,
     leaf_lists: FxHashMap<(TypeIndex, Layout), u32>,
+    parts_visited: u32,
     header: globals::Header,
     flow: control::Flow,
     origin: Origin,
@@ -206,6 +207,20 @@ impl Decoder {
             result.relaxed = true;
             return Ok(());
         }
+        // The low bits of these results depend only on the low bits of their operands.
+        if matches!(
+            op,
+            Op::IAdd
+                | Op::ISub
+                | Op::IMul
+                | Op::SNegate
+                | Op::Not
+                | Op::BitwiseAnd
+                | Op::BitwiseOr
+                | Op::BitwiseXor
+        ) {
+            return self.relax(*result);
+        }
         let counts_bits = matches!(
             op,
             Op::ShiftLeftLogical
@@ -252,10 +267,15 @@ impl Decoder {
         if start + types[ty].cells as usize > MAX_CELLS {
             return Err(TOO_LARGE);
         }
-        types.for_each_leaf(&Part::whole(ty, layout), 0, &mut |leaf| {
-            leaves.push(leaf);
-            Ok(())
-        })?;
+        types.for_each_leaf(
+            &Part::whole(ty, layout),
+            0,
+            &mut self.parts_visited,
+            &mut |leaf| {
+                leaves.push(leaf);
+                Ok(())
+            },
+        )?;
         self.leaf_lists.insert((ty, layout), start as u32);
         Ok(start as u32)
     }

@@ -13,6 +13,9 @@ pub const UNSIZED: u32 = u32::MAX;
 /// The specification's limit on nested structures. It bounds the recursion below.
 const MAX_DEPTH: u16 = 255;
 
+/// Empty structs and overlapping members take time to walk, but no memory.
+const MAX_VISITS: u32 = 1 << 23;
+
 const NO_LAYOUT: Fault = Fault::Malformed("a buffer's type has no explicit layout");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,8 +82,6 @@ pub(in crate::execution) struct Type {
     /// Whether some member within it has `RelaxedPrecision`.
     pub relaxed: bool,
     depth: u16,
-    /// Whether there is a scalar or an opaque type anywhere within it.
-    occupied: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -183,7 +184,6 @@ impl Types {
             ty.bytes = ty.bytes.saturating_add(part.bytes);
             ty.depth = ty.depth.max(part.depth + 1);
             ty.relaxed |= member.relaxed | part.relaxed;
-            ty.occupied |= part.occupied;
         }
         self.push(ty)
     }
@@ -270,16 +270,22 @@ impl Types {
     }
 
     /// Visits each scalar in the order of its cell, until `visit` fails. A runtime array gets
-    /// `runtime_length` elements, and a device address counts as a 64-bit integer.
+    /// `runtime_length` elements, and a device address counts as a 64-bit integer. `visited`
+    /// counts the parts over all of a module's walks.
     pub fn for_each_leaf(
         &self,
         whole: &Part,
         runtime_length: u32,
+        visited: &mut u32,
         visit: &mut impl FnMut(Leaf) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
+        if *visited == MAX_VISITS {
+            return Err(Fault::Unsupported("types of over 2^23 parts"));
+        }
+        *visited += 1;
         let ty = &self[whole.ty];
         let count = match ty.kind {
-            _ if !ty.occupied => 0,
+            Kind::Void => 0,
             Kind::Struct { members, .. } => members.count,
             Kind::Vector { length, .. } | Kind::Matrix { length, .. } => length,
             Kind::Array { length, .. } => length.unwrap_or(runtime_length),
@@ -294,7 +300,7 @@ impl Types {
         for index in 0..count {
             let part = self.part(whole.ty, whole.layout, index)?;
             let offset = whole.offset.saturating_add(part.offset);
-            self.for_each_leaf(&Part { offset, ..part }, runtime_length, visit)?;
+            self.for_each_leaf(&Part { offset, ..part }, runtime_length, visited, visit)?;
         }
         Ok(())
     }
@@ -326,7 +332,6 @@ impl Type {
             scalar: None,
             relaxed: false,
             depth: 0,
-            occupied: cells != 0,
         }
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn select(lane: &Lane<'_>) -> Cell {
     match (lane.a.unknown, lane.a.bits) {
         (0, 0) => *lane.c,
         (0, _) => *lane.b,
-        // Equal arms make the choice harmless, whatever it is.
+        // Equal arms make the choice harmless, so even an undefined condition is no fault.
         _ if lane.b.unknown | lane.c.unknown == 0 && lane.b.bits == lane.c.bits => Cell::INEXACT,
         _ => lane.a.taint(),
     }
