@@ -1,4 +1,47 @@
 //! Finds, reduces and reports bugs in SPIR-V serializers and deserializers.
+//!
+//! Most users want the `spvtrip` program. This library is for testing a serializer that is written
+//! in Rust: implement [`Target`], and hand it to [`main`].
 
+mod campaign;
+mod cli;
+mod diagnostics;
+mod error;
+mod files;
+mod gpu;
+mod judge;
+mod knowledge;
 mod module;
+mod panics;
+mod process;
 mod reduce;
+mod target;
+mod threads;
+mod triage;
+mod verdict;
+
+use std::process::ExitCode;
+
+use target::Registry;
+pub use target::{Expectation, Refusal, Target};
+
+/// The whole `spvtrip` command line, with `targets` beside the built-in ones.
+///
+/// Call it first thing in `main`: the program is started again to serve as its own workers.
+pub fn main(targets: Vec<Box<dyn Target>>) -> ExitCode {
+    let registry = Registry::new(targets);
+    serve_role(&registry).unwrap_or_else(|| cli::run(registry))
+}
+
+/// Does the work of a worker or the janitor, if this process was started as one.
+fn serve_role(registry: &Registry) -> Option<ExitCode> {
+    let served = match process::role()?.as_str() {
+        process::janitor::ROLE => {
+            process::janitor::serve();
+            Ok(())
+        }
+        gpu::ROLE => gpu::serve(),
+        role => registry.library(role.strip_prefix(target::library::ROLE_PREFIX)?)?.serve(),
+    };
+    Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,132 @@
+//! Makes case N of a campaign. It depends on the seed, N and the target's steering, and on nothing else.
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use serde::{Deserialize, Serialize};
+use spvtrip_dialect::{self as dialect, Syntax};
+use spvtrip_generators::{Config, FeatureSet, Program, Start, features_of_binary, features_of_module};
+
+use super::steering::Steering;
+use crate::judge::Subject;
+use crate::module::Module;
+use crate::panics;
+
+/// How a case reaches the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Entry {
+    /// The generator's own binary.
+    Binary,
+    /// The generator's own dialect text.
+    Text,
+    /// Dialect text through our serializer, for the target's deserializer.
+    OurSerializer,
+    /// A binary through our deserializer, for the target's serializer.
+    OurDeserializer,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Recipe {
+    pub(crate) seed: u64,
+    pub(crate) size: usize,
+    pub(crate) entry: Entry,
+    pub(crate) features: FeatureSet,
+    /// For the entries that end in text.
+    pub(crate) syntax: Option<Syntax>,
+}
+
+pub(crate) struct Case {
+    pub(crate) subject: Subject,
+    pub(crate) features: FeatureSet,
+}
+
+/// Something that spvtrip itself got wrong.
+pub(crate) struct Defective {
+    pub(crate) problem: String,
+    pub(crate) module: Option<Module>,
+}
+
+fn stream(campaign_seed: u64, index: u64) -> SplitMix64 {
+    let campaign = SplitMix64::seed_from_u64(campaign_seed).next_u64();
+    SplitMix64::seed_from_u64(SplitMix64::seed_from_u64(campaign ^ index).next_u64())
+}
+
+/// The generator's seed for case `index`.
+pub(crate) fn case_seed(campaign_seed: u64, index: u64) -> u64 {
+    stream(campaign_seed, index).next_u64()
+}
+
+impl Recipe {
+    pub(crate) fn of_case(campaign_seed: u64, index: u64, size: usize, steering: &Steering) -> Self {
+        let mut draws = stream(campaign_seed, index);
+        let seed = draws.next_u64();
+        let entry = match (draws.next_u64() % 100, steering.syntax) {
+            (..60, _) => Entry::Binary,
+            (60..67, _) => Entry::OurSerializer,
+            (_, None) => Entry::Binary,
+            (67..74, Some(_)) => Entry::OurDeserializer,
+            (_, Some(_)) => Entry::Text,
+        };
+        Self {
+            seed,
+            size,
+            entry,
+            features: steering.features(draws.next_u64() % 100).clone(),
+            syntax: steering.syntax.filter(|_| matches!(entry, Entry::Text | Entry::OurDeserializer)),
+        }
+    }
+
+    /// The module alone, unchecked.
+    pub(crate) fn module(&self) -> Result<(Module, FeatureSet), Box<dyn std::error::Error>> {
+        let mut config = Config::default();
+        config.size = self.size;
+        config.features = self.features.clone();
+        if matches!(self.entry, Entry::Text | Entry::OurSerializer) {
+            config.start = Start::Dialect;
+        }
+        let program = Program::from_seed(self.seed, &config);
+        // A version that cannot say this module is given its binary.
+        let text = |module: &dialect::Module| {
+            let text = dialect::print(module, self.syntax?).ok()?;
+            Some((Module::Text(text), features_of_module(module)))
+        };
+        let binary = |words: Vec<u32>| {
+            let features = features_of_binary(&words);
+            (Module::Binary(words), features)
+        };
+        Ok(match self.entry {
+            Entry::Binary => binary(program.to_binary()),
+            Entry::OurDeserializer => {
+                let words = program.to_binary();
+                text(&dialect::deserialize(&words)?).unwrap_or_else(|| binary(words))
+            }
+            Entry::Text | Entry::OurSerializer => {
+                let module = program.to_dialect()?;
+                match text(&module) {
+                    Some(made) => made,
+                    None => binary(dialect::serialize(&module)?),
+                }
+            }
+        })
+    }
+
+    /// The module, once it is seen to be valid and defined.
+    pub(crate) fn make(&self) -> Result<Case, Defective> {
+        let made = panics::catch(|| {
+            let (module, features) = self.module().map_err(|error| Defective {
+                problem: format!("no module could be made: {error}"),
+                module: None,
+            })?;
+            let subject = Subject::new(module);
+            let problem = match &subject.reference {
+                Err(defect) => Some(format!("the generated module is ill-formed: {defect}")),
+                Ok(reference) => reference.misbehaviour().map(|how| format!("the generated module {how}")),
+            };
+            match problem {
+                Some(problem) => Err(Defective { problem, module: Some(subject.input) }),
+                None => Ok(Case { subject, features }),
+            }
+        });
+        made.unwrap_or_else(|problem| Err(Defective { problem, module: None }))
+    }
+}

@@ -1,0 +1,127 @@
+//! The threads of a campaign: one job a core, and one that shows progress and saves.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Context;
+use super::batch::Batch;
+use super::board::{Board, Task};
+use super::progress::Progress;
+use super::state::State;
+use crate::error::{Error, Result};
+use crate::gpu::GpuShare;
+use crate::process::{Runner, Supervisor};
+use crate::triage::{Errand, Outcome, Triage};
+use crate::{panics, threads};
+
+const REDRAW: Duration = Duration::from_millis(100);
+/// The most counted work that a kill can lose.
+const SAVE_EVERY: Duration = Duration::from_secs(3);
+
+struct Shared<'a> {
+    board: Mutex<Board<'a>>,
+    changed: Condvar,
+    context: &'a Context<'a>,
+    supervisor: &'a Supervisor,
+}
+
+pub(super) fn run(context: &Context, state: State, progress: &Progress, supervisor: &Supervisor, started: Instant) -> Result<State> {
+    let shared = Shared {
+        board: Mutex::new(Board::new(context, progress, state, started)),
+        changed: Condvar::new(),
+        context,
+        supervisor,
+    };
+    let outcome: Result<()> = std::thread::scope(|scope| {
+        let jobs: Vec<_> = (0..context.plan.jobs)
+            .map(|_| threads::spawn(scope, || shared.job().inspect_err(|_| supervisor.stop())))
+            .collect();
+        let watched = shared.watch(progress, || jobs.iter().all(|job| job.is_finished()));
+        let watched = watched.inspect_err(|_| supervisor.stop());
+        let results: Vec<_> = jobs.into_iter().map(threads::join).collect();
+        results.into_iter().chain([watched]).collect()
+    });
+    let mut board = shared.board.into_inner().unwrap_or_else(PoisonError::into_inner);
+    board.state.finished = !supervisor.is_stopped();
+    let saved = board.save();
+    outcome.and(saved)?;
+    Ok(board.state)
+}
+
+impl<'a> Shared<'a> {
+    fn board(&self) -> MutexGuard<'_, Board<'a>> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn watch(&self, progress: &Progress, all_done: impl Fn() -> bool) -> Result<()> {
+        let mut saved = Instant::now();
+        while !all_done() {
+            std::thread::sleep(REDRAW);
+            let mut board = self.board();
+            board.tick();
+            progress.show(&board.state);
+            if saved.elapsed() >= SAVE_EVERY {
+                board.save()?;
+                saved = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    fn job(&self) -> Result<()> {
+        let plan = self.context.plan;
+        let mut runner = self.supervisor.runner()?;
+        let mut gpu = GpuShare::new(plan.driver.as_ref(), plan.gpu);
+        while !self.supervisor.is_stopped() {
+            let mut board = self.board();
+            let (task, cut_off) = (board.next_task(), board.schedule.cut_off());
+            let started = Instant::now();
+            let done = match task {
+                Task::Done => break,
+                Task::Wait => {
+                    drop(self.changed.wait_timeout(board, REDRAW));
+                    continue;
+                }
+                Task::Cases(positions) => {
+                    drop(board);
+                    runner.deadline = cut_off.map(|at| at + runner.limits.timeout);
+                    Batch::run(positions, self.context, &mut gpu, &mut runner)
+                        .and_then(|batch| self.board().hand_in_batch(batch, started.elapsed()))
+                }
+                Task::Triage { group, errand } => {
+                    let key = board.state.groups[group].key.clone();
+                    drop(board);
+                    runner.deadline = None;
+                    let triage = Triage {
+                        judge: self.context.judge_of(&key).expect("the board hands out only what can be judged"),
+                        key: &key,
+                        known: &plan.known,
+                        driver: plan.driver.as_ref(),
+                        reduction_time: plan.reduction_time,
+                        cut_off,
+                        folder: self.context.folder.path(),
+                    };
+                    self.triage(&triage, group, *errand, &mut runner)
+                }
+            };
+            self.board().task_ended();
+            self.changed.notify_all();
+            match done {
+                Ok(()) | Err(Error::Interrupted) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn triage(&self, triage: &Triage, group: usize, errand: Errand, runner: &mut Runner) -> Result<()> {
+        let (started, urgency, case) = (Instant::now(), errand.urgency, errand.case());
+        let outcome = panics::catch(|| triage.run(errand, runner)).unwrap_or_else(|problem| {
+            self.board().harness_fault(case, &problem);
+            Ok(Outcome::Abandoned)
+        })?;
+        let mut board = self.board();
+        board.schedule.triage_took(urgency, started.elapsed());
+        board.hand_in_outcome(group, outcome)
+    }
+}

@@ -1,0 +1,89 @@
+//! What a campaign shows while it runs: one live line on a terminal, plain lines in a log.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::state::State;
+use super::{Budget, Plan};
+use crate::triage::Finding;
+
+/// A log gets a line after this long, then after twice as long each time, up to the longest.
+const LOG_INTERVALS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
+
+pub(super) struct Progress {
+    bar: ProgressBar,
+    budget: Budget,
+    started: Instant,
+    /// When the next plain line is due, and the interval after it.
+    next_line: Mutex<(Instant, Duration)>,
+}
+
+impl Progress {
+    pub(super) fn start(plan: &Plan, state: &State, folder: &Path) -> Self {
+        let length = match plan.budget {
+            Budget::Cases(total) => plan.shard.share_of(total),
+            Budget::Time(time) => time.as_secs(),
+        };
+        let style = ProgressStyle::with_template("{bar:20} {elapsed:>4} {wide_msg}").expect("the template is a constant");
+        let progress = Self {
+            bar: ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear),
+            budget: plan.budget,
+            started: Instant::now(),
+            next_line: Mutex::new((Instant::now() + LOG_INTERVALS.0, LOG_INTERVALS.0)),
+        };
+        let targets: Vec<String> = state.settings.targets.iter().map(|target| target.identity.to_string()).collect();
+        let (seed, jobs, folder) = (state.settings.seed, plan.jobs, folder.display());
+        progress.say(&format!("seed {seed}, {jobs} jobs, into {folder}: {}", targets.join(", ")));
+        if state.cases > 0 {
+            progress.say(&format!("carrying on after {} cases", state.cases));
+        }
+        if let Some(driver) = &plan.driver {
+            progress.say(&format!("GPU: {}", driver.adapter()));
+        }
+        for missing in &plan.left_out {
+            progress.say(&format!("left out {missing}"));
+        }
+        progress
+    }
+
+    /// A log that cannot be written is no reason to lose a campaign.
+    pub(super) fn say(&self, line: &str) {
+        let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "{line}"));
+    }
+
+    pub(super) fn announce(&self, finding: &Finding, folder: &Path) {
+        if finding.known.is_some() {
+            return;
+        }
+        let what = if finding.is_driver_fault { "driver fault" } else { "new finding" };
+        let (failure, reproducer) = (&finding.failure, folder.join(finding.reproducer()));
+        self.say(&format!("{what}: {} at {}: {} ({})", failure.kind, failure.stage(), failure.signature.text, reproducer.display()));
+    }
+
+    pub(super) fn show(&self, state: &State) {
+        let line = format!(
+            "{} cases ({:.0}/s), {} round trips compared, {} new findings",
+            state.cases,
+            state.cases as f64 / state.seconds.max(0.1),
+            state.compared(),
+            state.new_findings(),
+        );
+        if !self.bar.is_hidden() {
+            self.bar.set_position(match self.budget {
+                Budget::Cases(_) => state.cases,
+                Budget::Time(_) => self.started.elapsed().as_secs(),
+            });
+            self.bar.set_message(line);
+        } else if let Ok(mut next) = self.next_line.lock()
+            && Instant::now() >= next.0
+        {
+            self.say(&format!("{:.0} s: {line}", state.seconds));
+            let interval = LOG_INTERVALS.1.min(2 * next.1);
+            *next = (Instant::now() + interval, interval);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Keeps most cases clear of what a target is known to refuse, so that deeper faults show.
+
+use std::time::Instant;
+
+use spvtrip_dialect::Syntax;
+use spvtrip_generators::FeatureSet;
+
+use super::cases::{Entry, Recipe};
+use super::learning;
+use crate::diagnostics::headline;
+use crate::error::Result;
+use crate::judge::{Judge, Subject};
+use crate::knowledge::{KnownIssues, unsupported_features};
+use crate::module::Module;
+use crate::process::Runner;
+use crate::target::{Route, Step};
+use crate::verdict::{Stage, Verdict};
+
+/// Of a hundred cases, how many may use the features that are otherwise avoided.
+const UNSTEERED_PERCENT: u64 = 10;
+/// The same when nothing is known, and the refusals are findings too.
+const UNSTEERED_PERCENT_WHEN_LEARNED: u64 = 25;
+const SELF_CHECK_MODULES: u64 = 12;
+
+pub(crate) struct Steering {
+    /// What the user allows.
+    allowed: FeatureSet,
+    /// That, less what the profile says is missing.
+    supported: FeatureSet,
+    /// That, less known triggers and what is always refused.
+    clear: FeatureSet,
+    unsteered_percent: u64,
+    pub(crate) learned: FeatureSet,
+    /// `None` if the target is given no text.
+    pub(crate) syntax: Option<Syntax>,
+    /// What the user should be told.
+    pub(crate) remarks: Vec<String>,
+}
+
+/// When a campaign may spend time on learning.
+#[derive(Clone, Copy)]
+pub(crate) enum Learning {
+    Never,
+    Until(Option<Instant>),
+}
+
+impl Steering {
+    pub(crate) fn prepare(
+        judge: &Judge,
+        allowed: &FeatureSet,
+        known: &KnownIssues,
+        learning: Learning,
+        runner: &mut Runner,
+    ) -> Result<Self> {
+        let identity = judge.tool.identity();
+        let profile = unsupported_features(identity)?;
+        let supported = allowed.difference(&profile.clone().unwrap_or_default());
+        let mut steering = Self {
+            allowed: allowed.clone(),
+            clear: supported.difference(&known.to_avoid(identity)),
+            supported,
+            unsteered_percent: UNSTEERED_PERCENT,
+            learned: FeatureSet::default(),
+            syntax: match judge.tool.route() {
+                Route::Dialect(syntax) => Some(syntax),
+                Route::Translate | Route::Driver => None,
+            },
+            remarks: Vec::new(),
+        };
+        if let Some(problem) = profile.is_none().then(|| syntax_problem(judge, runner)).transpose()?.flatten() {
+            steering.remarks.push(format!("{problem}; its cases start from binaries only"));
+            steering.syntax = None;
+        }
+        let knows_nothing = known.of(identity).next().is_none();
+        let is_external = judge.tool.route() != Route::Dialect(Syntax::Extended) && judge.tool.route() != Route::Driver;
+        if let (Learning::Until(deadline), true) = (learning, is_external && (profile.is_none() || knows_nothing)) {
+            steering.learn(judge, deadline, runner)?;
+            if profile.is_some() {
+                steering.unsteered_percent = UNSTEERED_PERCENT_WHEN_LEARNED;
+            }
+        }
+        Ok(steering)
+    }
+
+    fn learn(&mut self, judge: &Judge, deadline: Option<Instant>, runner: &mut Runner) -> Result<()> {
+        self.learned = learning::always_refused(judge, &self.clear, self.syntax, deadline, runner)?;
+        self.clear = self.clear.difference(&self.learned);
+        if self.learned.len() > 0 {
+            let names = crate::knowledge::feature_names(&self.learned).join(", ");
+            self.remarks.push(format!("always refuses {names}; most cases now steer around these"));
+        }
+        Ok(())
+    }
+
+    /// The features of a case that drew `percentile`. Missing features are still tried now and
+    /// then, in case one has arrived or fails in a new way.
+    pub(crate) fn features(&self, percentile: u64) -> &FeatureSet {
+        match percentile {
+            0 | 1 => &self.allowed,
+            _ if percentile < self.unsteered_percent => &self.supported,
+            _ => &self.clear,
+        }
+    }
+}
+
+/// Says so if the tool no longer parses the text that we print for it.
+pub(crate) fn syntax_problem(judge: &Judge, runner: &mut Runner) -> Result<Option<String>> {
+    let Route::Dialect(syntax) = judge.tool.route() else { return Ok(None) };
+    let texts: Vec<Module> = (0..SELF_CHECK_MODULES)
+        .map(|seed| Recipe { seed, size: 100, entry: Entry::Text, features: FeatureSet::all(), syntax: Some(syntax) })
+        .filter_map(|recipe| Some(recipe.module().ok()?.0))
+        .filter(|module| matches!(module, Module::Text(_)))
+        .collect();
+    let steps = judge.tool.run(Stage::Reparse, &texts.iter().collect::<Vec<_>>(), &|_| false, runner)?;
+    let refusals: Vec<String> = (steps.iter())
+        .filter_map(|step| match step {
+            Step::Refused { stderr } => Some(headline(stderr)),
+            _ => None,
+        })
+        .collect();
+    Ok((2 * refusals.len() > texts.len()).then(|| {
+        format!(
+            "version {} does not parse the dialect syntax that spvtrip prints ({} of {} samples refused, the first with: {})",
+            judge.tool.identity().version,
+            refusals.len(),
+            texts.len(),
+            refusals[0],
+        )
+    }))
+}
+
+/// The names of the target's known issues whose reproducers now pass.
+pub(crate) fn fixed_issues(judge: &Judge, known: &KnownIssues, runner: &mut Runner) -> Result<Vec<String>> {
+    let issues: Vec<_> = known.of(judge.tool.identity()).filter(|issue| !issue.flaky).collect();
+    let subjects: Vec<Subject> = issues.iter().map(|issue| issue.reproducer()).collect::<Result<_>>()?;
+    let verdicts = judge.verdicts(&subjects.iter().collect::<Vec<_>>(), runner)?;
+    Ok((issues.iter().zip(verdicts))
+        .filter(|(_, verdict)| matches!(verdict, Verdict::Pass(_)))
+        .map(|(issue, _)| issue.name.clone())
+        .collect())
+}

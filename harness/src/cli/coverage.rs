@@ -1,0 +1,48 @@
+//! `spvtrip coverage` and `spvtrip features`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use spvtrip_generators::Feature;
+
+use super::{Status, print};
+use crate::campaign::read_state;
+use crate::campaign::summary::table;
+use crate::error::Result;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A campaign's folder
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Print one JSON object per target
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<Status> {
+    let state = read_state(&args.folder)?;
+    for (target, tally) in state.settings.targets.iter().zip(&state.tallies) {
+        let never: Vec<&str> = Feature::all().map(|feature| feature.name()).filter(|name| !tally.coverage.contains_key(*name)).collect();
+        if args.json {
+            print(json!({ "target": target.identity.name, "features": tally.coverage, "never_generated": never }))?;
+            continue;
+        }
+        let rows = (tally.coverage.iter()).map(|(name, reach)| [name.clone(), reach.generated.to_string(), reach.passed.to_string()]);
+        print(table([&target.identity.to_string(), "generated", "got through"], 1..3, rows))?;
+        let through = tally.coverage.values().filter(|reach| reach.passed > 0).count();
+        print(format_args!(
+            "\n{}: {} ops and features generated, {through} got through, {} never generated\n",
+            target.identity,
+            tally.coverage.len(),
+            never.len(),
+        ))?;
+    }
+    Ok(Status::NothingNew)
+}
+
+pub(super) fn list_features() -> Result<Status> {
+    let rows = Feature::all().map(|feature| [feature.name().to_owned(), feature.summary().to_string()]);
+    print(table(["feature", "what it is"], 0..0, rows))?;
+    Ok(Status::NothingNew)
+}

@@ -1,0 +1,55 @@
+//! `spvtrip generate`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use spvtrip_dialect::Syntax;
+use spvtrip_generators::FeatureSet;
+use spvtrip_oracles::assembly::disassemble;
+
+use super::options::Shape;
+use super::{Status, warn};
+use crate::campaign::cases::{Entry, Recipe, case_seed};
+use crate::error::{At, Error, Result};
+use crate::files::Format;
+use crate::module::Module;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    count: u64,
+    #[command(flatten)]
+    shape: Shape,
+    #[arg(long, value_enum, default_value = "spv")]
+    format: Format,
+    /// The folder for the files, which are named by seed and number
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+pub(super) fn run(args: &Args) -> Result<Status> {
+    fs::create_dir_all(&args.out).at(&args.out)?;
+    let is_dialect = args.format == Format::Mlir;
+    let mut recipe = Recipe {
+        seed: 0,
+        size: args.shape.size(),
+        entry: if is_dialect { Entry::Text } else { Entry::Binary },
+        features: FeatureSet::all().difference(&args.shape.features_off()),
+        syntax: is_dialect.then_some(Syntax::Mlir22),
+    };
+    for index in 0..args.count {
+        let path = args.out.join(format!("seed{}-{index:06}.{}", args.seed, args.format.extension()));
+        let fault = |problem: &dyn std::fmt::Display| Error::bad_file(&path, format!("harness fault: {problem}"));
+        recipe.seed = case_seed(args.seed, index);
+        let bytes = match (recipe.module().map_err(|error| fault(&error))?.0, args.format) {
+            (Module::Binary(words), Format::Spvasm) => disassemble(&words).map_err(|error| fault(&error))?.into_bytes(),
+            (Module::Binary(_), Format::Mlir) => return Err(fault(&"MLIR 22 cannot say the generated module")),
+            (module, _) => module.to_bytes(),
+        };
+        fs::write(&path, bytes).at(&path)?;
+    }
+    warn(format_args!("wrote {} modules to {}", args.count, args.out.display()));
+    Ok(Status::NothingNew)
+}

@@ -1,0 +1,102 @@
+//! The command line.
+
+mod check;
+mod compare;
+mod coverage;
+mod doctor;
+mod generate;
+mod merge;
+mod options;
+mod run;
+mod translate;
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{At, Error, Result};
+use crate::target::Registry;
+use crate::threads;
+
+/// Finds, reduces and reports bugs in SPIR-V serializers and deserializers.
+#[derive(Parser)]
+#[command(
+    name = "spvtrip",
+    version,
+    after_help = "Exit status: 0 nothing new; 1 new findings; 2 bad usage, unreadable input, a missing tool, \
+                  a harness fault, or a campaign that compared nothing."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a campaign: generate modules, round-trip them, and triage what fails
+    Run(run::Args),
+    /// Round-trip your own modules, and give each a verdict
+    Check(check::Args),
+    /// Say whether two modules are structurally the same
+    Compare(compare::Args),
+    /// Write random modules
+    Generate(generate::Args),
+    /// Join the shards of a campaign
+    Merge(merge::Args),
+    /// Print which ops and features a campaign generated, and which got through a round trip
+    Coverage(coverage::Args),
+    /// List the generator's features
+    Features,
+    /// Serialize or deserialize with spvtrip's own dialect
+    Translate(translate::Args),
+    /// Say which targets and GPU adapters are present, and whether they work
+    Doctor(doctor::Args),
+}
+
+/// The exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    NothingNew = 0,
+    News = 1,
+    Trouble = 2,
+}
+
+pub(crate) fn run(registry: Registry) -> ExitCode {
+    let command = Cli::parse().command;
+    let outcome = std::thread::scope(|scope| threads::spawn(scope, || dispatch(command, registry)).join());
+    let status = match outcome {
+        Ok(Ok(status)) => status,
+        // The reader has seen enough, as `head` does.
+        Ok(Err(Error::Io { source, .. })) if source.kind() == ErrorKind::BrokenPipe => Status::Trouble,
+        Ok(Err(error)) => {
+            warn(format_args!("spvtrip: {error}"));
+            Status::Trouble
+        }
+        Err(_panic) => Status::Trouble,
+    };
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(command: Command, registry: Registry) -> Result<Status> {
+    match command {
+        Command::Run(args) => run::run(args, registry),
+        Command::Check(args) => check::run(args, registry),
+        Command::Compare(args) => compare::run(&args),
+        Command::Generate(args) => generate::run(&args),
+        Command::Merge(args) => merge::run(&args),
+        Command::Coverage(args) => coverage::run(&args),
+        Command::Features => coverage::list_features(),
+        Command::Translate(args) => translate::run(&args),
+        Command::Doctor(args) => doctor::run(&args, registry),
+    }
+}
+
+fn print(line: impl Display) -> Result<()> {
+    writeln!(std::io::stdout(), "{line}").at("stdout")
+}
+
+fn warn(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

@@ -1,0 +1,93 @@
+//! `spvtrip run`.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use super::options::{Shape, Targets, duration};
+use super::{Status, print, warn};
+use crate::campaign::state::{Shard, State};
+use crate::campaign::{self, Budget, Folder, Plan, summary};
+use crate::error::Result;
+use crate::target::Registry;
+
+const DEFAULT_TIME: Duration = Duration::from_secs(60);
+const DEFAULT_REDUCTION_TIME: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// [default: the folder's own, or a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Stop after this many cases, counted over all shards
+    #[arg(long, value_name = "N", conflicts_with = "time")]
+    cases: Option<u64>,
+    /// Stop after this long [default: 1m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    time: Option<Duration>,
+    #[command(flatten)]
+    shape: Shape,
+    /// Run part I of N, counted from 0; every part needs the same seed
+    #[arg(long, value_name = "I/N", requires = "seed")]
+    shard: Option<Shard>,
+    /// Leave reproducers as they were generated
+    #[arg(long)]
+    no_reduce: bool,
+    /// The most time for reducing one finding [default: 20s]
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "no_reduce")]
+    reduce_time: Option<Duration>,
+    /// The campaign's folder; one that holds the same campaign is carried on [default: a new one under spvtrip-out]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
+    let supervisor = args.targets.judging.supervisor()?;
+    let opened = args.targets.open(registry, &supervisor)?;
+    supervisor.stop_on_signals();
+    let plan = Plan {
+        judges: opened.judges,
+        seed: args.seed,
+        budget: args.cases.map_or(Budget::Time(args.time.unwrap_or(DEFAULT_TIME)), Budget::Cases),
+        size: args.shape.size(),
+        features_off: args.shape.features_off(),
+        shard: args.shard.unwrap_or(Shard::WHOLE),
+        jobs: args.targets.jobs(),
+        gpu: args.targets.gpu,
+        driver: opened.driver,
+        known: opened.known,
+        known_sources: args.targets.known,
+        reduction_time: (!args.no_reduce).then(|| args.reduce_time.unwrap_or(DEFAULT_REDUCTION_TIME)),
+        left_out: opened.left_out,
+    };
+    let (folder, earlier) = Folder::open(&args.out.unwrap_or_else(fresh_folder))?;
+    let state = campaign::run(&plan, &folder, earlier, &supervisor)?;
+    close(&state, &folder, args.json)
+}
+
+fn fresh_folder() -> PathBuf {
+    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    PathBuf::from(format!("spvtrip-out/{}-{}", now.replace(':', ""), std::process::id()))
+}
+
+/// Prints the summary, and gives the status that it calls for.
+pub(super) fn close(state: &State, folder: &Folder, json: bool) -> Result<Status> {
+    let text = summary::to_text(state, folder.path());
+    if json {
+        warn(format_args!("\n{text}"));
+        print(summary::to_json(state))?;
+    } else {
+        print(format_args!("\n{text}"))?;
+    }
+    Ok(if state.harness_fault_count > 0 || state.compared() == 0 {
+        Status::Trouble
+    } else if state.new_findings() > 0 {
+        Status::News
+    } else {
+        Status::NothingNew
+    })
+}

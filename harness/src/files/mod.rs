@@ -1,0 +1,215 @@
+//! Reads users' modules, and writes files so that no reader ever sees half of one.
+
+mod mlir_text;
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rspirv::spirv::MAGIC_NUMBER;
+use serde::de::DeserializeOwned;
+use spvtrip_oracles::assembly;
+
+use crate::error::{At, Error, Result};
+use crate::module::{Module, words_of};
+
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
+const HEADER_BYTES: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// A binary
+    Spv,
+    /// Assembly, as spirv-as reads it
+    Spvasm,
+    /// MLIR's SPIR-V dialect
+    Mlir,
+}
+
+impl Format {
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Self::Spv => "spv",
+            Self::Spvasm => "spvasm",
+            Self::Mlir => "mlir",
+        }
+    }
+
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        [Self::Spv, Self::Spvasm, Self::Mlir]
+            .into_iter()
+            .find(|format| extension.eq_ignore_ascii_case(format.extension()))
+    }
+}
+
+/// One of the modules in a file.
+pub(crate) struct Located {
+    /// Where it starts, in a text file that holds several.
+    pub(crate) line: Option<usize>,
+    pub(crate) module: Module,
+}
+
+/// The files named, and the modules under the folders named, each folder's in order.
+pub(crate) fn module_paths(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            found.push(path.clone());
+            continue;
+        }
+        let before = found.len();
+        for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
+            let entry = entry.map_err(|error| Error::bad_file(path, error))?;
+            if !entry.path().is_dir() && Format::of(entry.path()).is_some() {
+                found.push(entry.into_path());
+            }
+        }
+        if found.len() == before {
+            return Err(Error::bad_file(path, "the folder holds no .spv, .spvasm or .mlir file"));
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn read_modules(path: &Path) -> Result<Vec<Located>> {
+    decode_modules(&read_bytes(path)?, path)
+}
+
+pub(crate) fn decode_modules(bytes: &[u8], path: &Path) -> Result<Vec<Located>> {
+    let format = Format::of(path).or(has_magic(bytes).then_some(Format::Spv)).ok_or_else(|| {
+        Error::bad_file(path, "not a SPIR-V binary, and not named .spvasm or .mlir")
+    })?;
+    let whole = |words| vec![Located { line: None, module: Module::Binary(words) }];
+    match format {
+        Format::Spv => Ok(whole(decode_binary(bytes, path)?)),
+        Format::Spvasm => {
+            let words = assembly::assemble(&decode_text(bytes, path)?);
+            Ok(whole(words.map_err(|error| Error::bad_file(path, error))?))
+        }
+        Format::Mlir => modules_in_text(&decode_text(bytes, path)?, path),
+    }
+}
+
+pub(crate) fn modules_in_text(text: &str, path: &Path) -> Result<Vec<Located>> {
+    let modules = mlir_text::modules_in(text);
+    if modules.is_empty() {
+        return Err(Error::bad_file(path, "the text holds no spirv.module"));
+    }
+    let several = modules.len() > 1;
+    let locate = |(line, text)| Located { line: several.then_some(line), module: Module::Text(text) };
+    Ok(modules.into_iter().map(locate).collect())
+}
+
+/// The module of a file that must hold exactly one.
+pub(crate) fn read_module(path: &Path) -> Result<Module> {
+    only_module(read_modules(path)?, path)
+}
+
+pub(crate) fn only_module(modules: Vec<Located>, path: &Path) -> Result<Module> {
+    match <[_; 1]>::try_from(modules) {
+        Ok([only]) => Ok(only.module),
+        Err(all) => Err(Error::bad_file(path, format!("the file holds {} modules, and this takes one", all.len()))),
+    }
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    read_limited(File::open(path).at(path)?, path)
+}
+
+pub(crate) fn read_limited(source: impl Read, path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).at(path)?;
+    match bytes.len() as u64 {
+        0 => Err(Error::bad_file(path, "the file is empty")),
+        1..=MAX_FILE_BYTES => Ok(bytes),
+        _ => Err(Error::bad_file(path, format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))),
+    }
+}
+
+fn has_magic(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) || bytes.starts_with(&MAGIC_NUMBER.to_be_bytes())
+}
+
+pub(crate) fn decode_binary(bytes: &[u8], path: &Path) -> Result<Vec<u32>> {
+    if !has_magic(bytes) {
+        return Err(Error::bad_file(path, "not a SPIR-V binary: it does not start with the magic number 0x07230203"));
+    }
+    if bytes.len() < HEADER_BYTES || !bytes.len().is_multiple_of(4) {
+        let problem = format!("truncated: {} bytes are not a header and whole 32-bit words", bytes.len());
+        return Err(Error::bad_file(path, problem));
+    }
+    let words = words_of(bytes);
+    let mut offset = HEADER_BYTES / 4;
+    while let Some(length) = words.get(offset).map(|word| (word >> 16) as usize).filter(|&length| length > 0) {
+        if offset + length > words.len() {
+            return Err(Error::bad_file(path, format!("truncated: the instruction at word {offset} runs past the end")));
+        }
+        offset += length;
+    }
+    Ok(words)
+}
+
+/// UTF-8, or what a byte-order mark announces.
+pub(crate) fn decode_text(bytes: &[u8], path: &Path) -> Result<String> {
+    if has_magic(bytes) {
+        return Err(Error::bad_file(path, "this is a SPIR-V binary, and text was expected"));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        return Err(Error::bad_file(path, "not text in UTF-8, nor in UTF-16 with a byte-order mark"));
+    }
+    Ok(text.into_owned())
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    decode_text(&read_bytes(path)?, path)
+}
+
+/// The field that every stored format starts with. It is read first, so that a newer file is
+/// refused for its version and not for a key.
+#[derive(serde::Deserialize)]
+pub(crate) struct Versioned {
+    format: u32,
+}
+
+impl Versioned {
+    pub(crate) fn check(&self, newest: u32, path: &Path) -> Result<()> {
+        if (1..=newest).contains(&self.format) {
+            return Ok(());
+        }
+        Err(Error::UnknownFormat { path: path.to_owned(), found: self.format, newest })
+    }
+}
+
+pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, newest_format: u32, path: &Path) -> Result<T> {
+    let bad = |error: toml::de::Error| Error::bad_file(path, error);
+    toml::from_str::<Versioned>(text).map_err(bad)?.check(newest_format, path)?;
+    toml::from_str(text).map_err(bad)
+}
+
+/// What the names of half-written files start with.
+pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
+
+/// After this returns the file is on disk; until then, the old one is.
+pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+pub(crate) fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    // Renaming over a device or a link, such as /dev/stdout, would replace it.
+    if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        return fs::write(path, bytes).at(path);
+    }
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let mut file = tempfile::Builder::new()
+        .prefix(PARTIAL_PREFIX)
+        .permissions(fs::Permissions::from_mode(mode))
+        .tempfile_in(folder.unwrap_or(Path::new(".")))
+        .at(path)?;
+    file.as_file_mut().write_all(bytes).at(path)?;
+    file.as_file().sync_data().at(path)?;
+    file.persist(path).map_err(|error| error.error).at(path)?;
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Trips that start from a binary.
+
+use super::output::{self, Assessment};
+use super::{Defect, Reference, Subject, Trial, verdict_of_assessment, verdict_of_step};
+use crate::error::Result;
+use crate::module::{Module, parse_one};
+use crate::process::Runner;
+use crate::target::Step;
+use crate::verdict::{Fault, Kind, Stage, Verdict};
+
+/// A module between the deserializer and the serializer.
+struct Halfway<'a> {
+    index: usize,
+    reference: &'a Reference,
+    binary: Module,
+    text: Module,
+}
+
+fn binaries_of(cases: &[(usize, &Reference)]) -> Vec<Module> {
+    cases.iter().map(|(_, reference)| Module::Binary(reference.words.clone())).collect()
+}
+
+impl Trial<'_> {
+    pub(super) fn translate(&mut self, cases: &[(usize, &Reference)], runner: &mut Runner) -> Result<()> {
+        let inputs = binaries_of(cases);
+        let steps = self.run(Stage::Translate, &inputs.iter().collect::<Vec<_>>(), runner)?;
+        for ((&(index, reference), input), step) in cases.iter().zip(&inputs).zip(steps) {
+            runner.check_interrupt()?;
+            self.verdicts[index] = match &step {
+                Step::Produced(_) if self.stops_after(Stage::Translate) => None,
+                Step::Produced(Module::Binary(output)) => {
+                    let assessment = self.assess(reference, output);
+                    Some(verdict_of_assessment(assessment, output, |fault| fault.at(Stage::Translate, input)))
+                }
+                step => verdict_of_step(step, Stage::Translate, input),
+            };
+        }
+        Ok(())
+    }
+
+    /// Deserializes, then serializes.
+    pub(super) fn through_text(&mut self, cases: &[(usize, &Reference)], runner: &mut Runner) -> Result<()> {
+        let inputs = binaries_of(cases);
+        let steps = self.run(Stage::Deserialize, &inputs.iter().collect::<Vec<_>>(), runner)?;
+        let mut halfway = Vec::new();
+        for ((&(index, reference), binary), step) in cases.iter().zip(inputs).zip(steps) {
+            match step {
+                Step::Produced(text) => halfway.push(Halfway { index, reference, binary, text }),
+                step => self.verdicts[index] = verdict_of_step(&step, Stage::Deserialize, &binary),
+            }
+        }
+        if self.stops_after(Stage::Deserialize) {
+            return Ok(());
+        }
+        let texts: Vec<&Module> = halfway.iter().map(|case| &case.text).collect();
+        let steps = self.run(Stage::Serialize, &texts, runner)?;
+        let unreadable = self.unreadable(&texts, &steps, runner)?;
+        for ((case, step), unreadable) in halfway.iter().zip(&steps).zip(unreadable) {
+            runner.check_interrupt()?;
+            let Module::Text(text) = &case.text else { continue };
+            let mut verdict = match step {
+                Step::Produced(_) if self.focus.is_some_and(|focus| !focus.kind.has_output()) => None,
+                Step::Produced(Module::Binary(output)) => {
+                    let assessment = self.assess(case.reference, output);
+                    Some(verdict_of_assessment(assessment, output, |fault| {
+                        let stage = self.guilty_stage(&fault, case.reference, text);
+                        fault.at(stage, &case.binary)
+                    }))
+                }
+                step if unreadable => verdict_of_step(step, Stage::Reparse, &case.binary),
+                step => verdict_of_step(step, Stage::Serialize, &case.binary),
+            };
+            if let Some(Verdict::Finding(failure)) = &mut verdict {
+                failure.intermediate = Some(text.clone());
+            }
+            self.verdicts[case.index] = verdict;
+        }
+        Ok(())
+    }
+
+    /// For each step of the serializer, whether it failed while still reading its text.
+    pub(super) fn unreadable(&self, texts: &[&Module], steps: &[Step], runner: &mut Runner) -> Result<Vec<bool>> {
+        if let Some(focus) = self.focus {
+            // The same message comes from the same stage, and no other message matters.
+            return Ok(vec![focus.signature.stage == Stage::Reparse; steps.len()]);
+        }
+        let failed: Vec<usize> = (0..steps.len()).filter(|&at| steps[at].fault().is_some()).collect();
+        let texts: Vec<&Module> = failed.iter().map(|&at| texts[at]).collect();
+        let mut unreadable = vec![false; steps.len()];
+        for (at, step) in failed.into_iter().zip(self.run(Stage::Reparse, &texts, runner)?) {
+            unreadable[at] = !matches!(step, Step::Accepted);
+        }
+        Ok(unreadable)
+    }
+
+    /// The deserializer is to blame if our own serializer finds the same fault in its text.
+    fn guilty_stage(&self, fault: &Fault, reference: &Reference, text: &str) -> Stage {
+        if parse_one(text).is_err() {
+            return Stage::Serialize;
+        }
+        let already_there = match Subject::new(Module::Text(text.to_owned())).reference {
+            Err(Defect::IllFormed(_) | Defect::Invalid(_)) => fault.kind == Kind::InvalidOutput,
+            Ok(ours) => match output::assess(reference, &ours.words, self.judge.expectation, Some(fault.kind)) {
+                Assessment::Faulty(also) => also.signature == fault.signature,
+                Assessment::Passed(_) | Assessment::Inconclusive(_) => false,
+            },
+        };
+        if already_there { Stage::Deserialize } else { Stage::Serialize }
+    }
+}

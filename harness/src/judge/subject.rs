@@ -1,0 +1,130 @@
+//! A module on its way to a target, with what is known of it beforehand.
+
+use std::cell::OnceCell;
+
+use spvtrip_dialect as dialect;
+use spvtrip_oracles::execution::{self, Inputs, Outputs, Stop};
+use spvtrip_oracles::validator::{self, Environment};
+
+use crate::diagnostics::one_line;
+use crate::module::{Module, parse_one};
+
+/// How many sets of buffers are tried when looking for a difference in results.
+pub(crate) const INPUT_SEEDS: usize = 16;
+
+pub(crate) struct Subject {
+    pub(crate) input: Module,
+    pub(crate) reference: Result<Reference, Defect>,
+}
+
+/// Why a module is no fair test of a target.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Defect {
+    /// Text that our parser, verifier or serializer refuses.
+    #[error("{0}")]
+    IllFormed(String),
+    /// A binary that the validator refuses, or text that stands for one.
+    #[error("not valid SPIR-V: {0}")]
+    Invalid(String),
+}
+
+/// The valid binary that a target's output is held against.
+pub(crate) struct Reference {
+    pub(crate) words: Vec<u32>,
+    pub(crate) environment: Environment,
+    stored: Vec<Run>,
+    seeded: [OnceCell<Vec<Run>>; INPUT_SEEDS],
+}
+
+/// What the interpreter made of one entry point on one set of buffers.
+pub(crate) struct Run {
+    pub(crate) inputs: Inputs,
+    pub(crate) result: Result<Outputs, Stop>,
+}
+
+impl Subject {
+    pub(crate) fn new(input: Module) -> Self {
+        let words = match &input {
+            Module::Binary(words) => Ok(words.clone()),
+            Module::Text(text) => serialize_verified(text).map_err(|error| Defect::IllFormed(one_line(&error.to_string()))),
+        };
+        let reference = words.and_then(|words| match validator::environment_of(&words) {
+            Ok(environment) => Ok(Reference::new(words, environment)),
+            Err(invalid) => Err(Defect::Invalid(one_line(&invalid.message))),
+        });
+        Self { input, reference }
+    }
+
+    /// For words that the validator has just accepted.
+    pub(super) fn of_valid(words: Vec<u32>, environment: Environment) -> Self {
+        Self {
+            input: Module::Binary(words.clone()),
+            reference: Ok(Reference::new(words, environment)),
+        }
+    }
+
+    /// Tries stored buffers before any seeded ones.
+    pub(crate) fn with_buffers(mut self, buffers: Option<&Inputs>) -> Self {
+        if let (Ok(reference), Some(inputs)) = (&mut self.reference, buffers) {
+            reference.stored = vec![reference.run(inputs.clone())];
+        }
+        self
+    }
+}
+
+fn serialize_verified(text: &str) -> Result<Vec<u32>, Box<dyn std::error::Error>> {
+    let module = parse_one(text)?;
+    dialect::verify(&module)?;
+    Ok(dialect::serialize(&module)?)
+}
+
+impl Reference {
+    fn new(words: Vec<u32>, environment: Environment) -> Self {
+        Self {
+            words,
+            environment,
+            stored: Vec::new(),
+            seeded: Default::default(),
+        }
+    }
+
+    fn run(&self, inputs: Inputs) -> Run {
+        Run {
+            result: execution::interpret(&self.words, &inputs),
+            inputs,
+        }
+    }
+
+    /// The runs on the first `seeds` sets of buffers, each made when first asked for. None if the
+    /// module has no compute entry point.
+    pub(crate) fn runs(&self, seeds: usize) -> impl Iterator<Item = &Run> {
+        let seeded = (self.seeded.iter().zip(0..)).take(seeds).flat_map(|(cell, seed)| {
+            cell.get_or_init(|| {
+                let inputs = execution::seeded_inputs(&self.words, seed).unwrap_or_default();
+                inputs.into_iter().map(|inputs| self.run(inputs)).collect()
+            })
+        });
+        self.stored.iter().chain(seeded)
+    }
+
+    /// The runs that ended, with no undefined behaviour.
+    pub(crate) fn defined_runs(&self, seeds: usize) -> impl Iterator<Item = (&Inputs, &Outputs)> {
+        // Running out of fuel is slow, and other buffers seldom cure it twice running.
+        let mut starved = 0;
+        self.runs(seeds)
+            .take_while(move |run| {
+                starved += usize::from(matches!(run.result, Err(Stop::OutOfFuel)));
+                starved <= 4 && !matches!(run.result, Err(Stop::Unsupported(..)))
+            })
+            .filter_map(|run| Some((&run.inputs, run.result.as_ref().ok()?)))
+    }
+
+    /// Why the module is undefined or endless on its first buffers, if it is.
+    pub(crate) fn misbehaviour(&self) -> Option<String> {
+        self.runs(1).find_map(|run| match &run.result {
+            Ok(outputs) if !outputs.is_defined() => Some("stores an undefined value".to_owned()),
+            Err(stop @ (Stop::Undefined(..) | Stop::OutOfFuel)) => Some(format!("stops with {stop}")),
+            _ => None,
+        })
+    }
+}

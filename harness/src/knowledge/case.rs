@@ -1,0 +1,128 @@
+//! `case.toml`: the manifest of a corpus case, of a known issue and of a finding's folder alike.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use spvtrip_oracles::execution::Inputs;
+
+use crate::error::{Error, Result};
+use crate::files;
+use crate::target::Expectation;
+use crate::verdict::{Kind, Signature, Stage};
+
+pub(crate) const MANIFEST: &str = "case.toml";
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Manifest {
+    pub(crate) format: u32,
+    pub(crate) summary: String,
+    /// The file, in the same folder, that the target is given.
+    pub(crate) input: String,
+    /// The JSON file with the buffers that show a wrong result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) buffers: Option<String>,
+    /// Where the case came from. Replay never uses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<String>,
+    #[serde(default, rename = "expect")]
+    pub(crate) expectations: Vec<Expected>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ExpectedVerdict {
+    Pass,
+    Finding,
+    Unsupported,
+    InvalidInput,
+}
+
+/// What some versions of one target do with the case.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Expected {
+    pub(crate) target: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) versions: Vec<String>,
+    /// Only where the target is not held to its usual standard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held_to: Option<Expectation>,
+    pub(crate) verdict: ExpectedVerdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) kind: Option<Kind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stage: Option<Stage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) signature: Option<String>,
+    /// The features that a module needs, all of them, to meet this fault. Steering turns off the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) triggers: Vec<String>,
+    /// The tool does not fail on every run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) flaky: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) upstream: Option<String>,
+    /// How the same cause shows in other modules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) also: Vec<Symptom>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Symptom {
+    pub(crate) kind: Kind,
+    pub(crate) stage: Stage,
+    pub(crate) signature: String,
+}
+
+impl Symptom {
+    pub(crate) fn matches(&self, signature: &Signature) -> bool {
+        let silent = |kind| matches!(kind, Kind::Changed | Kind::WrongResult);
+        let same_kind = self.kind == signature.kind || silent(self.kind) && silent(signature.kind);
+        same_kind && self.stage == signature.stage && self.signature == signature.text
+    }
+}
+
+impl Expected {
+    /// The symptom of the case's own input, if it names one in full.
+    pub(crate) fn symptom(&self) -> Option<Symptom> {
+        Some(Symptom { kind: self.kind?, stage: self.stage?, signature: self.signature.clone()? })
+    }
+}
+
+impl Manifest {
+    pub(crate) fn parse(text: &str, path: &Path) -> Result<Self> {
+        files::parse_toml(text, FORMAT, path)
+    }
+
+    pub(crate) fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(MANIFEST);
+        Self::parse(&files::read_text(&path)?, &path)
+    }
+
+    pub(crate) fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(MANIFEST);
+        let text = toml::to_string(self).map_err(|error| Error::bad_file(&path, error))?;
+        files::write_whole(&path, text.as_bytes())
+    }
+
+    pub(crate) fn read_buffers(&self, folder: &Path) -> Result<Option<Inputs>> {
+        let Some(name) = &self.buffers else { return Ok(None) };
+        let path = folder.join(name);
+        serde_json::from_str(&files::read_text(&path)?).map_err(|error| Error::bad_file(&path, error))
+    }
+}
+
+/// The buffers that are stored with `file`, if it is the input of a case.
+pub(crate) fn buffers_beside(file: &Path) -> Result<Option<Inputs>> {
+    match file.parent().filter(|folder| folder.join(MANIFEST).is_file()) {
+        Some(folder) => {
+            let manifest = Manifest::read(folder)?;
+            let is_input = Path::new(&manifest.input).file_stem() == file.file_stem();
+            if is_input { manifest.read_buffers(folder) } else { Ok(None) }
+        }
+        None => Ok(None),
+    }
+}

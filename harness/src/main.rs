@@ -1,0 +1,5 @@
+//! The `spvtrip` program.
+
+fn main() -> std::process::ExitCode {
+    spvtrip::main(Vec::new())
+}

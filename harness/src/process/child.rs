@@ -1,0 +1,240 @@
+//! One child process, in a group of its own, watched for time, memory and output.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use super::janitor::Janitor;
+use super::{Patience, Runner};
+use crate::error::{Error, Result};
+
+/// Output past these sizes is read and dropped.
+const STDOUT_LIMIT: usize = 256 << 20;
+const STDERR_LIMIT: usize = 8 << 20;
+/// How often limits are looked at.
+const TICK: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    OutOfMemory,
+}
+
+impl Ending {
+    /// How the process died, if it did. A shell passes a signal on as 128 plus its number.
+    pub(crate) fn death(self) -> Option<String> {
+        let signal = match self {
+            Self::OutOfMemory => return Some("memory limit exceeded".to_owned()),
+            Self::Signalled(signal) => signal,
+            Self::Exited(code @ 129..=159) => code - 128,
+            Self::Exited(_) | Self::TimedOut => return None,
+        };
+        Some(Signal::try_from(signal).map_or_else(|_| format!("signal {signal}"), |s| s.to_string()))
+    }
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Self {
+        match status.signal() {
+            Some(signal) => Self::Signalled(signal),
+            None => Self::Exited(status.code().unwrap_or_default()),
+        }
+    }
+}
+
+pub(crate) struct Finished {
+    pub(crate) ending: Ending,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: String,
+}
+
+struct Stream {
+    pipe: Option<File>,
+    kept: Vec<u8>,
+    limit: usize,
+}
+
+impl Stream {
+    fn new(pipe: Option<impl Into<OwnedFd>>, limit: usize) -> Self {
+        Self {
+            pipe: pipe.map(|pipe| File::from(pipe.into())),
+            kept: Vec::new(),
+            limit,
+        }
+    }
+
+    fn read_once(&mut self, buffer: &mut [u8]) {
+        let Some(pipe) = &mut self.pipe else { return };
+        match pipe.read(buffer) {
+            Ok(0) | Err(_) => self.pipe = None,
+            Ok(count) => {
+                let room = self.limit - self.kept.len();
+                self.kept.extend_from_slice(&buffer[..count.min(room)]);
+            }
+        }
+    }
+}
+
+pub(super) struct Child {
+    process: std::process::Child,
+    streams: [Stream; 2],
+    buffer: Vec<u8>,
+    janitor: Arc<Janitor>,
+}
+
+impl Child {
+    pub(super) fn spawn(command: &mut Command, janitor: &Arc<Janitor>) -> Result<Self> {
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .map_err(|error| Error::unusable(command.get_program().display(), error))?;
+        janitor.watch(process.id());
+        Ok(Self {
+            streams: [
+                Stream::new(process.stdout.take(), STDOUT_LIMIT),
+                Stream::new(process.stderr.take(), STDERR_LIMIT),
+            ],
+            process,
+            buffer: vec![0; 1 << 16],
+            janitor: Arc::clone(janitor),
+        })
+    }
+
+    pub(super) fn stdin(&mut self) -> Option<&mut ChildStdin> {
+        self.process.stdin.as_mut()
+    }
+
+    /// Collects output until the process ends or breaks a limit, or, with `None`, until `enough`
+    /// accepts its stdout.
+    pub(super) fn wait(
+        &mut self,
+        runner: &Runner,
+        patience: Patience,
+        enough: impl Fn(&[u8]) -> bool,
+    ) -> Result<Option<Ending>> {
+        let started = Instant::now();
+        let (mut last_output, mut last_look) = (started, started);
+        let mut nap = Duration::from_micros(50);
+        loop {
+            let kept = self.kept_bytes();
+            let closed = self.streams.iter().all(|stream| stream.pipe.is_none());
+            if closed {
+                std::thread::sleep(nap);
+                nap = TICK.min(nap * 2);
+            } else {
+                self.read_ready(TICK);
+            }
+            if enough(&self.streams[0].kept) {
+                return Ok(None);
+            }
+            let now = Instant::now();
+            if self.kept_bytes() > kept {
+                last_output = now;
+            }
+            if !closed && now - last_look < TICK {
+                continue;
+            }
+            last_look = now;
+            runner.check_interrupt()?;
+            if let Ok(Some(status)) = self.process.try_wait() {
+                return self.exited(status.into(), runner).map(Some);
+            }
+            if now - last_output > patience.idle || now - started > patience.total {
+                return Ok(Some(Ending::TimedOut));
+            }
+            if now - started >= TICK && resident_bytes(self.process.id()) > runner.limits.memory {
+                return Ok(Some(Ending::OutOfMemory));
+            }
+        }
+    }
+
+    fn exited(&mut self, ending: Ending, runner: &Runner) -> Result<Ending> {
+        // Its own children may still hold the pipes open, and write to them.
+        self.kill_group();
+        let started = Instant::now();
+        while self.read_ready(Duration::ZERO) && started.elapsed() < 10 * TICK {}
+        // A scheduler signals every process of a job, and ours may hear of it last.
+        if ending == Ending::Signalled(Signal::SIGTERM as i32) {
+            std::thread::sleep(4 * TICK);
+            runner.check_interrupt()?;
+        }
+        Ok(ending)
+    }
+
+    /// Reads once from each pipe that is ready within `timeout`, and says whether any was.
+    fn read_ready(&mut self, timeout: Duration) -> bool {
+        let (open, mut polled): (Vec<usize>, Vec<PollFd>) = (self.streams.iter().enumerate())
+            .filter_map(|(index, stream)| Some((index, stream.pipe.as_ref()?)))
+            .map(|(index, pipe)| (index, PollFd::new(pipe.as_fd(), PollFlags::POLLIN)))
+            .unzip();
+        let timeout = PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX);
+        if poll(&mut polled, timeout).is_err() {
+            return true;
+        }
+        let ready: Vec<usize> = (open.into_iter().zip(polled))
+            .filter_map(|(index, polled)| polled.any().unwrap_or(true).then_some(index))
+            .collect();
+        for &index in &ready {
+            self.streams[index].read_once(&mut self.buffer);
+        }
+        !ready.is_empty()
+    }
+
+    fn kept_bytes(&self) -> usize {
+        self.streams.iter().map(|stream| stream.kept.len()).sum()
+    }
+
+    /// Hands over stdout so far, and forgets stderr.
+    pub(super) fn take_stdout(&mut self) -> Vec<u8> {
+        self.streams[1].kept.clear();
+        std::mem::take(&mut self.streams[0].kept)
+    }
+
+    pub(super) fn finish(mut self, ending: Ending) -> Finished {
+        Finished {
+            ending,
+            stderr: String::from_utf8_lossy(&self.streams[1].kept).into_owned(),
+            stdout: self.take_stdout(),
+        }
+    }
+
+    fn kill_group(&self) {
+        // Fails only when the group is gone already.
+        let _ = killpg(Pid::from_raw(self.process.id().cast_signed()), Signal::SIGKILL);
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if let Ok(None) = self.process.try_wait() {
+            self.kill_group();
+            let _ = self.process.wait();
+        }
+        self.janitor.forget(self.process.id());
+    }
+}
+
+/// Resident memory of a process and its descendants; zero once it is gone.
+fn resident_bytes(pid: u32) -> u64 {
+    let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let kibibytes: u64 = (read("status").lines())
+        .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
+        .unwrap_or_default();
+    let descendants: u64 = (read(&format!("task/{pid}/children")).split_whitespace())
+        .filter_map(|child| child.parse().ok())
+        .map(resident_bytes)
+        .sum();
+    (kibibytes << 10) + descendants
+}

@@ -1,0 +1,176 @@
+//! Runs other processes so that nothing they do can cost more than one case.
+
+mod child;
+pub(crate) mod janitor;
+pub(crate) mod worker;
+
+use std::collections::HashMap;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use self::child::Child;
+pub(crate) use self::child::{Ending, Finished};
+use self::janitor::Janitor;
+use self::worker::Worker;
+use crate::error::{At, Error, Result};
+
+/// Set in the copies of this program that serve as workers and as the janitor.
+const ROLE_VARIABLE: &str = "SPVTRIP_ROLE";
+
+pub(crate) fn role() -> Option<String> {
+    std::env::var(ROLE_VARIABLE).ok()
+}
+
+/// What one case may cost a target.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) timeout: Duration,
+    /// Resident bytes, over a process and its children. Address space is not capped, because
+    /// sanitizers and GPU drivers reserve terabytes of it.
+    pub(crate) memory: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(5),
+            memory: 2 << 30,
+        }
+    }
+}
+
+impl Limits {
+    /// The timeout is given again for every 64 KiB of input, so that a large module is not called a hang.
+    pub(crate) fn timeout_for(&self, input_bytes: usize) -> Duration {
+        let allowances = u32::try_from(1 + (input_bytes >> 16)).unwrap_or(u32::MAX);
+        self.timeout.saturating_mul(allowances)
+    }
+}
+
+/// What all the threads of one command share.
+pub(crate) struct Supervisor {
+    limits: Limits,
+    stop: Arc<AtomicBool>,
+    scratch: TempDir,
+    janitor: Arc<Janitor>,
+}
+
+impl Supervisor {
+    pub(crate) fn new(limits: Limits) -> Result<Self> {
+        let scratch = tempfile::Builder::new()
+            .prefix("spvtrip-")
+            .tempdir()
+            .at(std::env::temp_dir())?;
+        Ok(Self {
+            limits,
+            stop: Arc::default(),
+            janitor: Arc::new(Janitor::start(scratch.path())?),
+            scratch,
+        })
+    }
+
+    /// Makes Ctrl-C and SIGTERM stop the work in hand, so that the command can close in order.
+    pub(crate) fn stop_on_signals(&self) {
+        use signal_hook::consts::{SIGINT, SIGTERM};
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&self.stop))
+                .expect("both signals can be handled");
+        }
+    }
+
+    pub(crate) fn stop(&self) {
+        self.stop.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn runner(&self) -> Result<Runner<'_>> {
+        Ok(Runner {
+            supervisor: self,
+            limits: self.limits,
+            deadline: None,
+            workers: HashMap::new(),
+            scratch: tempfile::tempdir_in(self.scratch.path()).at(self.scratch.path())?,
+        })
+    }
+}
+
+/// One thread's workers and scratch folder.
+pub(crate) struct Runner<'a> {
+    supervisor: &'a Supervisor,
+    pub(crate) limits: Limits,
+    /// Past this, work ends with [`Error::Interrupted`].
+    pub(crate) deadline: Option<Instant>,
+    workers: HashMap<String, Worker>,
+    scratch: TempDir,
+}
+
+/// How long a launch may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    /// Without new output.
+    pub(crate) idle: Duration,
+    pub(crate) total: Duration,
+}
+
+impl Patience {
+    pub(crate) fn fixed(total: Duration) -> Self {
+        Self { idle: total, total }
+    }
+}
+
+impl Runner<'_> {
+    pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
+        let overdue = self.deadline.is_some_and(|at| Instant::now() >= at);
+        if overdue || self.supervisor.is_stopped() {
+            return Err(Error::Interrupted);
+        }
+        Ok(())
+    }
+
+    /// Runs `command` to its end, or to a limit.
+    pub(crate) fn launch(
+        &self,
+        command: &mut Command,
+        stdin: &[u8],
+        patience: Patience,
+    ) -> Result<Finished> {
+        self.check_interrupt()?;
+        let stdin = if stdin.is_empty() {
+            Stdio::null()
+        } else {
+            file_holding(stdin, self.scratch.path()).at(self.scratch.path())?
+        };
+        command.stdin(stdin).env("TMPDIR", self.scratch.path());
+        let mut child = Child::spawn(command, &self.supervisor.janitor)?;
+        let ending = child.wait(self, patience, |_| false)?;
+        Ok(child.finish(ending.expect("only an ending stops this wait")))
+    }
+}
+
+/// A file rather than a pipe, so that a tool that never reads cannot block us.
+fn file_holding(bytes: &[u8], folder: &Path) -> std::io::Result<Stdio> {
+    let mut file = tempfile::tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+/// This program, to be started in another role.
+fn own_program(role: &str) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe().at("the running program")?);
+    command.env(ROLE_VARIABLE, role);
+    Ok(command)
+}

@@ -1,0 +1,81 @@
+//! Turns the names given to `--target` into tools.
+
+use std::sync::Arc;
+
+use super::command::CommandTool;
+use super::library::Library;
+use super::mlir::Mlir;
+use super::{Target, Tool, builtin, naga::Naga, spirt::Spirt};
+use crate::error::{Error, Result};
+use crate::gpu::{self, Driver};
+use crate::process::Runner;
+
+/// Programs that are looked for on PATH when no target is named.
+const PROGRAMS: [&str; 2] = ["mlir", "spirv-opt"];
+
+pub(crate) struct Registry {
+    libraries: Vec<Arc<Library>>,
+    /// The adapter that the `driver` target opens.
+    pub(crate) adapter: Option<String>,
+}
+
+/// The tools to run, and why any default one is not among them.
+pub(crate) struct Selection {
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) left_out: Vec<String>,
+}
+
+impl Registry {
+    /// `own` are the targets of a program that embeds spvtrip.
+    pub(crate) fn new(own: Vec<Box<dyn Target>>) -> Self {
+        let mut libraries = vec![builtin::library(), Library::of(Box::new(Naga)), Library::of(Box::new(Spirt))];
+        for target in own {
+            libraries.retain(|library| library.identity().name != target.name());
+            libraries.push(Library::of(target));
+        }
+        Self { libraries, adapter: None }
+    }
+
+    pub(crate) fn library(&self, name: &str) -> Option<&Arc<Library>> {
+        self.libraries.iter().find(|library| library.identity().name == name)
+    }
+
+    pub(crate) fn default_names(&self) -> impl Iterator<Item = &str> {
+        let libraries = self.libraries.iter().map(|library| library.identity().name.as_str());
+        libraries.chain(PROGRAMS)
+    }
+
+    pub(crate) fn open(&self, name: &str, runner: &mut Runner) -> Result<Arc<dyn Tool>> {
+        if let Some(library) = self.library(name) {
+            return Ok(library.clone());
+        }
+        Ok(match name.split_once(':') {
+            Some(("mlir", program)) => Arc::new(Mlir::open(program, runner)?),
+            Some(("cmd", line)) => Arc::new(CommandTool::of_line(name, line)?),
+            None if name == "mlir" => Arc::new(Mlir::newest(runner)?),
+            None if name == "spirv-opt" => Arc::new(CommandTool::spirv_opt(runner)?),
+            None if name == gpu::TARGET_NAME => Arc::new(Driver::open(self.adapter.as_deref(), runner)?),
+            _ => {
+                let others = [gpu::TARGET_NAME, "mlir:PROGRAM", "cmd:COMMAND"];
+                return Err(Error::unknown_name("target", name, self.default_names().chain(others)));
+            }
+        })
+    }
+
+    /// The named targets, each once; with no name, every one that is present.
+    pub(crate) fn select(&self, names: &[String], runner: &mut Runner) -> Result<Selection> {
+        let mut selection = Selection { tools: Vec::new(), left_out: Vec::new() };
+        for (position, name) in names.iter().enumerate() {
+            if !names[..position].contains(name) {
+                selection.tools.push(self.open(name, runner)?);
+            }
+        }
+        for name in self.default_names().filter(|_| names.is_empty()) {
+            match self.open(name, runner) {
+                Ok(tool) => selection.tools.push(tool),
+                Err(error) => selection.left_out.push(format!("target {name}: {error}")),
+            }
+        }
+        Ok(selection)
+    }
+}

@@ -1,0 +1,100 @@
+//! One bucket: a cause, its best reproducer, and what reruns said of it.
+
+use serde::{Deserialize, Serialize};
+use spvtrip_generators::FeatureSet;
+
+use crate::campaign::state::TargetRecord;
+use crate::knowledge::by_name;
+use crate::verdict::{Failure, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Reduction {
+    NotTried,
+    /// Time ran out, or the fault would not show reliably.
+    Partial,
+    Finished,
+}
+
+/// How often the reproducer failed again, each time in a process of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Reruns {
+    pub(crate) failed: u32,
+    pub(crate) total: u32,
+}
+
+impl Reruns {
+    pub(crate) fn is_flaky(self) -> bool {
+        self.failed < self.total
+    }
+}
+
+/// What one installed version of the tool does with the reproducer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct VersionResult {
+    pub(crate) version: String,
+    /// As `check --json` names it.
+    pub(crate) verdict: String,
+    pub(crate) kind: Option<Kind>,
+    pub(crate) detail: Option<String>,
+    pub(crate) same_fault: bool,
+    /// It has the fault, and the version before it passes.
+    pub(crate) regression: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    /// The same for one target and signature in every campaign.
+    pub(crate) id: String,
+    pub(crate) target: TargetRecord,
+    /// The GPU driver's fault, met while testing something else.
+    pub(crate) is_driver_fault: bool,
+    /// The name of the known issue that it is.
+    pub(crate) known: Option<String>,
+    pub(crate) upstream: Option<String>,
+    pub(crate) hits: u64,
+    /// The case that the reproducer came from, and when the bucket's first hit was counted.
+    pub(crate) case: u64,
+    pub(crate) second: f64,
+    pub(crate) failure: Failure,
+    pub(crate) instructions: usize,
+    pub(crate) instructions_as_found: usize,
+    pub(crate) reduction: Reduction,
+    /// What every reproducer of this bucket has in common.
+    #[serde(with = "by_name")]
+    pub(crate) features: FeatureSet,
+    pub(crate) reruns: Reruns,
+    /// Oldest first; empty for a tool with one version.
+    pub(crate) versions: Vec<VersionResult>,
+    /// For a wrong result: whether a driver, too, computes something else after the trip.
+    pub(crate) gpu_confirms: Option<bool>,
+}
+
+impl Finding {
+    pub(crate) fn is_new(&self) -> bool {
+        self.known.is_none() && !self.is_driver_fault
+    }
+
+    pub(crate) fn is_reduced(&self) -> bool {
+        self.reduction == Reduction::Finished
+    }
+
+    /// Relative to the campaign's folder, as is [`Self::reproducer`].
+    pub(crate) fn folder(&self) -> String {
+        let parent = if self.is_driver_fault { "driver-faults" } else { "findings" };
+        format!("{parent}/{}", self.id)
+    }
+
+    pub(crate) fn reproducer(&self) -> String {
+        format!("{}/{}", self.folder(), self.input_name())
+    }
+
+    pub(crate) fn input_name(&self) -> String {
+        format!("input.{}", self.failure.input.extension())
+    }
+
+    /// Lower is the better reproducer: a wrong result before a mere change, then a reliable one, then a small one.
+    pub(super) fn rank(&self) -> impl Ord + use<> {
+        (self.failure.kind != Kind::WrongResult, self.reruns.is_flaky(), self.instructions, self.case)
+    }
+}

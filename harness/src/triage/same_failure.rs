@@ -1,0 +1,145 @@
+//! The reducer's question: is this smaller module still a fair test, and does it fail in the same way?
+
+use std::time::Instant;
+
+use spvtrip_dialect::Syntax;
+use spvtrip_generators::FeatureSet;
+
+use super::finding::Reduction;
+use crate::error::{Error, Result};
+use crate::judge::{Defect, Focus, Judge, Subject};
+use crate::module::Module;
+use crate::process::Runner;
+use crate::reduce::{Predicate, reduce};
+use crate::target::Route;
+use crate::verdict::{Failure, Kind, Verdict};
+
+/// What a reduction works on, besides the failure.
+pub(crate) struct Reducing<'a> {
+    pub(crate) judge: &'a Judge,
+    pub(crate) deadline: Instant,
+    /// Refuses candidates that would turn the failure into another one with the same signature.
+    pub(crate) would_drift: &'a dyn Fn(&FeatureSet) -> bool,
+    /// Given each new best.
+    pub(crate) save: &'a mut dyn FnMut(&Failure) -> Result<()>,
+}
+
+/// How fair a test the original was. No candidate may be less so.
+#[derive(Clone, Copy)]
+struct Fairness {
+    well_formed: bool,
+    valid: bool,
+    vulkan: bool,
+    defined: bool,
+}
+
+impl Fairness {
+    fn of(subject: &Subject) -> Self {
+        let reference = subject.reference.as_ref();
+        Self {
+            well_formed: !matches!(reference, Err(Defect::IllFormed(_))),
+            valid: reference.is_ok(),
+            vulkan: reference.is_ok_and(|reference| reference.environment.is_vulkan()),
+            defined: reference.is_ok_and(|reference| reference.misbehaviour().is_none()),
+        }
+    }
+
+    fn is_kept_by(self, subject: &Subject) -> bool {
+        let theirs = Self::of(subject);
+        (theirs.well_formed || !self.well_formed)
+            && (theirs.valid || !self.valid)
+            && (theirs.vulkan || !self.vulkan)
+            && (theirs.defined || !self.defined)
+    }
+}
+
+struct SameFailure<'a, 'b, 'c> {
+    reducing: Reducing<'a>,
+    runner: &'b mut Runner<'c>,
+    fairness: Fairness,
+    best: Failure,
+    /// The evidence of the candidates that failed since the last new best.
+    failed: Vec<Failure>,
+    error: Option<Error>,
+}
+
+impl Reducing<'_> {
+    /// The smallest module found that fails as `failure` does. A signal ends the search, not the result.
+    pub(crate) fn run(self, failure: &Failure, runner: &mut Runner) -> Result<(Failure, Reduction)> {
+        let syntax = match self.judge.tool.route() {
+            Route::Dialect(syntax) => syntax,
+            Route::Translate | Route::Driver => Syntax::Extended,
+        };
+        let deadline = self.deadline;
+        let outer_deadline = runner.deadline.replace(deadline);
+        let mut predicate = SameFailure {
+            reducing: self,
+            runner,
+            fairness: Fairness::of(&Subject::new(failure.input.clone())),
+            best: failure.clone(),
+            failed: Vec::new(),
+            error: None,
+        };
+        let reduced = reduce(&failure.input, syntax, deadline, &mut predicate);
+        predicate.runner.deadline = outer_deadline;
+        match predicate.error {
+            None if reduced.finished => Ok((predicate.best, Reduction::Finished)),
+            None | Some(Error::Interrupted) => Ok((predicate.best, Reduction::Partial)),
+            Some(error) => Err(error),
+        }
+    }
+}
+
+impl SameFailure<'_, '_, '_> {
+    fn try_all(&mut self, candidates: &[Module]) -> Result<Vec<Option<bool>>> {
+        let mut fair = Vec::new();
+        for (index, candidate) in candidates.iter().enumerate() {
+            self.runner.check_interrupt()?;
+            let subject = Subject::new(candidate.clone());
+            if self.fairness.is_kept_by(&subject) && !(self.reducing.would_drift)(&candidate.features()) {
+                fair.push((index, subject));
+            }
+        }
+        let subjects: Vec<&Subject> = fair.iter().map(|(_, subject)| subject).collect();
+        let focus = Focus { kind: self.best.kind, signature: &self.best.signature };
+        let verdicts = self.reducing.judge.focused_verdicts(&subjects, Some(focus), self.runner)?;
+        let mut answers = vec![Some(false); candidates.len()];
+        for ((index, _), verdict) in fair.iter().zip(verdicts) {
+            let Some(Verdict::Finding(failure)) = verdict else { continue };
+            if failure.is_same_fault(&self.best) {
+                answers[*index] = Some(true);
+                self.failed.push(Failure { input: candidates[*index].clone(), ..*failure });
+                if self.stops_at_first_success() {
+                    answers[index + 1..].fill(None);
+                    break;
+                }
+            }
+        }
+        Ok(answers)
+    }
+}
+
+impl Predicate for SameFailure<'_, '_, '_> {
+    fn test(&mut self, candidates: &[Module]) -> Vec<Option<bool>> {
+        if self.error.is_none() {
+            match self.try_all(candidates) {
+                Ok(answers) => return answers,
+                Err(error) => self.error = Some(error),
+            }
+        }
+        vec![None; candidates.len()]
+    }
+
+    fn improved(&mut self, best: &Module) {
+        let Some(position) = self.failed.iter().rposition(|failure| failure.input == *best) else { return };
+        self.best = self.failed.swap_remove(position);
+        self.failed.retain(|failure| failure.input.byte_count() <= best.byte_count());
+        if let Err(error) = (self.reducing.save)(&self.best) {
+            self.error = Some(error);
+        }
+    }
+
+    fn stops_at_first_success(&self) -> bool {
+        matches!(self.best.kind, Kind::Crash | Kind::Hang)
+    }
+}
