@@ -43,6 +43,17 @@ pub(super) fn literal_rank(word: u32) -> u64 {
     }
 }
 
+/// What an op costs beyond being there. An addition, or `and`, stands for any computed value.
+pub(super) fn op_cost(op: Op) -> u64 {
+    unless(matches!(op, Op::IAdd | Op::FAdd | Op::LogicalAnd), ORNAMENT)
+        + unless(simplest_like(op).is_none(), ORNAMENT)
+}
+
+/// No flag is plainest, then the first, then the second.
+pub(super) fn mask_cost(mask: u32) -> u64 {
+    2 * u64::from(mask.count_ones()) + u64::from(mask.min(3))
+}
+
 /// The op that stands for all those with the same types of operands and result.
 pub(super) fn simplest_like(op: Op) -> Option<Op> {
     use Op::*;

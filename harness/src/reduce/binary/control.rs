@@ -280,6 +280,7 @@ pub(super) fn join(function: &mut Function, is_wanted: impl Fn(Id) -> bool, repa
             }
             for instruction in block.body.drain(..) {
                 match instruction.op {
+                    Op::Phi if instruction.word(0) == ANY_VALUE => repairs.fix(instruction.key, 0),
                     Op::Phi => repairs.substitute(instruction.key, instruction.word(0)),
                     _ => into.body.push(instruction),
                 }

@@ -1,6 +1,6 @@
 //! How far a binary is from the simplest.
 
-use rspirv::spirv::{ExecutionModel, Op, StorageClass};
+use rspirv::spirv::{Capability, ExecutionModel, MemoryModel, Op, StorageClass};
 
 use super::shape::Shape;
 use super::{Binary, Function, Instruction, Operand, code, sharing};
@@ -53,7 +53,7 @@ fn add_function(measure: &mut Measure, function: &Function) {
 
 fn ornaments(instruction: &Instruction) -> u64 {
     let operands = instruction.operands.iter().map(|operand| match *operand {
-        Operand::Mask(mask) => 1 + 2 * u64::from(mask.count_ones()),
+        Operand::Mask(mask) => 1 + simplicity::mask_cost(mask),
         _ => 1,
     });
     let first = instruction.word(0);
@@ -83,7 +83,13 @@ fn ornaments(instruction: &Instruction) -> u64 {
                 unless(first == ExecutionModel::GLCompute as u32, 2 * DECLARATION)
                     + unless(is_main, ORNAMENT)
             }
-            op => unless(simplicity::simplest_like(op).is_none(), ORNAMENT),
+            Op::Capability => unless(first == Capability::Shader as u32, ORNAMENT),
+            Op::MemoryModel => {
+                unless(first == 0, 1)
+                    + unless(instruction.word(1) == MemoryModel::GLSL450 as u32, 1)
+            }
+            op if op.is_type() || op.is_constant() && simplicity::simplest_like(op).is_none() => 0,
+            op => simplicity::op_cost(op),
         }
 }
 

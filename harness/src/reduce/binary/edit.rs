@@ -1,6 +1,6 @@
 //! The edits of a binary, and the order in which those of one move are made.
 
-use rspirv::spirv::{ExecutionMode, ExecutionModel, Op, StorageClass};
+use rspirv::spirv::{ExecutionModel, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::control::{self, Control};
@@ -221,14 +221,7 @@ fn make_compute(binary: &mut Binary, key: Key) -> Option<()> {
     binary
         .globals
         .retain(|global| global.subject() != Some(function));
-    let size = [ExecutionMode::LocalSize as u32, 1, 1, 1].map(Operand::Literal);
-    let operands = [Operand::Id(function)].into_iter().chain(size);
-    let mode = Instruction::new(binary.fresh_key(), Op::ExecutionMode, operands);
-    let last_entry = binary
-        .globals
-        .iter()
-        .rposition(|global| global.op == Op::EntryPoint)?;
-    binary.globals.insert(last_entry + 1, mode);
+
     Some(())
 }
 

@@ -1,7 +1,7 @@
 //! Makes a module whole again after edits: fills in or drops what used a lost id, and sweeps what
 //! lost its last use.
 
-use rspirv::spirv::Op;
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarations::Declarations;
@@ -98,6 +98,7 @@ pub(super) fn mend(binary: &mut Binary, repairs: Repairs) -> Option<()> {
     }
     sweep(binary);
     order_globals(binary);
+    size_workgroups(binary);
     Some(())
 }
 
@@ -360,6 +361,44 @@ pub(super) fn pin_unused(binary: &mut Binary) {
     for instruction in binary.instructions_mut().filter(|found| found.has_result) {
         instruction.pinned |= !live.contains(&instruction.key);
     }
+}
+
+/// Gives one invocation to each compute shader that has lost its workgroup size.
+fn size_workgroups(binary: &mut Binary) -> Option<()> {
+    let built_in = [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32];
+    let modes = [
+        ExecutionMode::LocalSize as u32,
+        ExecutionMode::LocalSizeId as u32,
+    ];
+    let mut sized = FxHashSet::default();
+    for global in &binary.globals {
+        match global.op {
+            Op::Decorate if [global.word(1), global.word(2)] == built_in => return None,
+            Op::ExecutionMode | Op::ExecutionModeId if modes.contains(&global.word(1)) => {
+                _ = sized.insert(global.word(0))
+            }
+            _ => {}
+        }
+    }
+    let compute = binary
+        .entry_points()
+        .filter(|entry| entry.word(0) == ExecutionModel::GLCompute as u32);
+    let functions: Vec<Id> = compute
+        .map(|entry| entry.word(1))
+        .filter(|&id| sized.insert(id))
+        .collect();
+    let last_entry = binary
+        .globals
+        .iter()
+        .rposition(|global| global.op == Op::EntryPoint)?;
+    for function in functions {
+        let operands = [Operand::Id(function)]
+            .into_iter()
+            .chain([modes[0], 1, 1, 1].map(Operand::Literal));
+        let mode = Instruction::new(binary.fresh_key(), Op::ExecutionMode, operands);
+        binary.globals.insert(last_entry + 1, mode);
+    }
+    Some(())
 }
 
 /// Moves declarations that edits added or reused in front of their first user.

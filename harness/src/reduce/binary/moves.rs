@@ -1,6 +1,6 @@
 //! The moves that are worth trying on a binary, the most promising first.
 
-use rspirv::spirv::{Op, StorageClass};
+use rspirv::spirv::{AddressingModel, Capability, MemoryModel, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::control::{self, Control};
@@ -9,7 +9,7 @@ use super::edit::{Change, Edit};
 use super::shape::Shape;
 use super::sharing::Sharing;
 use super::types::Simpler;
-use super::{Binary, Block, Function, Id, Instruction, Key, mend, rewrites, sharing};
+use super::{Binary, Block, Function, Id, Instruction, Key, Operand, mend, rewrites, sharing};
 use crate::reduce::PLAIN_VERSION;
 use crate::reduce::search::{Move, Ranked, SHORTEST_RUN, halvings};
 
@@ -278,6 +278,8 @@ impl Moves<'_> {
                     .result_type
                     .and_then(|id| latest.insert(id, instruction.key));
                 self.add(0, earlier.map(|id| Change::Substitute(instruction.key, id)));
+                let plain = self.as_addition(instruction);
+                self.add(1, plain.map(|plain| Change::Rewrite(Box::new(plain))));
                 if instruction.is_access_chain() {
                     self.add(3, [Change::Privatize(instruction.key)]);
                 }
@@ -302,6 +304,45 @@ impl Moves<'_> {
                 }
             }
         }
+    }
+
+    /// The plainest instruction that computes a value of the same type.
+    fn as_addition(&self, instruction: &Instruction) -> Option<Instruction> {
+        let mut scalar = self.declarations.get(instruction.result_type?)?;
+        if scalar.op == Op::TypeVector {
+            scalar = self.declarations.get(scalar.word(0))?;
+        }
+        let op = match scalar.op {
+            Op::TypeInt => Op::IAdd,
+            Op::TypeFloat => Op::FAdd,
+            Op::TypeBool => Op::LogicalAnd,
+            _ => return None,
+        };
+        let kept = self
+            .passes_through(instruction)
+            .filter(|_| instruction.op != Op::Phi);
+        let operands = kept.chain([mend::ANY_VALUE; 2]).take(2).map(Operand::Id);
+        let mut plain = instruction.clone();
+        plain.become_(op, operands);
+        Some(plain)
+    }
+
+    /// The Vulkan memory model and its capability can only go together.
+    fn plain_memory_model(&mut self, model: &Instruction) {
+        let mut plain = model.clone();
+        let models = [AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32];
+        plain.become_(Op::MemoryModel, models.map(Operand::Literal));
+        let globals = &self.binary.globals;
+        let capability = globals.iter().find(|found| {
+            found.op == Op::Capability && found.word(0) == Capability::VulkanMemoryModel as u32
+        });
+        let removal = capability.map(|found| Change::Remove(found.key));
+        self.add(
+            1,
+            removal
+                .into_iter()
+                .chain([Change::Rewrite(Box::new(plain))]),
+        );
     }
 
     fn removals(&mut self, instruction: &Instruction) {
@@ -330,12 +371,11 @@ impl Moves<'_> {
     fn globals(&mut self) {
         let mut first_same = FxHashMap::default();
         let mut first_of_type = FxHashMap::default();
-        for global in self
-            .binary
-            .globals
-            .iter()
-            .filter(|global| global.op != Op::MemoryModel)
-        {
+        for global in &self.binary.globals {
+            if global.op == Op::MemoryModel {
+                self.plain_memory_model(global);
+                continue;
+            }
             let key = global.key;
             self.removals(global);
             self.rewrites(global);
@@ -417,9 +457,10 @@ fn simpler_types(declared: &Instruction) -> Vec<Simpler> {
             },
         ],
         Op::TypeFloat => vec![unsigned, Simpler::Float],
-        Op::TypeVector => vec![Simpler::Part, Simpler::Pair],
-        Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => vec![Simpler::Part],
+        Op::TypeVector | Op::TypeArray => vec![Simpler::Part, Simpler::Pair],
+        Op::TypeMatrix | Op::TypeRuntimeArray => vec![Simpler::Part],
         Op::TypeStruct if declared.operands.len() == 1 => vec![Simpler::Part],
+        Op::TypeStruct => vec![Simpler::Pair],
         _ => Vec::new(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rspirv::spirv::{ExecutionMode, Op};
+use rspirv::spirv::{Capability, ExecutionMode, Op};
 
 use super::{Instruction, Operand, code};
 use crate::reduce::search::halvings;
@@ -52,6 +52,9 @@ pub(super) fn plainer_forms(instruction: &Instruction) -> Vec<Instruction> {
     match instruction.op {
         Op::BranchConditional => forms.replacing(3..end, []),
         Op::Switch => plainer_switches(&mut forms),
+        // Most capabilities imply this one, and so can outlast it.
+        Op::Capability => forms.replacing(0..1, [Operand::Literal(Capability::Shader as u32)]),
+
         Op::Source => forms.replacing(2..end, []),
         Op::Name => forms.replacing(1..end, code::string("a")),
         Op::MemberName => forms.replacing(2..end, code::string("a")),
@@ -77,7 +80,9 @@ fn plainer_masks(forms: &mut Forms, index: usize, mask: u32) {
     } else {
         forms.original.operands.len()
     };
-    forms.replacing(index..end, [Operand::Mask(0)]);
+    for plain in 0..mask.min(3) {
+        forms.replacing(index..end, [Operand::Mask(plain)]);
+    }
     if mask.is_power_of_two() {
         return;
     }

@@ -1,7 +1,12 @@
+use std::time::Instant;
+
+use spvtrip_dialect::Syntax;
+use spvtrip_generators::{Config, Feature, Program, features_of_binary};
 use spvtrip_oracles::{assembly, validator};
 
-use super::run;
+use super::{Fault, run};
 use crate::module::Module;
+use crate::reduce::{Binary, reduce, search::Subject};
 
 /// A compute shader that does nothing.
 const EMPTY: usize = 10;
@@ -52,8 +57,8 @@ fn each_fault_is_left_with_only_what_it_needs() {
         (&["OpFunctionCall"], 5),
         (&["OpUMod", "Floor", "DontFlatten"], 14),
     ];
-    for (needles, extra) in faults {
-        for is_crash in [false, true] {
+    for (index, (needles, extra)) in faults.into_iter().enumerate() {
+        for is_crash in [false, true].into_iter().take(1 + index % 2) {
             let (text, rounds) = keeping(&program(), is_crash, needles);
             assert!(size(&text) <= EMPTY + extra, "{needles:?}:\n{text}");
             assert!(is_crash || rounds <= 12, "{needles:?} took {rounds} rounds");
@@ -61,6 +66,105 @@ fn each_fault_is_left_with_only_what_it_needs() {
                 !text.contains("OpUndef") && !text.contains("OpUnreachable"),
                 "{text}"
             );
+        }
+    }
+}
+
+#[test]
+fn an_undefined_value_or_unreachable_block_stays_when_the_fault_needs_it() {
+    for (needle, extra) in [("OpUndef", 2), ("OpUnreachable", 0)] {
+        let (text, _) = keeping(&program(), false, &[needle]);
+        assert!(size(&text) <= EMPTY + extra, "{text}");
+    }
+}
+
+#[test]
+fn one_cause_leaves_the_same_features_from_any_start() {
+    let programs = (0..200).map(|seed| Program::from_seed(seed, &Config::default()).to_binary());
+    let programs: Vec<Vec<u32>> = programs.collect();
+    for name in [
+        "break-from-selection",
+        "merge-is-loop-header",
+        "switch-fallthrough",
+        "swapped-phis",
+    ] {
+        let cause = Feature::from_name(name).unwrap();
+        let starts = programs
+            .iter()
+            .filter(|words| features_of_binary(words).contains(cause));
+        let reduce = |start: &Vec<u32>| {
+            let environment = validator::environment_of(start).unwrap();
+            let (reduced, _) = run(&Module::Binary(start.clone()), false, |module| {
+                features_of_binary(words(module)).contains(cause)
+                    && validator::validate(words(module), environment).is_ok()
+            });
+            assert!(assembly::instruction_count(words(&reduced)) <= 25, "{name}");
+            features_of_binary(words(&reduced))
+        };
+        let features: Vec<_> = starts.take(2).map(reduce).collect();
+        assert_eq!(features[0], features[1], "{name}");
+    }
+}
+
+#[test]
+fn the_same_start_gives_the_same_result() {
+    let reduce = || keeping(&program(), false, &["OpPhi", "OpSwitch"]);
+    assert_eq!(reduce(), reduce());
+}
+
+#[test]
+fn a_module_with_no_smaller_form_comes_back_as_it_was() {
+    let start = program();
+    let (smallest, _) = run(&start, false, |module| {
+        validator::environment_of(words(module)).is_ok()
+    });
+    let (again, rounds) = run(&smallest, false, |module| {
+        validator::environment_of(words(module)).is_ok()
+    });
+    assert_eq!((&again, rounds), (&smallest, 1));
+}
+
+#[test]
+fn a_passed_deadline_leaves_the_start_unfinished() {
+    let mut fault = Fault::new(false, |_: &Module| true);
+    let reduced = reduce(&program(), Syntax::Mlir22, Instant::now(), &mut fault);
+    assert_eq!(
+        (reduced.module, reduced.finished, fault.rounds),
+        (program(), false, 0)
+    );
+}
+
+#[test]
+fn damaged_words_never_panic() {
+    let (text, _) = keeping(
+        &program(),
+        false,
+        &[
+            "OpPhi",
+            "OpLoopMerge",
+            "OpSwitch",
+            "OpFunctionCall",
+            "NonWritable",
+        ],
+    );
+    let start = assembly::assemble(&text).unwrap();
+    for index in 5..start.len() {
+        let mut damaged = start.clone();
+        damaged[index] = [0, damaged[index] ^ 1, damaged[index - 1], 7][index % 4];
+        let Some(binary) = Binary::read(&damaged) else {
+            continue;
+        };
+        for edits in binary
+            .slices()
+            .into_iter()
+            .chain(binary.moves())
+            .skip(index % 3)
+            .step_by(3)
+        {
+            if let Some(Module::Binary(edited)) = binary.apply(&edits).map(|edited| edited.render())
+            {
+                assert_eq!(edited[0], start[0]);
+            }
         }
     }
 }

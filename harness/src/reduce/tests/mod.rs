@@ -17,6 +17,18 @@ struct Fault<F> {
     last_saved: Option<Module>,
 }
 
+impl<F> Fault<F> {
+    fn new(is_crash: bool, holds: F) -> Self {
+        Self {
+            holds,
+            is_crash,
+            seen: FxHashSet::default(),
+            rounds: 0,
+            last_saved: None,
+        }
+    }
+}
+
 impl<F: FnMut(&Module) -> bool> Predicate for Fault<F> {
     fn test(&mut self, candidates: &[Module]) -> Vec<Option<bool>> {
         self.rounds += 1;
@@ -45,13 +57,7 @@ impl<F: FnMut(&Module) -> bool> Predicate for Fault<F> {
 /// The result, and how many rounds it took.
 fn run(start: &Module, is_crash: bool, mut holds: impl FnMut(&Module) -> bool) -> (Module, usize) {
     assert!(holds(start), "the fault is not in the start");
-    let mut fault = Fault {
-        holds,
-        is_crash,
-        seen: FxHashSet::default(),
-        rounds: 0,
-        last_saved: None,
-    };
+    let mut fault = Fault::new(is_crash, holds);
     let deadline = Instant::now() + Duration::from_secs(3600);
     let Reduced { module, finished } =
         reduce(start, spvtrip_dialect::Syntax::Mlir22, deadline, &mut fault);
@@ -60,4 +66,3 @@ fn run(start: &Module, is_crash: bool, mut holds: impl FnMut(&Module) -> bool) -
     assert_eq!(fault.last_saved.as_ref().unwrap_or(start), &module);
     (module, fault.rounds)
 }
-mod explore;

@@ -57,6 +57,7 @@ pub(super) fn measure(ir: &Module) -> Measure {
     );
     if let Some(vce) = &ir.vce {
         cost += simplicity::version_cost(vce.minor_version.into());
+        cost += unless(ir.declares_capability("Shader"), ORNAMENT);
         cost += DECLARATION * (vce.capabilities.len() + vce.extensions.len()) as u64;
     }
     let mut measure = Measure {
@@ -93,7 +94,7 @@ pub(super) fn simplest_like(kind: OpKind) -> Option<OpKind> {
 
 fn op_cost(op: &Op) -> u64 {
     let is_plain_name = |name: &str| name == "main" || name.len() == 1;
-    let is_simplest = op
+    let opcode = op
         .kind
         .opcode()
         .and_then(|opcode| rspirv::spirv::Op::from_u32(opcode.into()));
@@ -105,12 +106,7 @@ fn op_cost(op: &Op) -> u64 {
             [first, second] if first.block == second.block => CODE + SHARING,
             _ => CODE,
         },
-        _ => {
-            CODE + unless(
-                is_simplest.and_then(simplicity::simplest_like).is_none(),
-                ORNAMENT,
-            )
-        }
+        _ => CODE + opcode.map_or(ORNAMENT, simplicity::op_cost),
     };
     let attributes: u64 = op
         .attributes
@@ -131,7 +127,7 @@ fn attribute_cost(attribute: &Attr) -> u64 {
         Attr::Dense { elements, .. } => elements.iter().map(|&bits| 1 + rank(bits)).sum(),
         Attr::Array(items) => items.iter().map(|item| 1 + attribute_cost(item)).sum(),
         Attr::Enum(EnumKind::ExecutionModel | EnumKind::ExecutionMode, _) => 0,
-        Attr::Enum(_, value) => 2 * u64::from(value.count_ones()),
+        Attr::Enum(_, value) => simplicity::mask_cost(*value),
         _ => 0,
     }
 }

@@ -1,7 +1,7 @@
 //! The edits of the IR.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spvtrip_dialect::ir::{Attr, BlockId, Op, OpId, StorageClass, Type, Value};
+use spvtrip_dialect::ir::{Attr, BlockId, Op, OpId, StorageClass, Type, TypeKind, Value};
 use spvtrip_dialect::{Module, OpKind};
 
 use super::types::Simpler;
@@ -26,6 +26,8 @@ pub(super) enum Change {
     /// One use of a value becomes a constant.
     FixUse(OpId, usize),
     SetKind(OpId, OpKind),
+    /// An op becomes the plainest that computes a value of its type.
+    MakeAddition(OpId),
     SetAttribute(OpId, String, Option<Attr>),
     /// Users of a pointer take a fresh private variable.
     Privatize(OpId),
@@ -142,6 +144,7 @@ impl Editor {
             FixUse(id, _)
             | SetKind(id, _)
             | SetAttribute(id, ..)
+            | MakeAddition(id)
             | Privatize(id)
             | Unwrap(id, _)
             | DropCase { switch: id, .. }
@@ -174,6 +177,7 @@ impl Editor {
                 Some(value) => *self.ir[id].attributes.get_mut(name)? = value.clone(),
                 None => _ = self.ir[id].attributes.remove(name),
             },
+            Change::MakeAddition(id) => self.make_addition(id)?,
             Change::Privatize(id) => self.privatize(id)?,
             Change::Unwrap(id, via) => control::unwrap(self, id, via)?,
             Change::Branch(id, target) => control::branch(self, id, target),
@@ -220,6 +224,39 @@ impl Editor {
                 change(interface);
             }
         }
+    }
+
+    fn make_addition(&mut self, id: OpId) -> Option<()> {
+        let ir = &mut self.ir;
+        let [result] = ir[id].results[..] else {
+            return None;
+        };
+        let ty = ir.type_of(result);
+        let kind = match ir.types[ir.types.scalar(ty)] {
+            TypeKind::Int { .. } => OpKind::IAdd,
+            TypeKind::Float(_) => OpKind::FAdd,
+            TypeKind::Bool => OpKind::LogicalAnd,
+            _ => return None,
+        };
+        let stand_in = ir.add_value(ty);
+        let kept = ir[id]
+            .operands
+            .iter()
+            .copied()
+            .filter(|&operand| ir.type_of(operand) == ty);
+        ir[id] = Op::new(kind).with_operands(kept.chain([stand_in; 2]).take(2));
+        ir[id].results.push(result);
+        Some(())
+    }
+
+    /// Most capabilities imply `Shader`, which stays when the last of them goes.
+    fn drop_capability(&mut self, dropped: u32) -> Option<()> {
+        let capabilities = &mut self.ir.vce.as_mut()?.capabilities;
+        capabilities.retain(|&capability| capability != dropped);
+        if capabilities.is_empty() {
+            capabilities.push(rspirv::spirv::Capability::Shader as u32);
+        }
+        Some(())
     }
 
     fn privatize(&mut self, id: OpId) -> Option<()> {

@@ -141,6 +141,7 @@ impl Moves<'_> {
             .filter(|&&result| ir.types.is_scalar_or_vector(ir.type_of(result)))
         {
             self.add(0, [Change::Fix(result, 1)]);
+            self.add(1, [Change::MakeAddition(id)]);
         }
         for (index, value) in op.uses().enumerate() {
             if !self.is_constant(value) && ir.types.is_scalar_or_vector(ir.type_of(value)) {
@@ -312,7 +313,9 @@ fn plainer_attributes(ir: &Module, name: &str, value: &Attr) -> Vec<Attr> {
             let bits = (0..u32::BITS)
                 .map(|shift| 1 << shift)
                 .filter(|bit| mask & bit != 0);
-            bits.chain([0]).map(|mask| Attr::Enum(kind, mask)).collect()
+            bits.chain(0..mask.min(3))
+                .map(|mask| Attr::Enum(kind, mask))
+                .collect()
         }
         ("values" | "branch_weights", Attr::Array(items)) => {
             vec![Attr::words(items.iter().map(|_| 1))]
