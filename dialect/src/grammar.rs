@@ -93,3 +93,44 @@ pub(crate) fn parameters(kind: OperandKind, value: u32) -> Vec<LogicalOperand> {
 pub(crate) fn loop_control_literals(control: u32) -> usize {
     parameters(OperandKind::LoopControl, control).len()
 }
+
+/// Whether a `spvx` op may stand for an instruction. The others are the IR's own structure.
+pub(crate) fn is_generic(opcode: u16) -> bool {
+    use Op::*;
+    instruction(opcode).is_some_and(|row| {
+        let is_control = matches!(
+            row.opcode,
+            Function | FunctionParameter | FunctionEnd | Label | Phi | Branch | BranchConditional | Switch
+                | SelectionMerge | LoopMerge | GraphARM | GraphEndARM
+        );
+        let is_header = matches!(row.opcode, Capability | Extension | MemoryModel | TypeForwardPointer);
+        !is_control && !is_header && !is_type(row) && !is_annotation(row.opcode)
+    })
+}
+
+pub(crate) fn is_annotation(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Name | MemberName | Decorate | MemberDecorate | DecorateId | MemberDecorateIdEXT | DecorateString
+            | MemberDecorateString | DecorationGroup | GroupDecorate | GroupMemberDecorate
+    )
+}
+
+/// Whether equal instructions of this kind are one value, wherever they stand.
+pub(crate) fn is_plain_constant(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Undef | Constant | ConstantTrue | ConstantFalse | ConstantNull | ConstantComposite
+            | ConstantCompositeReplicateEXT | GraphConstantARM
+    )
+}
+
+pub(crate) fn is_extended(op: Op) -> bool {
+    matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
+}
+
+pub(crate) fn may_vary(operand: &LogicalOperand) -> bool {
+    operand.quantifier != rspirv::grammar::OperandQuantifier::One
+}

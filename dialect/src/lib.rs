@@ -3,12 +3,17 @@
 //! Whatever MLIR cannot say goes into an extension whose names start with `spvx.`, so that no valid
 //! binary is refused. [`print()`] keeps that extension away from MLIR.
 
+mod cfg;
+mod decoration;
 mod enums;
 mod error;
 pub mod extension;
 mod grammar;
 pub mod ir;
 pub mod ops;
+mod parse;
+mod print;
+mod serialize;
 mod verify;
 
 use std::fmt;
@@ -19,6 +24,10 @@ pub use error::{
 };
 pub use ir::Module;
 pub use ops::{OpKind, op_table};
+pub use parse::parse;
+pub use print::{print, print_generic};
+pub use serialize::{SerializeOptions, serialize, serialize_with};
+pub use verify::{check_op, verify};
 
 /// The deepest nesting of types, or of attributes, that any stage follows.
 pub const MAX_TYPE_DEPTH: usize = 300;
@@ -69,39 +78,6 @@ pub fn round_trip(module: &Module) -> Result<Module, RoundTripError> {
     Ok(deserialize(&serialize(module)?)?)
 }
 
-// PENDING
-/// Reads every `spirv.module` of a text.
-pub fn parse(_: &str) -> Result<Vec<Module>, ParseError> {
-    Err(ParseError::Unsupported {
-        position: ir::Position { line: 1, column: 1 },
-        message: "not implemented yet".into(),
-    })
-}
-/// Checks a module.
-pub fn verify(_: &Module) -> Result<(), VerifyError> {
-    Err(VerifyError {
-        culprit: Culprit::module(),
-        message: "not implemented yet".into(),
-    })
-}
-/// Prints a module.
-pub fn print(_: &Module, syntax: Syntax) -> Result<String, PrintError> {
-    Err(PrintError::Unsupported {
-        syntax,
-        what: "anything yet".into(),
-    })
-}
-/// Prints a module in the generic form.
-pub fn print_generic(module: &Module, syntax: Syntax) -> Result<String, PrintError> {
-    print(module, syntax)
-}
-/// Writes a binary.
-pub fn serialize(_: &Module) -> Result<Vec<u32>, SerializeError> {
-    Err(SerializeError::Unsupported {
-        culprit: Culprit::module(),
-        message: "not implemented yet".into(),
-    })
-}
 /// Reads a binary.
 pub fn deserialize(_: &[u32]) -> Result<Module, DeserializeError> {
     Err(DeserializeError::Unsupported {

@@ -208,6 +208,14 @@ impl Op {
         self
     }
 
+    /// Sets the `arguments` of a `spvx` op, leaving out the trailing operands that go without saying.
+    pub(crate) fn set_arguments(&mut self, mut arguments: Vec<Attr>) {
+        while arguments.pop_if(|argument| *argument == Attr::Unit).is_some() {}
+        if !arguments.is_empty() {
+            self.attributes.push("arguments", Attr::Array(arguments));
+        }
+    }
+
     /// The symbol that the op defines: its `sym_name`.
     pub fn symbol(&self) -> Option<&str> {
         self.attributes.get("sym_name")?.as_str()

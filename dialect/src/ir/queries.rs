@@ -4,7 +4,9 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{self, Capability};
 use rustc_hash::FxHashSet;
 
-use super::{FloatKind, Signedness, StorageClass, StructType, Type, TypeKind, Types};
+use super::{FloatKind, Module, Signedness, StorageClass, StructType, Type, TypeKind, Types};
+use crate::extension::NO_BLOCK;
+use crate::{OpKind, decoration};
 
 /// What a type asks of a module. One entry of each inner list must be declared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -286,5 +288,23 @@ impl Types {
             }
         }
         waiting.iter().map(|&count| count > 0).collect()
+    }
+}
+
+impl StructType {
+    /// Whether the struct is decorated `Block` or `BufferBlock`.
+    pub fn is_block(&self) -> bool {
+        let mut kinds = self.decorations.iter().map(|decoration| decoration.kind);
+        kinds.any(|kind| kind == decoration::BLOCK || kind == decoration::BUFFER_BLOCK)
+    }
+}
+
+impl Module {
+    /// The structs that a serializer makes `Block`s: those that buffer variables point to.
+    pub(crate) fn buffer_structs(&self) -> FxHashSet<Type> {
+        let globals = self.body.iter().map(|&id| &self[id]);
+        let globals = globals.filter(|op| op.kind == OpKind::GlobalVariable && !op.attributes.contains(NO_BLOCK));
+        let pointers = globals.filter_map(|op| self.types.pointee(op.attributes.ty("type")?));
+        pointers.filter(|(_, class)| class.is_buffer()).map(|(pointee, _)| pointee).collect()
     }
 }
