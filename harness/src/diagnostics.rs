@@ -62,7 +62,10 @@ pub(crate) fn signature(line: &str) -> String {
         format!("{op} op")
     });
     let rules: [(&Regex, &str); 11] = [
-        (pattern!(r"(function name mismatch.*Function) with .*"), "$1"),
+        (
+            pattern!(r"(function name mismatch.*Function) with .*"),
+            "$1",
+        ),
         (pattern!(r"(symbol named|symbol reference) .*"), "$1 _"),
         (pattern!(r"'?\d+\[%[^\]]*\]'?"), "_"),
         (pattern!(r"(^|\W)'(?:[^']|'s\b)*'(\W|$)"), "${1}_$2"),
@@ -70,7 +73,10 @@ pub(crate) fn signature(line: &str) -> String {
         (pattern!(r"(^|\s)/\S+"), "${1}_"),
         (pattern!(r"[%@^][\w.$-]+"), "_"),
         (pattern!(r"(<id> )\d+"), "${1}N "),
-        (pattern!(r"(^|[^\w.-]|\s-)(0x[0-9a-fA-F]+|\d+(\.\d+)?)\b"), "${1}N"),
+        (
+            pattern!(r"(^|[^\w.-]|\s-)(0x[0-9a-fA-F]+|\d+(\.\d+)?)\b"),
+            "${1}N",
+        ),
         (pattern!(r"\s+"), " "),
         (pattern!(r"(_|N)(, (_|N))+"), "$1"),
     ];
@@ -142,7 +148,10 @@ pub(crate) fn crash_site(how: &str, stderr: &str) -> (String, String) {
         None if stderr.trim().is_empty() => same(how.to_owned()),
         None => {
             let line = headline(stderr);
-            (format!("{how}: {}", signature(&line)), format!("{how}: {line}"))
+            (
+                format!("{how}: {}", signature(&line)),
+                format!("{how}: {line}"),
+            )
         }
     }
 }
@@ -155,14 +164,26 @@ mod tests {
     fn signatures_drop_what_varies() {
         for (line, expected) in [
             ("unhandled opcode 83", "unhandled opcode OpCopyObject"),
-            ("unknown <id> 13used as initializer", "unknown <id> N used as initializer"),
+            (
+                "unknown <id> 13used as initializer",
+                "unknown <id> N used as initializer",
+            ),
             (
                 "branch has 0 operands for successor #2, but target block has 1",
                 "branch has N operands for successor #N, but target block has N",
             ),
-            ("'spirv.IAdd' op result must be 'i32'", "spirv.* op result must be _"),
-            ("'spirv.mlir.loop' op needs a header", "spirv.mlir.loop op needs a header"),
-            ("redefinition of symbol named 'it's'", "redefinition of symbol named _"),
+            (
+                "'spirv.IAdd' op result must be 'i32'",
+                "spirv.* op result must be _",
+            ),
+            (
+                "'spirv.mlir.loop' op needs a header",
+                "spirv.mlir.loop op needs a header",
+            ),
+            (
+                "redefinition of symbol named 'it's'",
+                "redefinition of symbol named _",
+            ),
             (
                 "OpPhi's incoming basic block <id> '7[%7]' is not a predecessor of <id> '9[%a]'.",
                 "OpPhi's incoming basic block <id> _ is not a predecessor of <id> _.",
@@ -176,13 +197,20 @@ mod tests {
     #[test]
     fn a_name_in_a_message_does_not_make_it_unsupported() {
         assert!(admits_missing_feature("unhandled opcode 68"));
-        assert!(admits_missing_feature("OpPhi in loop merge block unimplemented"));
-        assert!(!admits_missing_feature("redefinition of symbol named 'unsupported'"));
+        assert!(admits_missing_feature(
+            "OpPhi in loop merge block unimplemented"
+        ));
+        assert!(!admits_missing_feature(
+            "redefinition of symbol named 'unsupported'"
+        ));
     }
 
     #[test]
     fn the_headline_is_the_first_error_and_holds_no_control_characters() {
-        assert_eq!(headline("warning: w\n<stdin>:2:3: error: a\x1b[0m\nerror: b"), "a [0m");
+        assert_eq!(
+            headline("warning: w\n<stdin>:2:3: error: a\x1b[0m\nerror: b"),
+            "a [0m"
+        );
         assert_eq!(headline("Traceback\n  line\nKeyError 3\n"), "KeyError 3");
         assert_eq!(headline("\n"), "refused with no message");
     }
@@ -196,7 +224,10 @@ mod tests {
         let symbolized = " #2 0x00007f58 (/lib/libc.so.6+0x3c050)\n \
                           #5 0x00005557 mlir::spirv::S::process(int) (/bin/tool+0x1a7de25)\n";
         for stack in [plain, symbolized] {
-            assert_eq!(crash_site("SIGSEGV", stack).0, "crash in mlir::spirv::S::process");
+            assert_eq!(
+                crash_site("SIGSEGV", stack).0,
+                "crash in mlir::spirv::S::process"
+            );
         }
     }
 

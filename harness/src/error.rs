@@ -60,9 +60,8 @@ impl Error {
         choices: impl IntoIterator<Item = &'a str>,
     ) -> Self {
         let typed = name.to_lowercase();
-        let likeness = |choice: &str| {
-            strsim::normalized_damerau_levenshtein(&typed, &choice.to_lowercase())
-        };
+        let likeness =
+            |choice: &str| strsim::normalized_damerau_levenshtein(&typed, &choice.to_lowercase());
         let nearest = choices
             .into_iter()
             .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));

@@ -54,7 +54,10 @@ enum Answer {
 pub(crate) fn serve() -> std::io::Result<()> {
     let mut opened: Option<Gpu> = None;
     worker::serve(|request: Request| {
-        let gpu = match opened.take().map_or_else(|| Gpu::open(request.adapter.as_deref()), Ok) {
+        let gpu = match opened
+            .take()
+            .map_or_else(|| Gpu::open(request.adapter.as_deref()), Ok)
+        {
             Ok(gpu) => gpu,
             Err(error) => return Answer::NoAdapter(error.to_string()),
         };
@@ -69,10 +72,17 @@ pub(crate) fn serve() -> std::io::Result<()> {
             }
             Ok(Err(error @ GpuError::Unsupported(..))) => {
                 opened = Some(gpu);
-                Answer::Failed(Step::Unsupported { message: error.to_string() })
+                Answer::Failed(Step::Unsupported {
+                    message: error.to_string(),
+                })
             }
-            Ok(Err(error)) => Answer::Failed(Step::Refused { stderr: error.to_string() }),
-            Err(report) => Answer::Failed(Step::Crashed { how: "panic".to_owned(), stderr: report }),
+            Ok(Err(error)) => Answer::Failed(Step::Refused {
+                stderr: error.to_string(),
+            }),
+            Err(report) => Answer::Failed(Step::Crashed {
+                how: "panic".to_owned(),
+                stderr: report,
+            }),
         }
     })
 }
@@ -85,16 +95,28 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub(crate) fn open(adapter: Option<&str>, runner: &mut Runner) -> Result<Self> {
-        let request = Request { adapter: adapter.map(str::to_owned), work: None };
+        let request = Request {
+            adapter: adapter.map(str::to_owned),
+            work: None,
+        };
         let problem = match runner.ask(ROLE, &request, runner.limits.timeout * TIMEOUT_FACTOR)? {
             Ok(Answer::Adapter(version)) => {
                 let name = TARGET_NAME.to_owned();
-                return Ok(Self { identity: Identity { family: name.clone(), name, version } });
+                return Ok(Self {
+                    identity: Identity {
+                        family: name.clone(),
+                        name,
+                        version,
+                    },
+                });
             }
             Ok(Answer::NoAdapter(why)) => why,
             _ => "the driver died while opening the device".to_owned(),
         };
-        Err(Error::unusable("the GPU", format!("{problem} (Debian's mesa-vulkan-drivers has one that runs on the CPU)")))
+        Err(Error::unusable(
+            "the GPU",
+            format!("{problem} (Debian's mesa-vulkan-drivers has one that runs on the CPU)"),
+        ))
     }
 
     pub(crate) fn adapter(&self) -> &str {
@@ -107,15 +129,20 @@ impl Driver {
             return Ok(None);
         };
         let subject = Subject::new(failure.input.clone()).with_buffers(Some(inputs));
-        let Ok(reference) = &subject.reference else { return Ok(None) };
-        let Some((_, expected)) = reference.defined_runs(0).next() else { return Ok(None) };
+        let Ok(reference) = &subject.reference else {
+            return Ok(None);
+        };
+        let Some((_, expected)) = reference.defined_runs(0).next() else {
+            return Ok(None);
+        };
         // Only defined, terminating runs are sent to a driver.
         if spvtrip_oracles::execution::interpret(output, inputs).is_err() {
             return Ok(None);
         }
         let mut agrees = |words: &[u32]| -> Result<Option<bool>> {
             let outputs = execute(self.adapter(), words, vec![inputs.clone()], runner)?.ok();
-            Ok(outputs.and_then(|outputs| Some(expected.first_difference(outputs.first()?).is_none())))
+            Ok(outputs
+                .and_then(|outputs| Some(expected.first_difference(outputs.first()?).is_none())))
         };
         Ok(match (agrees(&reference.words)?, agrees(output)?) {
             (Some(true), Some(after)) => Some(!after),
@@ -142,23 +169,44 @@ impl Tool for Driver {
     }
 }
 
-fn execute(adapter: &str, words: &[u32], inputs: Vec<Inputs>, runner: &mut Runner) -> Result<Result<Vec<Outputs>, Step>> {
+fn execute(
+    adapter: &str,
+    words: &[u32],
+    inputs: Vec<Inputs>,
+    runner: &mut Runner,
+) -> Result<Result<Vec<Outputs>, Step>> {
     let timeout = runner.limits.timeout_for(size_of_val(words)) * TIMEOUT_FACTOR;
-    let request = Request { adapter: Some(adapter.to_owned()), work: Some((words.to_vec(), inputs)) };
+    let request = Request {
+        adapter: Some(adapter.to_owned()),
+        work: Some((words.to_vec(), inputs)),
+    };
     Ok(match runner.ask(ROLE, &request, timeout)? {
         Ok(Answer::Outputs(outputs)) => Ok(outputs),
         Ok(Answer::Failed(step)) => Err(step),
-        Ok(Answer::NoAdapter(why) | Answer::Adapter(why)) => return Err(Error::unusable("the GPU", why)),
+        Ok(Answer::NoAdapter(why) | Answer::Adapter(why)) => {
+            return Err(Error::unusable("the GPU", why));
+        }
         Err(finished) => Err(Step::of_lost_worker(&finished)),
     })
 }
 
 /// Runs `words`, which the interpreter holds to behave as `reference` does. A finding is the driver's.
-pub(crate) fn judge_driver(adapter: &str, words: &[u32], reference: &Reference, runner: &mut Runner) -> Result<Verdict> {
-    let seeds = if reference.defined_runs(1).next().is_some() { RUNS_PER_COMPILE } else { INPUT_SEEDS };
+pub(crate) fn judge_driver(
+    adapter: &str,
+    words: &[u32],
+    reference: &Reference,
+    runner: &mut Runner,
+) -> Result<Verdict> {
+    let seeds = if reference.defined_runs(1).next().is_some() {
+        RUNS_PER_COMPILE
+    } else {
+        INPUT_SEEDS
+    };
     let runs: Vec<(&Inputs, &Outputs)> = reference.defined_runs(seeds).collect();
     if runs.is_empty() {
-        return Ok(Verdict::Inconclusive("the interpreter has no defined run of it".to_owned()));
+        return Ok(Verdict::Inconclusive(
+            "the interpreter has no defined run of it".to_owned(),
+        ));
     }
     let inputs = runs.iter().map(|(inputs, _)| (*inputs).clone()).collect();
     let module = Module::Binary(words.to_vec());
@@ -166,7 +214,10 @@ pub(crate) fn judge_driver(adapter: &str, words: &[u32], reference: &Reference, 
         Ok(outputs) => outputs,
         Err(Step::Unsupported { message }) => {
             let detail = one_line(&message);
-            return Ok(Verdict::Unsupported { signature: signature(&detail), detail });
+            return Ok(Verdict::Unsupported {
+                signature: signature(&detail),
+                detail,
+            });
         }
         Err(step) => {
             let fault = step.fault().expect("a failed step is a fault");
@@ -177,12 +228,21 @@ pub(crate) fn judge_driver(adapter: &str, words: &[u32], reference: &Reference, 
         if let Some(difference) = expected.first_difference(actual) {
             let general = "results differ from the interpreter's";
             let detail = format!("{general}: {difference}");
-            let mut fault = Fault::new(Kind::WrongResult, general.to_owned(), detail.clone(), detail);
+            let mut fault = Fault::new(
+                Kind::WrongResult,
+                general.to_owned(),
+                detail.clone(),
+                detail,
+            );
             fault.buffers = Some((*inputs).clone());
             return Ok(fault.at(Stage::Translate, &module).into());
         }
     }
-    Ok(Verdict::Pass(Passed { output: words.to_vec(), interpreted: true, notes: Vec::new() }))
+    Ok(Verdict::Pass(Passed {
+        output: words.to_vec(),
+        interpreted: true,
+        notes: Vec::new(),
+    }))
 }
 
 /// Decides which of one job's cases go to the GPU.
@@ -195,12 +255,22 @@ pub(crate) struct GpuShare<'a> {
 
 impl<'a> GpuShare<'a> {
     pub(crate) fn new(driver: Option<&'a Driver>, mode: GpuMode) -> Self {
-        Self { driver, mode, started: Instant::now(), spent: Duration::ZERO }
+        Self {
+            driver,
+            mode,
+            started: Instant::now(),
+            spent: Duration::ZERO,
+        }
     }
 
     /// The driver's verdict on a target's sound output, or else on the reference; `None` if the
     /// module is not executable, or it is not the GPU's turn.
-    pub(crate) fn offer(&mut self, subject: &Subject, verdict: &Verdict, runner: &mut Runner) -> Result<Option<Verdict>> {
+    pub(crate) fn offer(
+        &mut self,
+        subject: &Subject,
+        verdict: &Verdict,
+        runner: &mut Runner,
+    ) -> Result<Option<Verdict>> {
         let (Some(driver), Ok(reference)) = (self.driver, &subject.reference) else {
             return Ok(None);
         };

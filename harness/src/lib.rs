@@ -41,7 +41,13 @@ fn serve_role(registry: &Registry) -> Option<ExitCode> {
             Ok(())
         }
         gpu::ROLE => gpu::serve(),
-        role => registry.library(role.strip_prefix(target::library::ROLE_PREFIX)?)?.serve(),
+        role => registry
+            .library(role.strip_prefix(target::library::ROLE_PREFIX)?)?
+            .serve(),
     };
-    Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Some(if served.is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

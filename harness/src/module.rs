@@ -50,7 +50,9 @@ impl Module {
     pub(crate) fn features(&self) -> FeatureSet {
         match self {
             Self::Binary(words) => features_of_binary(words),
-            Self::Text(text) => parse_one(text).map(|module| features_of_module(&module)).unwrap_or_default(),
+            Self::Text(text) => parse_one(text)
+                .map(|module| features_of_module(&module))
+                .unwrap_or_default(),
         }
     }
 
@@ -97,7 +99,16 @@ pub(crate) fn bytes_of(words: &[u32]) -> Vec<u8> {
 /// no instruction starts with, so that the validator refuses it.
 pub(crate) fn words_of(bytes: &[u8]) -> Vec<u32> {
     let big_endian = bytes.starts_with(&MAGIC_NUMBER.to_be_bytes());
-    let read = if big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+    let read = if big_endian {
+        u32::from_be_bytes
+    } else {
+        u32::from_le_bytes
+    };
     let (words, rest) = bytes.as_chunks();
-    words.iter().copied().map(read).chain(rest.first().map(|_| 0)).collect()
+    words
+        .iter()
+        .copied()
+        .map(read)
+        .chain(rest.first().map(|_| 0))
+        .collect()
 }

@@ -16,11 +16,17 @@ pub(crate) fn spawn<'scope, T: Send + 'scope>(
 }
 
 pub(crate) fn join<T>(handle: ScopedJoinHandle<T>) -> T {
-    handle.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    handle
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// `work` on each item, on up to `jobs` threads; the results are in the items' order.
-pub(crate) fn map<T: Sync, R: Send>(items: &[T], jobs: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub(crate) fn map<T: Sync, R: Send>(
+    items: &[T],
+    jobs: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let job = || {
         let take = || {
@@ -30,7 +36,9 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], jobs: usize, work: impl Fn(&T) 
         std::iter::from_fn(take).collect::<Vec<_>>()
     };
     let mut results: Vec<(usize, R)> = thread::scope(|scope| {
-        let handles: Vec<_> = (0..jobs.min(items.len())).map(|_| spawn(scope, job)).collect();
+        let handles: Vec<_> = (0..jobs.min(items.len()))
+            .map(|_| spawn(scope, job))
+            .collect();
         handles.into_iter().flat_map(join).collect()
     });
     results.sort_by_key(|(index, _)| *index);

@@ -22,7 +22,10 @@ pub(crate) enum Kind {
 impl Kind {
     /// Whether the target gave an output for the oracles to judge.
     pub(crate) fn has_output(self) -> bool {
-        matches!(self, Self::InvalidOutput | Self::Changed | Self::WrongResult)
+        matches!(
+            self,
+            Self::InvalidOutput | Self::Changed | Self::WrongResult
+        )
     }
 }
 
@@ -113,7 +116,11 @@ impl Fault {
     pub(crate) fn signature_at(&self, stage: Stage) -> Signature {
         Signature {
             stage,
-            kind: if self.structural { Kind::Changed } else { self.kind },
+            kind: if self.structural {
+                Kind::Changed
+            } else {
+                self.kind
+            },
             text: self.signature.clone(),
         }
     }
@@ -137,7 +144,10 @@ pub(crate) enum Verdict {
     Pass(Passed),
     Finding(Box<Failure>),
     /// A refusal that says that the feature is missing.
-    Unsupported { signature: String, detail: String },
+    Unsupported {
+        signature: String,
+        detail: String,
+    },
     InvalidInput(String),
     Inconclusive(String),
 }

@@ -33,17 +33,36 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub(super) fn run(positions: Range<u64>, context: &Context, gpu: &mut GpuShare, runner: &mut Runner) -> Result<Self> {
-        let mut batch = Self { positions, tallies: Vec::new(), gpu: Tally::default(), hits: Vec::new(), defects: Vec::new() };
+    pub(super) fn run(
+        positions: Range<u64>,
+        context: &Context,
+        gpu: &mut GpuShare,
+        runner: &mut Runner,
+    ) -> Result<Self> {
+        let mut batch = Self {
+            positions,
+            tallies: Vec::new(),
+            gpu: Tally::default(),
+            hits: Vec::new(),
+            defects: Vec::new(),
+        };
         // Targets that are steered alike share a case, and so its validation and its runs.
         let mut made: HashMap<Recipe, Option<Case>> = HashMap::new();
         for (target, steering) in context.steerings.iter().enumerate() {
             let mut recipes = Vec::new();
-            for index in batch.positions.clone().map(|position| context.plan.shard.case(position)) {
+            for index in batch
+                .positions
+                .clone()
+                .map(|position| context.plan.shard.case(position))
+            {
                 runner.check_interrupt()?;
                 let recipe = Recipe::of_case(context.seed, index, context.plan.size, steering);
-                made.entry(recipe.clone())
-                    .or_insert_with(|| recipe.make().map_err(|defect| batch.defects.push((index, defect))).ok());
+                made.entry(recipe.clone()).or_insert_with(|| {
+                    recipe
+                        .make()
+                        .map_err(|defect| batch.defects.push((index, defect)))
+                        .ok()
+                });
                 recipes.push((index, recipe));
             }
             let cases: Vec<(u64, &Case)> = (recipes.iter())
@@ -59,7 +78,14 @@ impl Batch {
         Ok(batch)
     }
 
-    fn judge(&mut self, target: usize, cases: &[(u64, &Case)], context: &Context, gpu: &mut GpuShare, runner: &mut Runner) -> Result<Tally> {
+    fn judge(
+        &mut self,
+        target: usize,
+        cases: &[(u64, &Case)],
+        context: &Context,
+        gpu: &mut GpuShare,
+        runner: &mut Runner,
+    ) -> Result<Tally> {
         let verdicts = self.verdicts(&context.plan.judges[target], cases, runner)?;
         let mut tally = Tally::default();
         let mut coverage: BTreeMap<Feature, Reach> = BTreeMap::new();
@@ -77,22 +103,37 @@ impl Batch {
                 }
             }
             if let Verdict::Finding(failure) = verdict {
-                self.hits.push((Culprit::Target(target), Hit::new(index, *failure)));
+                self.hits
+                    .push((Culprit::Target(target), Hit::new(index, *failure)));
             }
         }
-        tally.coverage = coverage.into_iter().map(|(feature, reach)| (feature.name().to_owned(), reach)).collect();
+        tally.coverage = coverage
+            .into_iter()
+            .map(|(feature, reach)| (feature.name().to_owned(), reach))
+            .collect();
         Ok(tally)
     }
 
     /// A panic in an oracle is a harness fault of one case, so after one the cases are judged apart.
-    fn verdicts(&mut self, judge: &Judge, cases: &[(u64, &Case)], runner: &mut Runner) -> Result<Vec<Verdict>> {
+    fn verdicts(
+        &mut self,
+        judge: &Judge,
+        cases: &[(u64, &Case)],
+        runner: &mut Runner,
+    ) -> Result<Vec<Verdict>> {
         let subjects: Vec<_> = cases.iter().map(|(_, case)| &case.subject).collect();
         if let Ok(verdicts) = panics::catch(|| judge.verdicts(&subjects, runner)) {
             return verdicts;
         }
         let judge_alone = |&(index, case): &(u64, &Case)| {
             panics::catch(|| judge.verdict(&case.subject, runner)).unwrap_or_else(|problem| {
-                self.defects.push((index, Defective { problem, module: Some(case.subject.input.clone()) }));
+                self.defects.push((
+                    index,
+                    Defective {
+                        problem,
+                        module: Some(case.subject.input.clone()),
+                    },
+                ));
                 Ok(Verdict::Inconclusive("harness fault".to_owned()))
             })
         };

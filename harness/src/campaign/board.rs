@@ -15,7 +15,10 @@ use crate::triage::{Change, Errand, Group, GroupKey, Hit, Outcome, Urgency};
 
 pub(super) enum Task {
     Cases(Range<u64>),
-    Triage { group: usize, errand: Box<Errand> },
+    Triage {
+        group: usize,
+        errand: Box<Errand>,
+    },
     /// Another job's result may still make work.
     Wait,
     Done,
@@ -34,7 +37,12 @@ pub(super) struct Board<'a> {
 }
 
 impl<'a> Board<'a> {
-    pub(super) fn new(context: &'a Context, progress: &'a Progress, state: State, started: Instant) -> Self {
+    pub(super) fn new(
+        context: &'a Context,
+        progress: &'a Progress,
+        state: State,
+        started: Instant,
+    ) -> Self {
         let plan = context.plan;
         Self {
             context,
@@ -54,11 +62,15 @@ impl<'a> Board<'a> {
             .filter(|(_, group)| self.context.judge_of(&group.key).is_some())
             .filter_map(|(index, group)| Some((group.urgency(reduces)?, index)))
             .collect();
-        let backlog = wanting.iter().filter(|(urgency, _)| *urgency == Urgency::ReduceNew).count();
+        let backlog = wanting
+            .iter()
+            .filter(|(urgency, _)| *urgency == Urgency::ReduceNew)
+            .count();
         let task = match wanting.into_iter().min() {
-            Some((urgency, group)) if self.schedule.allows(urgency, backlog) => {
-                Task::Triage { group, errand: Box::new(self.state.groups[group].take_errand(reduces)) }
-            }
+            Some((urgency, group)) if self.schedule.allows(urgency, backlog) => Task::Triage {
+                group,
+                errand: Box::new(self.state.groups[group].take_errand(reduces)),
+            },
             _ if self.schedule.has_cases_left() => Task::Cases(self.schedule.next_batch()),
             _ if self.tasks_out > 0 => return Task::Wait,
             _ => return Task::Done,
@@ -72,7 +84,8 @@ impl<'a> Board<'a> {
     }
 
     pub(super) fn hand_in_batch(&mut self, batch: Batch, took: Duration) -> Result<()> {
-        self.schedule.batch_took(batch.positions.end - batch.positions.start, took);
+        self.schedule
+            .batch_took(batch.positions.end - batch.positions.start, took);
         self.early.insert(batch.positions.start, batch);
         while let Some(batch) = self.early.remove(&self.state.cases) {
             self.count(batch)?;
@@ -93,7 +106,13 @@ impl<'a> Board<'a> {
         }
         for (case, defect) in batch.defects {
             self.harness_fault(case, &defect.problem);
-            if let (Some(module), true) = (defect.module, self.state.harness_faults.iter().any(|fault| fault.case == case)) {
+            if let (Some(module), true) = (
+                defect.module,
+                self.state
+                    .harness_faults
+                    .iter()
+                    .any(|fault| fault.case == case),
+            ) {
                 self.context.folder.save_harness_fault(case, &module)?;
             }
         }
@@ -104,26 +123,40 @@ impl<'a> Board<'a> {
         self.state.harness_fault_count += 1;
         if self.state.harness_faults.len() < State::LISTED_HARNESS_FAULTS {
             let problem = one_line(&problem.replace('\n', " "));
-            self.progress.say(&format!("harness fault in case {case}: {problem}"));
-            self.state.harness_faults.push(HarnessFault { case, problem });
+            self.progress
+                .say(&format!("harness fault in case {case}: {problem}"));
+            self.state
+                .harness_faults
+                .push(HarnessFault { case, problem });
         }
     }
 
     fn key_of(&self, culprit: Culprit, hit: &Hit) -> GroupKey {
         let (judge, is_driver_fault) = match (culprit, &self.context.driver) {
             (Culprit::Target(index), _) => (&self.context.plan.judges[index], false),
-            (Culprit::Driver, driver) => (driver.as_ref().expect("only a driver has driver faults"), true),
+            (Culprit::Driver, driver) => (
+                driver.as_ref().expect("only a driver has driver faults"),
+                true,
+            ),
         };
-        GroupKey::of(judge.tool.identity(), is_driver_fault, hit, &self.context.plan.known)
+        GroupKey::of(
+            judge.tool.identity(),
+            is_driver_fault,
+            hit,
+            &self.context.plan.known,
+        )
     }
 
     fn file(&mut self, key: GroupKey, mut hit: Hit) {
         hit.second = self.state.seconds;
         let groups = &mut self.state.groups;
-        let index = groups.iter().position(|group| group.key == key).unwrap_or_else(|| {
-            groups.push(Group::new(key));
-            groups.len() - 1
-        });
+        let index = groups
+            .iter()
+            .position(|group| group.key == key)
+            .unwrap_or_else(|| {
+                groups.push(Group::new(key));
+                groups.len() - 1
+            });
         groups[index].add(hit);
     }
 
@@ -132,12 +165,20 @@ impl<'a> Board<'a> {
         match self.state.groups[group].settle(outcome) {
             Change::None => Ok(()),
             Change::Added(index) => {
-                self.context.folder.save_finding(&self.state.groups[group].findings[index])?;
+                self.context
+                    .folder
+                    .save_finding(&self.state.groups[group].findings[index])?;
                 self.save()?;
-                self.progress.announce(&self.state.groups[group].findings[index], self.context.folder.path());
+                self.progress.announce(
+                    &self.state.groups[group].findings[index],
+                    self.context.folder.path(),
+                );
                 Ok(())
             }
-            Change::Improved(index) => self.context.folder.save_finding(&self.state.groups[group].findings[index]),
+            Change::Improved(index) => self
+                .context
+                .folder
+                .save_finding(&self.state.groups[group].findings[index]),
             Change::NotKnownAfterAll(hit) => {
                 let key = self.state.groups[group].key.for_new(&hit);
                 self.file(key, *hit);

@@ -4,7 +4,9 @@ use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use serde::{Deserialize, Serialize};
 use spvtrip_dialect::{self as dialect, Syntax};
-use spvtrip_generators::{Config, FeatureSet, Program, Start, features_of_binary, features_of_module};
+use spvtrip_generators::{
+    Config, FeatureSet, Program, Start, features_of_binary, features_of_module,
+};
 
 use super::steering::Steering;
 use crate::judge::Subject;
@@ -57,7 +59,12 @@ pub(crate) fn case_seed(campaign_seed: u64, index: u64) -> u64 {
 }
 
 impl Recipe {
-    pub(crate) fn of_case(campaign_seed: u64, index: u64, size: usize, steering: &Steering) -> Self {
+    pub(crate) fn of_case(
+        campaign_seed: u64,
+        index: u64,
+        size: usize,
+        steering: &Steering,
+    ) -> Self {
         let mut draws = stream(campaign_seed, index);
         let seed = draws.next_u64();
         let entry = match (draws.next_u64() % 100, steering.syntax) {
@@ -72,7 +79,9 @@ impl Recipe {
             size,
             entry,
             features: steering.features(draws.next_u64() % 100).clone(),
-            syntax: steering.syntax.filter(|_| matches!(entry, Entry::Text | Entry::OurDeserializer)),
+            syntax: steering
+                .syntax
+                .filter(|_| matches!(entry, Entry::Text | Entry::OurDeserializer)),
         }
     }
 
@@ -120,13 +129,23 @@ impl Recipe {
             let subject = Subject::new(module);
             let problem = match &subject.reference {
                 Err(defect) => Some(format!("the generated module is ill-formed: {defect}")),
-                Ok(reference) => reference.misbehaviour().map(|how| format!("the generated module {how}")),
+                Ok(reference) => reference
+                    .misbehaviour()
+                    .map(|how| format!("the generated module {how}")),
             };
             match problem {
-                Some(problem) => Err(Defective { problem, module: Some(subject.input) }),
+                Some(problem) => Err(Defective {
+                    problem,
+                    module: Some(subject.input),
+                }),
                 None => Ok(Case { subject, features }),
             }
         });
-        made.unwrap_or_else(|problem| Err(Defective { problem, module: None }))
+        made.unwrap_or_else(|problem| {
+            Err(Defective {
+                problem,
+                module: None,
+            })
+        })
     }
 }

@@ -25,7 +25,13 @@ struct Shared<'a> {
     supervisor: &'a Supervisor,
 }
 
-pub(super) fn run(context: &Context, state: State, progress: &Progress, supervisor: &Supervisor, started: Instant) -> Result<State> {
+pub(super) fn run(
+    context: &Context,
+    state: State,
+    progress: &Progress,
+    supervisor: &Supervisor,
+    started: Instant,
+) -> Result<State> {
     let shared = Shared {
         board: Mutex::new(Board::new(context, progress, state, started)),
         changed: Condvar::new(),
@@ -41,7 +47,10 @@ pub(super) fn run(context: &Context, state: State, progress: &Progress, supervis
         let results: Vec<_> = jobs.into_iter().map(threads::join).collect();
         results.into_iter().chain([watched]).collect()
     });
-    let mut board = shared.board.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut board = shared
+        .board
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
     board.state.finished = !supervisor.is_stopped();
     let saved = board.save();
     outcome.and(saved)?;
@@ -93,7 +102,10 @@ impl<'a> Shared<'a> {
                     drop(board);
                     runner.deadline = None;
                     let triage = Triage {
-                        judge: self.context.judge_of(&key).expect("the board hands out only what can be judged"),
+                        judge: self
+                            .context
+                            .judge_of(&key)
+                            .expect("the board hands out only what can be judged"),
                         key: &key,
                         known: &plan.known,
                         driver: plan.driver.as_ref(),
@@ -114,7 +126,13 @@ impl<'a> Shared<'a> {
         Ok(())
     }
 
-    fn triage(&self, triage: &Triage, group: usize, errand: Errand, runner: &mut Runner) -> Result<()> {
+    fn triage(
+        &self,
+        triage: &Triage,
+        group: usize,
+        errand: Errand,
+        runner: &mut Runner,
+    ) -> Result<()> {
         let (started, urgency, case) = (Instant::now(), errand.urgency, errand.case());
         let outcome = panics::catch(|| triage.run(errand, runner)).unwrap_or_else(|problem| {
             self.board().harness_fault(case, &problem);

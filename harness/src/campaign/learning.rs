@@ -47,26 +47,56 @@ pub(super) fn always_refused(
     }
 }
 
-fn probe(judge: &Judge, allowed: &FeatureSet, syntax: Option<Syntax>, evidence: &mut Evidence, runner: &mut Runner) -> Result<()> {
+fn probe(
+    judge: &Judge,
+    allowed: &FeatureSet,
+    syntax: Option<Syntax>,
+    evidence: &mut Evidence,
+    runner: &mut Runner,
+) -> Result<()> {
     let mut seeds = 0..;
     for (round, count) in ROUND_SIZES.into_iter().enumerate() {
         let features = allowed.difference(&evidence.culprits());
         let probes: Vec<Case> = (seeds.by_ref().take(count as usize))
             .filter_map(|seed| {
                 let syntax = syntax.filter(|_| seed % 4 == 0);
-                let entry = if syntax.is_some() { Entry::Text } else { Entry::Binary };
-                Recipe { seed, size: PROBE_INSTRUCTIONS, entry, features: features.clone(), syntax }.make().ok()
+                let entry = if syntax.is_some() {
+                    Entry::Text
+                } else {
+                    Entry::Binary
+                };
+                Recipe {
+                    seed,
+                    size: PROBE_INSTRUCTIONS,
+                    entry,
+                    features: features.clone(),
+                    syntax,
+                }
+                .make()
+                .ok()
             })
             .collect();
-        let verdicts = judge.verdicts(&probes.iter().map(|probe| &probe.subject).collect::<Vec<_>>(), runner)?;
+        let verdicts = judge.verdicts(
+            &probes
+                .iter()
+                .map(|probe| &probe.subject)
+                .collect::<Vec<_>>(),
+            runner,
+        )?;
         let (refused_before, mut hung) = (evidence.refused.len(), false);
         for (probe, verdict) in probes.into_iter().zip(verdicts) {
             match verdict {
-                Verdict::Unsupported { signature, .. } => evidence.refused.push((signature, probe.features)),
-                Verdict::Finding(failure) if failure.kind == Kind::Rejected => {
-                    evidence.refused.push((failure.signature.text, probe.features));
+                Verdict::Unsupported { signature, .. } => {
+                    evidence.refused.push((signature, probe.features))
                 }
-                Verdict::Finding(failure) if !failure.kind.has_output() => hung |= failure.kind == Kind::Hang,
+                Verdict::Finding(failure) if failure.kind == Kind::Rejected => {
+                    evidence
+                        .refused
+                        .push((failure.signature.text, probe.features));
+                }
+                Verdict::Finding(failure) if !failure.kind.has_output() => {
+                    hung |= failure.kind == Kind::Hang
+                }
                 _ => evidence.accepted = evidence.accepted.union(&probe.features),
             }
         }
@@ -99,7 +129,9 @@ impl Evidence {
                 }
             }
             let best = counts.into_iter().rev().max_by_key(|&(_, count)| count);
-            let Some(((culprit, _), LEAST_EVIDENCE..)) = best else { return culprits };
+            let Some(((culprit, _), LEAST_EVIDENCE..)) = best else {
+                return culprits;
+            };
             culprits.insert(culprit);
             unexplained.retain(|(_, suspects)| !suspects.contains(culprit));
         }
@@ -113,11 +145,22 @@ mod tests {
     #[test]
     fn the_common_feature_is_blamed_and_not_its_company() {
         let features: Vec<Feature> = Feature::all().take(5).collect();
-        let set = |indices: &[usize]| indices.iter().map(|&index| features[index]).collect::<FeatureSet>();
+        let set = |indices: &[usize]| {
+            indices
+                .iter()
+                .map(|&index| features[index])
+                .collect::<FeatureSet>()
+        };
         let refusal = |indices: &[usize]| ("no".to_owned(), set(indices));
         let evidence = Evidence {
             accepted: set(&[0]),
-            refused: vec![refusal(&[0, 1, 2]), refusal(&[0, 1, 2]), refusal(&[0, 1, 2, 3]), refusal(&[0, 1]), refusal(&[4])],
+            refused: vec![
+                refusal(&[0, 1, 2]),
+                refusal(&[0, 1, 2]),
+                refusal(&[0, 1, 2, 3]),
+                refusal(&[0, 1]),
+                refusal(&[4]),
+            ],
         };
         assert!(evidence.culprits() == set(&[1]));
     }

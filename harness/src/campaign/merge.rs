@@ -11,7 +11,12 @@ pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<State> {
     let mut parts: Vec<(Shard, &PathBuf, State)> = Vec::new();
     for folder in folders {
         let state = read_state(folder)?;
-        let shard = state.shard.ok_or_else(|| Error::bad_file(folder, "this is a merge already; merge the shards themselves"))?;
+        let shard = state.shard.ok_or_else(|| {
+            Error::bad_file(
+                folder,
+                "this is a merge already; merge the shards themselves",
+            )
+        })?;
         parts.push((shard, folder, state));
     }
     parts.sort_by_key(|(shard, folder, _)| (shard.index, *folder));
@@ -20,7 +25,9 @@ pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<State> {
     }
     let mut remarks = remarks_on_gaps(&parts, allow_missing)?;
     let mut states = parts.into_iter().map(|(_, _, state)| state);
-    let mut merged = states.next().ok_or_else(|| Error::Usage("there is nothing to merge".to_owned()))?;
+    let mut merged = states
+        .next()
+        .ok_or_else(|| Error::Usage("there is nothing to merge".to_owned()))?;
     states.for_each(|state| add(&mut merged, state));
     merged.shard = None;
     merged.finished &= remarks.is_empty();
@@ -28,17 +35,42 @@ pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<State> {
     Ok(merged)
 }
 
-fn check_pair((shard, folder, state): &(Shard, &PathBuf, State), (other_shard, other_folder, other): &(Shard, &PathBuf, State)) -> Result<()> {
-    let differ = |aspect: &str, ours: String, theirs: String| (ours != theirs).then(|| format!("{aspect}: `{ours}` against `{theirs}`"));
-    let budget = |state: &State| state.planned_cases.map_or("by time".to_owned(), |cases| cases.to_string());
+fn check_pair(
+    (shard, folder, state): &(Shard, &PathBuf, State),
+    (other_shard, other_folder, other): &(Shard, &PathBuf, State),
+) -> Result<()> {
+    let differ = |aspect: &str, ours: String, theirs: String| {
+        (ours != theirs).then(|| format!("{aspect}: `{ours}` against `{theirs}`"))
+    };
+    let budget = |state: &State| {
+        state
+            .planned_cases
+            .map_or("by time".to_owned(), |cases| cases.to_string())
+    };
     let mismatch = (state.settings.mismatch(&other.settings))
-        .or_else(|| differ("number of shards", shard.count.to_string(), other_shard.count.to_string()))
+        .or_else(|| {
+            differ(
+                "number of shards",
+                shard.count.to_string(),
+                other_shard.count.to_string(),
+            )
+        })
         .or_else(|| differ("cases", budget(state), budget(other)))
-        .or_else(|| differ("spvtrip release", state.release.clone(), other.release.clone()));
+        .or_else(|| {
+            differ(
+                "spvtrip release",
+                state.release.clone(),
+                other.release.clone(),
+            )
+        });
     let both = format!("{} and {}", folder.display(), other_folder.display());
     match mismatch {
-        Some(mismatch) => Err(Error::Usage(format!("{both} are incompatible runs ({mismatch})"))),
-        None if shard == other_shard => Err(Error::Usage(format!("shard {shard} is repeated, in {both}"))),
+        Some(mismatch) => Err(Error::Usage(format!(
+            "{both} are incompatible runs ({mismatch})"
+        ))),
+        None if shard == other_shard => Err(Error::Usage(format!(
+            "shard {shard} is repeated, in {both}"
+        ))),
         None => Ok(()),
     }
 }
@@ -46,7 +78,11 @@ fn check_pair((shard, folder, state): &(Shard, &PathBuf, State), (other_shard, o
 fn remarks_on_gaps(parts: &[(Shard, &PathBuf, State)], allow_missing: bool) -> Result<Vec<String>> {
     let count = parts.first().map_or(0, |(shard, ..)| shard.count);
     let missing: Vec<String> = (0..count)
-        .filter(|&index| parts.binary_search_by_key(&index, |(shard, ..)| shard.index).is_err())
+        .filter(|&index| {
+            parts
+                .binary_search_by_key(&index, |(shard, ..)| shard.index)
+                .is_err()
+        })
         .take(100)
         .map(|index| Shard { index, count }.to_string())
         .collect();
@@ -54,12 +90,16 @@ fn remarks_on_gaps(parts: &[(Shard, &PathBuf, State)], allow_missing: bool) -> R
     if !missing.is_empty() {
         let remark = format!("missing shard {}", missing.join(", "));
         if !allow_missing {
-            return Err(Error::Usage(format!("{remark}; --allow-missing merges the others")));
+            return Err(Error::Usage(format!(
+                "{remark}; --allow-missing merges the others"
+            )));
         }
         remarks.push(remark);
     }
     let unfinished = parts.iter().filter(|(.., state)| !state.finished);
-    remarks.extend(unfinished.map(|(shard, _, state)| format!("shard {shard} stopped early, after {} cases", state.cases)));
+    remarks.extend(unfinished.map(|(shard, _, state)| {
+        format!("shard {shard} stopped early, after {} cases", state.cases)
+    }));
     Ok(remarks)
 }
 
@@ -84,5 +124,7 @@ fn add(sum: &mut State, part: State) {
     sum.fixed.extend(part.fixed);
     sum.fixed.sort();
     sum.fixed.dedup();
-    part.remarks.into_iter().for_each(|remark| sum.remark(remark));
+    part.remarks
+        .into_iter()
+        .for_each(|remark| sum.remark(remark));
 }

@@ -78,18 +78,30 @@ impl Context<'_> {
         if key.is_driver_fault {
             return self.driver.as_ref();
         }
-        self.plan.judges.iter().find(|judge| judge.name() == key.target)
+        self.plan
+            .judges
+            .iter()
+            .find(|judge| judge.name() == key.target)
     }
 }
 
 /// Runs the plan, or what is left of it after `earlier`. After a signal, it returns what was done.
-pub(crate) fn run(plan: &Plan, folder: &Folder, earlier: Option<State>, supervisor: &Supervisor) -> Result<State> {
+pub(crate) fn run(
+    plan: &Plan,
+    folder: &Folder,
+    earlier: Option<State>,
+    supervisor: &Supervisor,
+) -> Result<State> {
     let started = Instant::now();
     let mut state = starting_state(plan, folder, earlier)?;
     folder.save(&state)?;
     let progress = Progress::start(plan, &state, folder.path());
     let mut steerings = Vec::new();
-    for (judge, prepared) in plan.judges.iter().zip(prepare_all(plan, supervisor, started)) {
+    for (judge, prepared) in plan
+        .judges
+        .iter()
+        .zip(prepare_all(plan, supervisor, started))
+    {
         let (steering, fixed) = match prepared {
             Err(Error::Interrupted) => return Ok(state),
             prepared => prepared?,
@@ -99,7 +111,10 @@ pub(crate) fn run(plan: &Plan, folder: &Folder, earlier: Option<State>, supervis
             progress.say(&remark);
             state.remark(remark);
         }
-        state.fixed.extend(fixed.into_iter().map(|issue| Fixed { target: judge.name().to_owned(), issue }));
+        state.fixed.extend(fixed.into_iter().map(|issue| Fixed {
+            target: judge.name().to_owned(),
+            issue,
+        }));
         steerings.push(steering);
     }
     let context = Context {
@@ -107,7 +122,10 @@ pub(crate) fn run(plan: &Plan, folder: &Folder, earlier: Option<State>, supervis
         folder,
         seed: state.settings.seed,
         steerings,
-        driver: plan.driver.clone().map(|driver| Judge::new(Arc::new(driver), None)),
+        driver: plan
+            .driver
+            .clone()
+            .map(|driver| Judge::new(Arc::new(driver), None)),
     };
     jobs::run(&context, state, &progress, supervisor, started)
 }
@@ -115,7 +133,10 @@ pub(crate) fn run(plan: &Plan, folder: &Folder, earlier: Option<State>, supervis
 fn starting_state(plan: &Plan, folder: &Folder, earlier: Option<State>) -> Result<State> {
     let random_seed = || RandomState::new().hash_one(()) % 1_000_000_000;
     let settings = Settings {
-        seed: (plan.seed.or(earlier.as_ref().map(|state| state.settings.seed))).unwrap_or_else(random_seed),
+        seed: (plan
+            .seed
+            .or(earlier.as_ref().map(|state| state.settings.seed)))
+        .unwrap_or_else(random_seed),
         size: plan.size,
         targets: plan.judges.iter().map(TargetRecord::of).collect(),
         features_off: plan.features_off.clone(),
@@ -126,11 +147,15 @@ fn starting_state(plan: &Plan, folder: &Folder, earlier: Option<State>) -> Resul
         Some(earlier) => {
             let other_shard = match earlier.shard {
                 None => Some("it is a merge of shards".to_owned()),
-                Some(shard) => (shard != plan.shard).then(|| format!("shard: `{shard}` against `{}`", plan.shard)),
+                Some(shard) => (shard != plan.shard)
+                    .then(|| format!("shard: `{shard}` against `{}`", plan.shard)),
             };
             if let Some(mismatch) = other_shard.or_else(|| earlier.settings.mismatch(&settings)) {
                 let problem = format!("the folder holds a different campaign ({mismatch})");
-                return Err(Error::FolderRefused { path: folder.path().to_owned(), problem });
+                return Err(Error::FolderRefused {
+                    path: folder.path().to_owned(),
+                    problem,
+                });
             }
             earlier
         }
@@ -141,8 +166,14 @@ fn starting_state(plan: &Plan, folder: &Folder, earlier: Option<State>) -> Resul
     };
     state.finished = false;
     state.fixed.clear();
-    state.groups.iter_mut().for_each(crate::triage::Group::resume);
-    state.gpu.adapters.extend(plan.driver.iter().map(|driver| driver.adapter().to_owned()));
+    state
+        .groups
+        .iter_mut()
+        .for_each(crate::triage::Group::resume);
+    state
+        .gpu
+        .adapters
+        .extend(plan.driver.iter().map(|driver| driver.adapter().to_owned()));
     for missing in &plan.left_out {
         state.remark(format!("left out {missing}"));
     }
@@ -150,7 +181,11 @@ fn starting_state(plan: &Plan, folder: &Folder, earlier: Option<State>) -> Resul
 }
 
 /// Each target's steering and fixed issues, worked out side by side.
-fn prepare_all(plan: &Plan, supervisor: &Supervisor, started: Instant) -> Vec<Result<(Steering, Vec<String>)>> {
+fn prepare_all(
+    plan: &Plan,
+    supervisor: &Supervisor,
+    started: Instant,
+) -> Vec<Result<(Steering, Vec<String>)>> {
     let learning = match plan.budget {
         Budget::Cases(..FEWEST_CASES_TO_LEARN) => Learning::Never,
         Budget::Cases(_) => Learning::Until(None),
@@ -160,7 +195,10 @@ fn prepare_all(plan: &Plan, supervisor: &Supervisor, started: Instant) -> Vec<Re
     let prepare = |judge: &Judge| {
         let mut runner = supervisor.runner()?;
         let fixed = steering::fixed_issues(judge, &plan.known, &mut runner)?;
-        Ok((Steering::prepare(judge, &allowed, &plan.known, learning, &mut runner)?, fixed))
+        Ok((
+            Steering::prepare(judge, &allowed, &plan.known, learning, &mut runner)?,
+            fixed,
+        ))
     };
     crate::threads::map(&plan.judges, plan.jobs, prepare)
 }

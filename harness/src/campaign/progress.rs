@@ -28,16 +28,27 @@ impl Progress {
             Budget::Cases(total) => plan.shard.share_of(total),
             Budget::Time(time) => time.as_secs(),
         };
-        let style = ProgressStyle::with_template("{bar:20} {elapsed:>4} {wide_msg}").expect("the template is a constant");
+        let style = ProgressStyle::with_template("{bar:20} {elapsed:>4} {wide_msg}")
+            .expect("the template is a constant");
         let progress = Self {
-            bar: ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear),
+            bar: ProgressBar::new(length)
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
             budget: plan.budget,
             started: Instant::now(),
             next_line: Mutex::new((Instant::now() + LOG_INTERVALS.0, LOG_INTERVALS.0)),
         };
-        let targets: Vec<String> = state.settings.targets.iter().map(|target| target.identity.to_string()).collect();
+        let targets: Vec<String> = state
+            .settings
+            .targets
+            .iter()
+            .map(|target| target.identity.to_string())
+            .collect();
         let (seed, jobs, folder) = (state.settings.seed, plan.jobs, folder.display());
-        progress.say(&format!("seed {seed}, {jobs} jobs, into {folder}: {}", targets.join(", ")));
+        progress.say(&format!(
+            "seed {seed}, {jobs} jobs, into {folder}: {}",
+            targets.join(", ")
+        ));
         if state.cases > 0 {
             progress.say(&format!("carrying on after {} cases", state.cases));
         }
@@ -59,9 +70,19 @@ impl Progress {
         if finding.known.is_some() {
             return;
         }
-        let what = if finding.is_driver_fault { "driver fault" } else { "new finding" };
+        let what = if finding.is_driver_fault {
+            "driver fault"
+        } else {
+            "new finding"
+        };
         let (failure, reproducer) = (&finding.failure, folder.join(finding.reproducer()));
-        self.say(&format!("{what}: {} at {}: {} ({})", failure.kind, failure.stage(), failure.signature.text, reproducer.display()));
+        self.say(&format!(
+            "{what}: {} at {}: {} ({})",
+            failure.kind,
+            failure.stage(),
+            failure.signature.text,
+            reproducer.display()
+        ));
     }
 
     pub(super) fn show(&self, state: &State) {

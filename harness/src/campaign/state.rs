@@ -41,7 +41,9 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
         match numbers {
             Some((index, count)) if index < count => Ok(Self { index, count }),
             _ => Err("expected I/N with I from 0 to N-1, such as 0/4"),
@@ -73,7 +75,10 @@ impl TargetRecord {
         Self {
             identity: judge.tool.identity().clone(),
             expectation: judge.expectation,
-            commands: stages.iter().filter_map(|&stage| Some((stage, judge.tool.command(stage)?))).collect(),
+            commands: stages
+                .iter()
+                .filter_map(|&stage| Some((stage, judge.tool.command(stage)?)))
+                .collect(),
         }
     }
 }
@@ -101,8 +106,19 @@ impl Settings {
             [
                 ("seed", settings.seed.to_string()),
                 ("size", settings.size.to_string()),
-                ("targets", settings.targets.iter().map(target).collect::<Vec<_>>().join(", ")),
-                ("features turned off", crate::knowledge::feature_names(&settings.features_off).join(", ")),
+                (
+                    "targets",
+                    settings
+                        .targets
+                        .iter()
+                        .map(target)
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                ),
+                (
+                    "features turned off",
+                    crate::knowledge::feature_names(&settings.features_off).join(", "),
+                ),
                 ("known issues", settings.known.join(", ")),
             ]
         };
@@ -184,16 +200,30 @@ impl State {
 
     /// Every bucket, driver faults included: new ones first, then by target, kind and id.
     pub(crate) fn buckets(&self) -> Vec<&Finding> {
-        let mut buckets: Vec<&Finding> = self.groups.iter().flat_map(|group| &group.findings).collect();
+        let mut buckets: Vec<&Finding> = self
+            .groups
+            .iter()
+            .flat_map(|group| &group.findings)
+            .collect();
         buckets.sort_by_key(|finding| {
             let known = finding.known.is_some();
-            (finding.is_driver_fault, known, &finding.target.identity.name, finding.failure.kind, &finding.id)
+            (
+                finding.is_driver_fault,
+                known,
+                &finding.target.identity.name,
+                finding.failure.kind,
+                &finding.id,
+            )
         });
         buckets
     }
 
     pub(crate) fn new_findings(&self) -> usize {
-        self.groups.iter().flat_map(|group| &group.findings).filter(|finding| finding.is_new()).count()
+        self.groups
+            .iter()
+            .flat_map(|group| &group.findings)
+            .filter(|finding| finding.is_new())
+            .count()
     }
 
     pub(crate) fn remark(&mut self, remark: String) {
@@ -212,7 +242,9 @@ mod tests {
         for total in [0, 1, 3, 10] {
             let mut cases: Vec<u64> = (0..4)
                 .map(|index| Shard { index, count: 4 })
-                .flat_map(|shard| (0..shard.share_of(total)).map(move |position| shard.case(position)))
+                .flat_map(|shard| {
+                    (0..shard.share_of(total)).map(move |position| shard.case(position))
+                })
                 .collect();
             cases.sort_unstable();
             assert_eq!(cases, (0..total).collect::<Vec<_>>());

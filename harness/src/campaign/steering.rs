@@ -67,13 +67,24 @@ impl Steering {
             },
             remarks: Vec::new(),
         };
-        if let Some(problem) = profile.is_none().then(|| syntax_problem(judge, runner)).transpose()?.flatten() {
-            steering.remarks.push(format!("{problem}; its cases start from binaries only"));
+        if let Some(problem) = profile
+            .is_none()
+            .then(|| syntax_problem(judge, runner))
+            .transpose()?
+            .flatten()
+        {
+            steering
+                .remarks
+                .push(format!("{problem}; its cases start from binaries only"));
             steering.syntax = None;
         }
         let knows_nothing = known.of(identity).next().is_none();
-        let is_external = judge.tool.route() != Route::Dialect(Syntax::Extended) && judge.tool.route() != Route::Driver;
-        if let (Learning::Until(deadline), true) = (learning, is_external && (profile.is_none() || knows_nothing)) {
+        let is_external = judge.tool.route() != Route::Dialect(Syntax::Extended)
+            && judge.tool.route() != Route::Driver;
+        if let (Learning::Until(deadline), true) = (
+            learning,
+            is_external && (profile.is_none() || knows_nothing),
+        ) {
             steering.learn(judge, deadline, runner)?;
             if profile.is_some() {
                 steering.unsteered_percent = UNSTEERED_PERCENT_WHEN_LEARNED;
@@ -82,12 +93,19 @@ impl Steering {
         Ok(steering)
     }
 
-    fn learn(&mut self, judge: &Judge, deadline: Option<Instant>, runner: &mut Runner) -> Result<()> {
+    fn learn(
+        &mut self,
+        judge: &Judge,
+        deadline: Option<Instant>,
+        runner: &mut Runner,
+    ) -> Result<()> {
         self.learned = learning::always_refused(judge, &self.clear, self.syntax, deadline, runner)?;
         self.clear = self.clear.difference(&self.learned);
         if self.learned.len() > 0 {
             let names = crate::knowledge::feature_names(&self.learned).join(", ");
-            self.remarks.push(format!("always refuses {names}; most cases now steer around these"));
+            self.remarks.push(format!(
+                "always refuses {names}; most cases now steer around these"
+            ));
         }
         Ok(())
     }
@@ -105,13 +123,26 @@ impl Steering {
 
 /// Says so if the tool no longer parses the text that we print for it.
 pub(crate) fn syntax_problem(judge: &Judge, runner: &mut Runner) -> Result<Option<String>> {
-    let Route::Dialect(syntax) = judge.tool.route() else { return Ok(None) };
+    let Route::Dialect(syntax) = judge.tool.route() else {
+        return Ok(None);
+    };
     let texts: Vec<Module> = (0..SELF_CHECK_MODULES)
-        .map(|seed| Recipe { seed, size: 100, entry: Entry::Text, features: FeatureSet::all(), syntax: Some(syntax) })
+        .map(|seed| Recipe {
+            seed,
+            size: 100,
+            entry: Entry::Text,
+            features: FeatureSet::all(),
+            syntax: Some(syntax),
+        })
         .filter_map(|recipe| Some(recipe.module().ok()?.0))
         .filter(|module| matches!(module, Module::Text(_)))
         .collect();
-    let steps = judge.tool.run(Stage::Reparse, &texts.iter().collect::<Vec<_>>(), &|_| false, runner)?;
+    let steps = judge.tool.run(
+        Stage::Reparse,
+        &texts.iter().collect::<Vec<_>>(),
+        &|_| false,
+        runner,
+    )?;
     let refusals: Vec<String> = (steps.iter())
         .filter_map(|step| match step {
             Step::Refused { stderr } => Some(headline(stderr)),
@@ -130,9 +161,19 @@ pub(crate) fn syntax_problem(judge: &Judge, runner: &mut Runner) -> Result<Optio
 }
 
 /// The names of the target's known issues whose reproducers now pass.
-pub(crate) fn fixed_issues(judge: &Judge, known: &KnownIssues, runner: &mut Runner) -> Result<Vec<String>> {
-    let issues: Vec<_> = known.of(judge.tool.identity()).filter(|issue| !issue.flaky).collect();
-    let subjects: Vec<Subject> = issues.iter().map(|issue| issue.reproducer()).collect::<Result<_>>()?;
+pub(crate) fn fixed_issues(
+    judge: &Judge,
+    known: &KnownIssues,
+    runner: &mut Runner,
+) -> Result<Vec<String>> {
+    let issues: Vec<_> = known
+        .of(judge.tool.identity())
+        .filter(|issue| !issue.flaky)
+        .collect();
+    let subjects: Vec<Subject> = issues
+        .iter()
+        .map(|issue| issue.reproducer())
+        .collect::<Result<_>>()?;
     let verdicts = judge.verdicts(&subjects.iter().collect::<Vec<_>>(), runner)?;
     Ok((issues.iter().zip(verdicts))
         .filter(|(_, verdict)| matches!(verdict, Verdict::Pass(_)))

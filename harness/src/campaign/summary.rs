@@ -57,17 +57,31 @@ impl<'a> From<&'a Finding> for FindingLine<'a> {
 
 fn reasons_json(target: &str, reasons: &Reasons) -> Vec<Value> {
     let reasons = reasons.most_frequent_first().into_iter();
-    reasons.map(|(detail, hits)| json!({ "target": target, "detail": detail, "hits": hits })).collect()
+    reasons
+        .map(|(detail, hits)| json!({ "target": target, "detail": detail, "hits": hits }))
+        .collect()
 }
 
 pub(crate) fn to_json(state: &State) -> Value {
     let buckets = |of_driver: bool| -> Vec<FindingLine> {
         let buckets = state.buckets().into_iter();
-        buckets.filter(|finding| finding.is_driver_fault == of_driver).map(FindingLine::from).collect()
+        buckets
+            .filter(|finding| finding.is_driver_fault == of_driver)
+            .map(FindingLine::from)
+            .collect()
     };
-    let targets = || state.settings.targets.iter().map(|target| &target.identity).zip(&state.tallies);
+    let targets = || {
+        state
+            .settings
+            .targets
+            .iter()
+            .map(|target| &target.identity)
+            .zip(&state.tallies)
+    };
     let listed = |pick: fn(&Tally) -> &Reasons| -> Vec<Value> {
-        targets().flat_map(|(identity, tally)| reasons_json(&identity.name, pick(tally))).collect()
+        targets()
+            .flat_map(|(identity, tally)| reasons_json(&identity.name, pick(tally)))
+            .collect()
     };
     json!({
         "seed": state.settings.seed,
@@ -102,15 +116,34 @@ pub(crate) fn to_json(state: &State) -> Value {
 
 /// Failures that no rerun has shown again: the target, what was seen, and how often.
 pub(crate) fn unconfirmed(state: &State) -> impl Iterator<Item = (&str, String, u64)> {
-    (state.groups.iter().filter(|group| group.unconfirmed_hits > 0))
-        .map(|group| (group.key.target.as_str(), group.key.symptom.to_string(), group.unconfirmed_hits))
+    (state
+        .groups
+        .iter()
+        .filter(|group| group.unconfirmed_hits > 0))
+    .map(|group| {
+        (
+            group.key.target.as_str(),
+            group.key.symptom.to_string(),
+            group.unconfirmed_hits,
+        )
+    })
 }
 
 /// A table without borders whose columns from `numbers` on are aligned right.
-pub(crate) fn table<const N: usize>(header: [&str; N], numbers: std::ops::Range<usize>, rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(crate) fn table<const N: usize>(
+    header: [&str; N],
+    numbers: std::ops::Range<usize>,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for column in table.column_iter_mut().filter(|column| numbers.contains(&column.index)) {
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows);
+    for column in table
+        .column_iter_mut()
+        .filter(|column| numbers.contains(&column.index))
+    {
         column.set_cell_alignment(CellAlignment::Right);
     }
     table.trim_fmt()
@@ -120,17 +153,40 @@ pub(crate) fn to_text(state: &State, folder: &Path) -> String {
     let mut sections = vec![counts_table(state), reasons_text(state)];
     let buckets = state.buckets();
     let of_kind = |title: &str, pick: &dyn Fn(&Finding) -> bool| {
-        let rows: Vec<_> = buckets.iter().filter(|finding| pick(finding)).map(|finding| finding_row(finding)).collect();
-        if rows.is_empty() { String::new() } else { table([title, "hits", "size", "stage", "what"], 1..3, rows) }
+        let rows: Vec<_> = buckets
+            .iter()
+            .filter(|finding| pick(finding))
+            .map(|finding| finding_row(finding))
+            .collect();
+        if rows.is_empty() {
+            String::new()
+        } else {
+            table([title, "hits", "size", "stage", "what"], 1..3, rows)
+        }
     };
     sections.push(of_kind("driver fault", &|finding| finding.is_driver_fault));
     sections.push(of_kind("new finding", &Finding::is_new));
     let mut notes = state.remarks.clone();
-    notes.extend(state.fixed.iter().map(|fixed| format!("{}: the known issue {} is fixed", fixed.target, fixed.issue)));
-    notes.extend(unconfirmed(state).map(|(target, detail, hits)| format!("{target}: seen {hits} times and not confirmed by a rerun: {detail}")));
-    notes.extend(state.harness_faults.iter().map(|fault| format!("harness fault in case {}: {}", fault.case, fault.problem)));
+    notes.extend(
+        state
+            .fixed
+            .iter()
+            .map(|fixed| format!("{}: the known issue {} is fixed", fixed.target, fixed.issue)),
+    );
+    notes.extend(unconfirmed(state).map(|(target, detail, hits)| {
+        format!("{target}: seen {hits} times and not confirmed by a rerun: {detail}")
+    }));
+    notes.extend(
+        state
+            .harness_faults
+            .iter()
+            .map(|fault| format!("harness fault in case {}: {}", fault.case, fault.problem)),
+    );
     sections.push(notes.join("\n"));
-    let known = buckets.iter().filter(|finding| finding.known.is_some() && !finding.is_driver_fault).count();
+    let known = buckets
+        .iter()
+        .filter(|finding| finding.known.is_some() && !finding.is_driver_fault)
+        .count();
     sections.push(format!(
         "{} cases in {:.0} s with seed {}{}: {} new findings, {known} known, {} harness faults.{}\nReport: {}",
         state.cases,
@@ -148,8 +204,13 @@ pub(crate) fn to_text(state: &State, folder: &Path) -> String {
 
 /// Each target's tally under its label, and then the GPU's.
 fn labelled_tallies(state: &State) -> impl Iterator<Item = (String, &Tally)> {
-    let targets = state.settings.targets.iter().map(|target| target.identity.to_string());
-    let gpu = (!state.gpu.adapters.is_empty()).then(|| ("(on the GPU)".to_owned(), &state.gpu.verdicts));
+    let targets = state
+        .settings
+        .targets
+        .iter()
+        .map(|target| target.identity.to_string());
+    let gpu =
+        (!state.gpu.adapters.is_empty()).then(|| ("(on the GPU)".to_owned(), &state.gpu.verdicts));
     targets.zip(&state.tallies).chain(gpu)
 }
 
@@ -166,7 +227,15 @@ fn counts_table(state: &State) -> String {
             tally.skipped.total().to_string(),
         ]
     };
-    let header = ["target", "cases", "compared", "passed", "refused", "crashed or hung", "skipped"];
+    let header = [
+        "target",
+        "cases",
+        "compared",
+        "passed",
+        "refused",
+        "crashed or hung",
+        "skipped",
+    ];
     table(header, 1..header.len(), labelled_tallies(state).map(row))
 }
 
@@ -175,14 +244,27 @@ fn reasons_text(state: &State) -> String {
     for (label, tally) in labelled_tallies(state) {
         let mut lines = Vec::new();
         if tally.rejected > 0 {
-            lines.push((tally.rejected, "refused: valid input rejected, which is a finding".to_owned()));
+            lines.push((
+                tally.rejected,
+                "refused: valid input rejected, which is a finding".to_owned(),
+            ));
         }
-        for (what, reasons) in [("refused as unsupported", &tally.unsupported), ("skipped", &tally.skipped)] {
+        for (what, reasons) in [
+            ("refused as unsupported", &tally.unsupported),
+            ("skipped", &tally.skipped),
+        ] {
             let reasons = reasons.most_frequent_first();
             let (shown, rest) = reasons.split_at(reasons.len().min(SHOWN_REASONS));
-            lines.extend(shown.iter().map(|(reason, times)| (*times, format!("{what}: {reason}"))));
+            lines.extend(
+                shown
+                    .iter()
+                    .map(|(reason, times)| (*times, format!("{what}: {reason}"))),
+            );
             if !rest.is_empty() {
-                lines.push((rest.iter().map(|(_, times)| times).sum(), format!("{what}: {} other reasons", rest.len())));
+                lines.push((
+                    rest.iter().map(|(_, times)| times).sum(),
+                    format!("{what}: {} other reasons", rest.len()),
+                ));
             }
         }
         if !lines.is_empty() {
@@ -197,12 +279,26 @@ fn reasons_text(state: &State) -> String {
 
 fn finding_row(finding: &Finding) -> [String; 5] {
     let unreduced = if finding.is_reduced() { "" } else { "~" };
-    let flaky = if finding.reruns.is_flaky() { " (flaky)" } else { "" };
+    let flaky = if finding.reruns.is_flaky() {
+        " (flaky)"
+    } else {
+        ""
+    };
     [
         finding.id.clone(),
         finding.hits.to_string(),
         format!("{unreduced}{}", finding.instructions),
         finding.failure.stage().to_string(),
-        format!("{}: {}{flaky}", finding.failure.kind, finding.failure.signature.text.chars().take(100).collect::<String>()),
+        format!(
+            "{}: {}{flaky}",
+            finding.failure.kind,
+            finding
+                .failure
+                .signature
+                .text
+                .chars()
+                .take(100)
+                .collect::<String>()
+        ),
     ]
 }

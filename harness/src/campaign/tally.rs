@@ -33,7 +33,11 @@ impl Reasons {
     }
 
     pub(crate) fn most_frequent_first(&self) -> Vec<(&str, u64)> {
-        let mut reasons: Vec<_> = self.0.iter().map(|(reason, &times)| (reason.as_str(), times)).collect();
+        let mut reasons: Vec<_> = self
+            .0
+            .iter()
+            .map(|(reason, &times)| (reason.as_str(), times))
+            .collect();
         reasons.sort_by_key(|&(_, times)| std::cmp::Reverse(times));
         reasons
     }

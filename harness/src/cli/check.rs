@@ -68,7 +68,12 @@ struct Found {
 
 impl Checked {
     fn trouble(verdict: &'static str, detail: String) -> Self {
-        Self { verdict, detail: Some(detail), is_trouble: true, ..Self::default() }
+        Self {
+            verdict,
+            detail: Some(detail),
+            is_trouble: true,
+            ..Self::default()
+        }
     }
 
     fn is_news(&self) -> bool {
@@ -77,18 +82,30 @@ impl Checked {
 
     /// Of a file's modules, the one with the highest speaks for the file.
     fn gravity(&self) -> impl Ord + use<> {
-        (self.is_news(), self.finding.is_some(), self.verdict != "pass")
+        (
+            self.is_news(),
+            self.finding.is_some(),
+            self.verdict != "pass",
+        )
     }
 
     fn describe(&self, file: &str, target: &str) -> String {
         let place = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         let mut text = format!("{file}{place}: {target}: {}", self.verdict);
         if let Some(found) = &self.finding {
-            let known = found.known_issue.as_ref().map(|issue| format!(", known as {issue}")).unwrap_or_default();
+            let known = found
+                .known_issue
+                .as_ref()
+                .map(|issue| format!(", known as {issue}"))
+                .unwrap_or_default();
             text += &format!(" ({} at {}{known})", found.kind, found.stage);
         }
         text.extend(self.detail.iter().map(|detail| format!(": {detail}")));
-        text.extend(self.driver_fault.iter().map(|fault| format!(" [driver fault: {fault}]")));
+        text.extend(
+            self.driver_fault
+                .iter()
+                .map(|fault| format!(" [driver fault: {fault}]")),
+        );
         text
     }
 }
@@ -106,15 +123,29 @@ struct Line {
 
 impl Line {
     fn new(path: &Path, judge: &Judge, mut modules: Vec<Checked>) -> Self {
-        let gravest = modules.iter().rev().max_by_key(|module| module.gravity()).cloned().unwrap_or_default();
+        let gravest = modules
+            .iter()
+            .rev()
+            .max_by_key(|module| module.gravity())
+            .cloned()
+            .unwrap_or_default();
         if modules.len() == 1 {
             modules.clear();
         }
-        Self { file: path.display().to_string(), target: judge.name().to_owned(), gravest, modules }
+        Self {
+            file: path.display().to_string(),
+            target: judge.name().to_owned(),
+            gravest,
+            modules,
+        }
     }
 
     fn each_module(&self) -> &[Checked] {
-        if self.modules.is_empty() { std::slice::from_ref(&self.gravest) } else { &self.modules }
+        if self.modules.is_empty() {
+            std::slice::from_ref(&self.gravest)
+        } else {
+            &self.modules
+        }
     }
 }
 
@@ -122,8 +153,15 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
     let paths = files::module_paths(&args.paths)?;
     let supervisor = args.targets.judging.supervisor()?;
     let opened = args.targets.open(registry, &supervisor)?;
-    opened.left_out.iter().for_each(|missing| warn(format_args!("left out {missing}")));
-    let checker = Checker { opened: &opened, gpu: args.targets.gpu, supervisor: &supervisor };
+    opened
+        .left_out
+        .iter()
+        .for_each(|missing| warn(format_args!("left out {missing}")));
+    let checker = Checker {
+        opened: &opened,
+        gpu: args.targets.gpu,
+        supervisor: &supervisor,
+    };
     let jobs = args.targets.jobs();
     let (mut counts, mut status) = (BTreeMap::<&str, usize>::new(), Status::NothingNew);
     for wave in paths.chunks(BATCH_FILES.saturating_mul(jobs)) {
@@ -144,15 +182,25 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
             }
         }
     }
-    let totals: Vec<String> = counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+    let totals: Vec<String> = counts
+        .iter()
+        .map(|(verdict, count)| format!("{count} {verdict}"))
+        .collect();
     warn(format_args!("{} files: {}", paths.len(), totals.join(", ")));
     let judged_nothing = counts.keys().all(|verdict| *verdict == "invalid-input");
-    Ok(if judged_nothing { Status::Trouble } else { status })
+    Ok(if judged_nothing {
+        Status::Trouble
+    } else {
+        status
+    })
 }
 
 fn show(line: &Line, json: bool) -> Result<()> {
     if !json {
-        return line.each_module().iter().try_for_each(|module| print(module.describe(&line.file, &line.target)));
+        return line
+            .each_module()
+            .iter()
+            .try_for_each(|module| print(module.describe(&line.file, &line.target)));
     }
     if line.gravest.is_trouble {
         warn(line.gravest.describe(&line.file, &line.target));
@@ -173,18 +221,30 @@ fn load(path: &Path) -> Loaded {
     let read = || -> Result<_> {
         let buffers = buffers_beside(path)?;
         let modules = files::read_modules(path)?.into_iter();
-        Ok(modules.map(|found| (found.line, Subject::new(found.module).with_buffers(buffers.as_ref()))).collect())
+        Ok(modules
+            .map(|found| {
+                (
+                    found.line,
+                    Subject::new(found.module).with_buffers(buffers.as_ref()),
+                )
+            })
+            .collect())
     };
     match panics::catch(read) {
         Ok(Ok(subjects)) => Ok(subjects),
-        Ok(Err(Error::BadFile { path: at, problem })) if at == path => Err(Checked::trouble("invalid-input", problem)),
+        Ok(Err(Error::BadFile { path: at, problem })) if at == path => {
+            Err(Checked::trouble("invalid-input", problem))
+        }
         Ok(Err(error)) => Err(Checked::trouble("invalid-input", error.to_string())),
         Err(report) => Err(harness_fault(&report)),
     }
 }
 
 fn harness_fault(report: &str) -> Checked {
-    Checked::trouble("inconclusive", format!("harness fault: {}", report.replace('\n', " ")))
+    Checked::trouble(
+        "inconclusive",
+        format!("harness fault: {}", report.replace('\n', " ")),
+    )
 }
 
 impl Checker<'_> {
@@ -193,20 +253,34 @@ impl Checker<'_> {
         let mut runner = self.supervisor.runner()?;
         let mut gpu = GpuShare::new(self.opened.driver.as_ref(), self.gpu);
         let loaded: Vec<Loaded> = paths.iter().map(|path| load(path)).collect();
-        let subjects: Vec<&Subject> = loaded.iter().flatten().flatten().map(|(_, subject)| subject).collect();
+        let subjects: Vec<&Subject> = loaded
+            .iter()
+            .flatten()
+            .flatten()
+            .map(|(_, subject)| subject)
+            .collect();
         let mut lines = Vec::new();
         for judge in &self.opened.judges {
             // After a panic in an oracle, each module is judged alone, so that it costs only one.
-            let together = panics::catch(|| judge.verdicts(&subjects, &mut runner)).ok().transpose()?;
+            let together = panics::catch(|| judge.verdicts(&subjects, &mut runner))
+                .ok()
+                .transpose()?;
             let mut verdicts = together.into_iter().flatten();
             for (index, (path, file)) in paths.iter().zip(&loaded).enumerate() {
                 let mut modules = Vec::from_iter(file.as_ref().err().cloned());
                 for (line, subject) in file.iter().flatten() {
                     let first = verdicts.next().filter(|verdict| {
-                        verdict.failure().is_none() || subjects.len() == 1 || !judge.tool.shares_processes()
+                        verdict.failure().is_none()
+                            || subjects.len() == 1
+                            || !judge.tool.shares_processes()
                     });
-                    let checked = panics::catch(|| self.conclude(judge, subject, first, &mut gpu, &mut runner));
-                    modules.push(Checked { line: *line, ..checked.unwrap_or_else(|report| Ok(harness_fault(&report)))? });
+                    let checked = panics::catch(|| {
+                        self.conclude(judge, subject, first, &mut gpu, &mut runner)
+                    });
+                    modules.push(Checked {
+                        line: *line,
+                        ..checked.unwrap_or_else(|report| Ok(harness_fault(&report)))?
+                    });
                 }
                 lines.push((index, Line::new(path, judge, modules)));
             }
@@ -216,26 +290,48 @@ impl Checker<'_> {
     }
 
     /// Without a `verdict` to trust, the module is run alone, where no other can spoil its result.
-    fn conclude(&self, judge: &Judge, subject: &Subject, verdict: Option<Verdict>, gpu: &mut GpuShare, runner: &mut Runner) -> Result<Checked> {
+    fn conclude(
+        &self,
+        judge: &Judge,
+        subject: &Subject,
+        verdict: Option<Verdict>,
+        gpu: &mut GpuShare,
+        runner: &mut Runner,
+    ) -> Result<Checked> {
         let verdict = verdict.map_or_else(|| judge.verdict(subject, runner), Ok)?;
-        let mut checked = Checked { verdict: verdict.name(), detail: verdict.detail().map(str::to_owned), ..Checked::default() };
+        let mut checked = Checked {
+            verdict: verdict.name(),
+            detail: verdict.detail().map(str::to_owned),
+            ..Checked::default()
+        };
         if let Verdict::Pass(passed) = &verdict {
             checked.notes.clone_from(&passed.notes);
         }
         if let Some(failure) = verdict.failure() {
-            let issue = self.opened.known.explaining(judge.tool.identity(), &failure.signature, &failure.input.features());
+            let issue = self.opened.known.explaining(
+                judge.tool.identity(),
+                &failure.signature,
+                &failure.input.features(),
+            );
             checked.finding = Some(Found {
                 kind: failure.kind,
                 stage: failure.stage(),
                 signature: failure.signature.text.clone(),
                 known: issue.is_some(),
                 known_issue: issue.map(|issue| issue.name.clone()),
-                gpu_confirms: self.opened.driver.as_ref().map_or(Ok(None), |driver| driver.confirms(failure, runner))?,
+                gpu_confirms: self
+                    .opened
+                    .driver
+                    .as_ref()
+                    .map_or(Ok(None), |driver| driver.confirms(failure, runner))?,
                 input: failure.buffers.clone(),
             });
         }
         let on_gpu = gpu.offer(subject, &verdict, runner)?;
-        checked.driver_fault = on_gpu.as_ref().and_then(Verdict::failure).map(|fault| format!("{}: {}", fault.kind, fault.detail));
+        checked.driver_fault = on_gpu
+            .as_ref()
+            .and_then(Verdict::failure)
+            .map(|fault| format!("{}: {}", fault.kind, fault.detail));
         Ok(checked)
     }
 }

@@ -20,11 +20,24 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let read = |path: &Path| files::read_module(path)?.to_words().map_err(|error| Error::bad_file(path, error));
-    let comparison = structure::compare(&read(&args.before)?, &read(&args.after)?)
-        .map_err(|error| Error::Usage(format!("cannot compare {} and {}: {error}", args.before.display(), args.after.display())))?;
+    let read = |path: &Path| {
+        files::read_module(path)?
+            .to_words()
+            .map_err(|error| Error::bad_file(path, error))
+    };
+    let comparison =
+        structure::compare(&read(&args.before)?, &read(&args.after)?).map_err(|error| {
+            Error::Usage(format!(
+                "cannot compare {} and {}: {error}",
+                args.before.display(),
+                args.after.display()
+            ))
+        })?;
     if let Some(difference) = &comparison.difference {
-        print(format_args!("different: {difference}\n{}", difference.excerpt().trim_end()))?;
+        print(format_args!(
+            "different: {difference}\n{}",
+            difference.excerpt().trim_end()
+        ))?;
         return Ok(Status::News);
     }
     print("same")?;

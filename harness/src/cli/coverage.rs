@@ -23,14 +23,33 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Status> {
     let state = read_state(&args.folder)?;
     for (target, tally) in state.settings.targets.iter().zip(&state.tallies) {
-        let never: Vec<&str> = Feature::all().map(|feature| feature.name()).filter(|name| !tally.coverage.contains_key(*name)).collect();
+        let never: Vec<&str> = Feature::all()
+            .map(|feature| feature.name())
+            .filter(|name| !tally.coverage.contains_key(*name))
+            .collect();
         if args.json {
-            print(json!({ "target": target.identity.name, "features": tally.coverage, "never_generated": never }))?;
+            print(
+                json!({ "target": target.identity.name, "features": tally.coverage, "never_generated": never }),
+            )?;
             continue;
         }
-        let rows = (tally.coverage.iter()).map(|(name, reach)| [name.clone(), reach.generated.to_string(), reach.passed.to_string()]);
-        print(table([&target.identity.to_string(), "generated", "got through"], 1..3, rows))?;
-        let through = tally.coverage.values().filter(|reach| reach.passed > 0).count();
+        let rows = (tally.coverage.iter()).map(|(name, reach)| {
+            [
+                name.clone(),
+                reach.generated.to_string(),
+                reach.passed.to_string(),
+            ]
+        });
+        print(table(
+            [&target.identity.to_string(), "generated", "got through"],
+            1..3,
+            rows,
+        ))?;
+        let through = tally
+            .coverage
+            .values()
+            .filter(|reach| reach.passed > 0)
+            .count();
         print(format_args!(
             "\n{}: {} ops and features generated, {through} got through, {} never generated\n",
             target.identity,
@@ -42,7 +61,8 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 pub(super) fn list_features() -> Result<Status> {
-    let rows = Feature::all().map(|feature| [feature.name().to_owned(), feature.summary().to_string()]);
+    let rows =
+        Feature::all().map(|feature| [feature.name().to_owned(), feature.summary().to_string()]);
     print(table(["feature", "what it is"], 0..0, rows))?;
     Ok(Status::NothingNew)
 }

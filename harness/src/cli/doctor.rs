@@ -34,18 +34,29 @@ pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
     registry.adapter.clone_from(&args.judging.adapter);
     let mut names = args.names.clone();
     if names.is_empty() {
-        names.extend(registry.default_names().chain([gpu::TARGET_NAME]).map(str::to_owned));
+        names.extend(
+            registry
+                .default_names()
+                .chain([gpu::TARGET_NAME])
+                .map(str::to_owned),
+        );
     }
     let (mut rows, mut status) = (Vec::new(), Status::NothingNew);
     for name in &names {
         let tools = match registry.open(name, &mut runner) {
             Ok(tool) => {
-                let mut tools = if args.names.is_empty() { tool.installed_versions(&runner) } else { Vec::new() };
+                let mut tools = if args.names.is_empty() {
+                    tool.installed_versions(&runner)
+                } else {
+                    Vec::new()
+                };
                 tools.retain(|other| other.identity().version != tool.identity().version);
                 tools.push(tool);
                 tools
             }
-            Err(error @ (Error::MissingTool { .. } | Error::UnusableTool { .. })) if args.names.is_empty() => {
+            Err(error @ (Error::MissingTool { .. } | Error::UnusableTool { .. }))
+                if args.names.is_empty() =>
+            {
                 rows.push([name.clone(), String::new(), format!("missing: {error}")]);
                 continue;
             }
@@ -57,7 +68,11 @@ pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
                 status = Status::Trouble;
                 format!("broken: {problem}")
             });
-            rows.push([judge.name().to_owned(), judge.tool.identity().version.clone(), health]);
+            rows.push([
+                judge.name().to_owned(),
+                judge.tool.identity().version.clone(),
+                health,
+            ]);
         }
     }
     print(table(["target", "version", "state"], 0..0, rows))?;
@@ -65,16 +80,33 @@ pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
 }
 
 /// The inner error says why the target is of no use.
-fn examine(judge: &Judge, known: &KnownIssues, runner: &mut Runner) -> Result<Result<String, String>> {
-    let sample = Subject::new(Module::Binary(assemble(SAMPLE).expect("the sample is a constant")));
+fn examine(
+    judge: &Judge,
+    known: &KnownIssues,
+    runner: &mut Runner,
+) -> Result<Result<String, String>> {
+    let sample = Subject::new(Module::Binary(
+        assemble(SAMPLE).expect("the sample is a constant"),
+    ));
     let verdict = judge.verdict(&sample, runner)?;
     if !matches!(verdict, Verdict::Pass(_)) {
-        return Ok(Err(format!("a trivial module gives `{}`: {}", verdict.name(), verdict.detail().unwrap_or_default())));
+        return Ok(Err(format!(
+            "a trivial module gives `{}`: {}",
+            verdict.name(),
+            verdict.detail().unwrap_or_default()
+        )));
     }
     if let Some(problem) = syntax_problem(judge, runner)? {
         return Ok(Err(problem));
     }
     let identity = judge.tool.identity();
-    let profile = if unsupported_features(identity)?.is_some() { "a profile" } else { "no profile" };
-    Ok(Ok(format!("works; {profile}, {} known issues", known.of(identity).count())))
+    let profile = if unsupported_features(identity)?.is_some() {
+        "a profile"
+    } else {
+        "no profile"
+    };
+    Ok(Ok(format!(
+        "works; {profile}, {} known issues",
+        known.of(identity).count()
+    )))
 }

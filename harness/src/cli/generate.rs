@@ -35,21 +35,42 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let mut recipe = Recipe {
         seed: 0,
         size: args.shape.size(),
-        entry: if is_dialect { Entry::Text } else { Entry::Binary },
+        entry: if is_dialect {
+            Entry::Text
+        } else {
+            Entry::Binary
+        },
         features: FeatureSet::all().difference(&args.shape.features_off()),
         syntax: is_dialect.then_some(Syntax::Mlir22),
     };
     for index in 0..args.count {
-        let path = args.out.join(format!("seed{}-{index:06}.{}", args.seed, args.format.extension()));
-        let fault = |problem: &dyn std::fmt::Display| Error::bad_file(&path, format!("harness fault: {problem}"));
+        let path = args.out.join(format!(
+            "seed{}-{index:06}.{}",
+            args.seed,
+            args.format.extension()
+        ));
+        let fault = |problem: &dyn std::fmt::Display| {
+            Error::bad_file(&path, format!("harness fault: {problem}"))
+        };
         recipe.seed = case_seed(args.seed, index);
-        let bytes = match (recipe.module().map_err(|error| fault(&error))?.0, args.format) {
-            (Module::Binary(words), Format::Spvasm) => disassemble(&words).map_err(|error| fault(&error))?.into_bytes(),
-            (Module::Binary(_), Format::Mlir) => return Err(fault(&"MLIR 22 cannot say the generated module")),
+        let bytes = match (
+            recipe.module().map_err(|error| fault(&error))?.0,
+            args.format,
+        ) {
+            (Module::Binary(words), Format::Spvasm) => disassemble(&words)
+                .map_err(|error| fault(&error))?
+                .into_bytes(),
+            (Module::Binary(_), Format::Mlir) => {
+                return Err(fault(&"MLIR 22 cannot say the generated module"));
+            }
             (module, _) => module.to_bytes(),
         };
         fs::write(&path, bytes).at(&path)?;
     }
-    warn(format_args!("wrote {} modules to {}", args.count, args.out.display()));
+    warn(format_args!(
+        "wrote {} modules to {}",
+        args.count,
+        args.out.display()
+    ));
     Ok(Status::NothingNew)
 }

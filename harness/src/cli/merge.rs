@@ -27,11 +27,16 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let (folder, earlier) = Folder::open(&args.out)?;
     // Merging again, as when a late shard arrives, loses nothing.
     let is_redone = |earlier: &campaign::state::State| {
-        earlier.shard.is_none() && earlier.settings == merged.settings && earlier.cases <= merged.cases
+        earlier.shard.is_none()
+            && earlier.settings == merged.settings
+            && earlier.cases <= merged.cases
     };
     if earlier.is_some_and(|earlier| !is_redone(&earlier)) {
         let problem = "the folder holds another campaign".to_owned();
-        return Err(Error::FolderRefused { path: args.out.clone(), problem });
+        return Err(Error::FolderRefused {
+            path: args.out.clone(),
+            problem,
+        });
     }
     folder.save(&merged)?;
     for finding in merged.buckets() {

@@ -65,11 +65,14 @@ enum Status {
 
 pub(crate) fn run(registry: Registry) -> ExitCode {
     let command = Cli::parse().command;
-    let outcome = std::thread::scope(|scope| threads::spawn(scope, || dispatch(command, registry)).join());
+    let outcome =
+        std::thread::scope(|scope| threads::spawn(scope, || dispatch(command, registry)).join());
     let status = match outcome {
         Ok(Ok(status)) => status,
         // The reader has seen enough, as `head` does.
-        Ok(Err(Error::Io { source, .. })) if source.kind() == ErrorKind::BrokenPipe => Status::Trouble,
+        Ok(Err(Error::Io { source, .. })) if source.kind() == ErrorKind::BrokenPipe => {
+            Status::Trouble
+        }
         Ok(Err(error)) => {
             warn(format_args!("spvtrip: {error}"));
             Status::Trouble

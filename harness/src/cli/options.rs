@@ -54,7 +54,9 @@ impl Judging {
         let default = Limits::default();
         Supervisor::new(Limits {
             timeout: self.timeout.unwrap_or(default.timeout),
-            memory: self.memory.map_or(default.memory, |mebibytes| u64::from(mebibytes) << 20),
+            memory: self
+                .memory
+                .map_or(default.memory, |mebibytes| u64::from(mebibytes) << 20),
         })
     }
 }
@@ -97,9 +99,14 @@ impl Targets {
         let mut runner = supervisor.runner()?;
         registry.adapter.clone_from(&self.judging.adapter);
         let mut selection = registry.select(&self.names, &mut runner)?;
-        let is_target = self.names.iter().any(|name| name == crate::gpu::TARGET_NAME);
+        let is_target = self
+            .names
+            .iter()
+            .any(|name| name == crate::gpu::TARGET_NAME);
         let asked_for = self.gpu == GpuMode::All || self.judging.adapter.is_some();
-        let driver = match (self.gpu != GpuMode::Off && !is_target).then(|| Driver::open(registry.adapter.as_deref(), &mut runner)) {
+        let driver = match (self.gpu != GpuMode::Off && !is_target)
+            .then(|| Driver::open(registry.adapter.as_deref(), &mut runner))
+        {
             Some(Err(error)) if !asked_for => {
                 selection.left_out.push(format!("GPU execution: {error}"));
                 None
@@ -107,7 +114,11 @@ impl Targets {
             driver => driver.transpose()?,
         };
         Ok(Opened {
-            judges: selection.tools.into_iter().map(|tool| Judge::new(tool, self.judging.expectation())).collect(),
+            judges: selection
+                .tools
+                .into_iter()
+                .map(|tool| Judge::new(tool, self.judging.expectation()))
+                .collect(),
             driver,
             known,
             left_out: selection.left_out,
@@ -143,8 +154,14 @@ fn feature(name: &str) -> Result<Feature, String> {
 /// `90s`, `10m` or `1h30m`; a bare number is seconds.
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    match text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)) {
-        Ok(duration) if duration.is_zero() || duration > YEAR => Err("must be more than zero, and at most a year".to_owned()),
+    match text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+    {
+        Ok(duration) if duration.is_zero() || duration > YEAR => {
+            Err("must be more than zero, and at most a year".to_owned())
+        }
         parsed => parsed.map_err(|error| format!("{error}; write it as 90s, 10m or 2h")),
     }
 }

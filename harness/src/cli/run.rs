@@ -52,7 +52,10 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
     let plan = Plan {
         judges: opened.judges,
         seed: args.seed,
-        budget: args.cases.map_or(Budget::Time(args.time.unwrap_or(DEFAULT_TIME)), Budget::Cases),
+        budget: args.cases.map_or(
+            Budget::Time(args.time.unwrap_or(DEFAULT_TIME)),
+            Budget::Cases,
+        ),
         size: args.shape.size(),
         features_off: args.shape.features_off(),
         shard: args.shard.unwrap_or(Shard::WHOLE),
@@ -61,7 +64,8 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
         driver: opened.driver,
         known: opened.known,
         known_sources: args.targets.known,
-        reduction_time: (!args.no_reduce).then(|| args.reduce_time.unwrap_or(DEFAULT_REDUCTION_TIME)),
+        reduction_time: (!args.no_reduce)
+            .then(|| args.reduce_time.unwrap_or(DEFAULT_REDUCTION_TIME)),
         left_out: opened.left_out,
     };
     let (folder, earlier) = Folder::open(&args.out.unwrap_or_else(fresh_folder))?;
@@ -71,7 +75,11 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
 
 fn fresh_folder() -> PathBuf {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    PathBuf::from(format!("spvtrip-out/{}-{}", now.replace(':', ""), std::process::id()))
+    PathBuf::from(format!(
+        "spvtrip-out/{}-{}",
+        now.replace(':', ""),
+        std::process::id()
+    ))
 }
 
 /// Prints the summary, and gives the status that it calls for.

@@ -78,25 +78,38 @@ pub(super) struct Args {
 type Outcome<T> = Result<T, Box<dyn StdError>>;
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let Args { translation, streams } = args;
+    let Args {
+        translation,
+        streams,
+    } = args;
     if translation.deserialize_spirv {
         let chunks = streams.binaries()?;
-        return streams.process(&chunks, true, |words| Ok(streams.print(&dialect::deserialize(words)?)?.into_bytes()));
+        return streams.process(&chunks, true, |words| {
+            Ok(streams.print(&dialect::deserialize(words)?)?.into_bytes())
+        });
     }
-    streams.process(&streams.texts()?, translation.test_spirv_roundtrip, |text: &String| {
-        let module = crate::module::parse_one(text)?;
-        dialect::verify(&module)?;
-        Ok(if translation.serialize_spirv {
-            bytes_of(&dialect::serialize(&module)?)
-        } else {
-            streams.print(&dialect::round_trip(&module)?)?.into_bytes()
-        })
-    })
+    streams.process(
+        &streams.texts()?,
+        translation.test_spirv_roundtrip,
+        |text: &String| {
+            let module = crate::module::parse_one(text)?;
+            dialect::verify(&module)?;
+            Ok(if translation.serialize_spirv {
+                bytes_of(&dialect::serialize(&module)?)
+            } else {
+                streams.print(&dialect::round_trip(&module)?)?.into_bytes()
+            })
+        },
+    )
 }
 
 impl Streams {
     fn name(&self) -> &Path {
-        if self.input == Path::new("-") { Path::new("<stdin>") } else { &self.input }
+        if self.input == Path::new("-") {
+            Path::new("<stdin>")
+        } else {
+            &self.input
+        }
     }
 
     fn read(&self) -> Result<Vec<u8>> {
@@ -107,7 +120,9 @@ impl Streams {
     }
 
     fn marker(&self) -> Option<&str> {
-        self.split_input_file.as_deref().filter(|marker| !marker.is_empty())
+        self.split_input_file
+            .as_deref()
+            .filter(|marker| !marker.is_empty())
     }
 
     /// One text for each `spirv.module`, with its first line in the file.
@@ -118,7 +133,12 @@ impl Streams {
         }
         let modules = files::modules_in_text(&text, self.name())?;
         let chunk = |located: files::Located| match located.module {
-            Module::Text(content) => Some(Ok(Chunk { place: located.line.map(|line| format!("the module at line {line}")), content })),
+            Module::Text(content) => Some(Ok(Chunk {
+                place: located
+                    .line
+                    .map(|line| format!("the module at line {line}")),
+                content,
+            })),
             Module::Binary(_) => None,
         };
         Ok(modules.into_iter().filter_map(chunk).collect())
@@ -127,17 +147,28 @@ impl Streams {
     fn binaries(&self) -> Result<Vec<Result<Chunk<Vec<u32>>>>> {
         let bytes = self.read()?;
         if Format::of(&self.input) == Some(Format::Spvasm) {
-            let content = assemble(&files::decode_text(&bytes, self.name())?).map_err(|error| Error::bad_file(self.name(), error))?;
-            return Ok(vec![Ok(Chunk { place: None, content })]);
+            let content = assemble(&files::decode_text(&bytes, self.name())?)
+                .map_err(|error| Error::bad_file(self.name(), error))?;
+            return Ok(vec![Ok(Chunk {
+                place: None,
+                content,
+            })]);
         }
         let marker = self.marker();
-        let ends = marker.into_iter().flat_map(|marker| memmem::find_iter(&bytes, marker)).chain([bytes.len()]);
+        let ends = marker
+            .into_iter()
+            .flat_map(|marker| memmem::find_iter(&bytes, marker))
+            .chain([bytes.len()]);
         let mut start = 0;
         let chunk = |(index, end): (usize, usize)| {
             // MLIR ends the line after a marker.
             let part = &bytes[std::mem::replace(&mut start, end + marker.map_or(0, str::len))..end];
-            let content = files::decode_binary(part.strip_prefix(b"\n").unwrap_or(part), self.name())?;
-            Ok(Chunk { place: marker.map(|_| format!("chunk {}", index + 1)), content })
+            let content =
+                files::decode_binary(part.strip_prefix(b"\n").unwrap_or(part), self.name())?;
+            Ok(Chunk {
+                place: marker.map(|_| format!("chunk {}", index + 1)),
+                content,
+            })
         };
         Ok(ends.enumerate().map(chunk).collect())
     }
@@ -149,29 +180,52 @@ impl Streams {
             Version::Mlir19 => Syntax::Mlir19,
             Version::Mlir16 => Syntax::Mlir16,
         };
-        let print = if self.mlir_print_op_generic { dialect::print_generic } else { dialect::print };
+        let print = if self.mlir_print_op_generic {
+            dialect::print_generic
+        } else {
+            dialect::print
+        };
         Ok(print(module, syntax)?)
     }
 
     /// A chunk that fails leaves an empty slot, and an output file is then left as it was.
-    pub(super) fn process<T>(&self, chunks: &[Result<Chunk<T>>], gives_text: bool, work: impl Fn(&T) -> Outcome<Vec<u8>>) -> Result<Status> {
+    pub(super) fn process<T>(
+        &self,
+        chunks: &[Result<Chunk<T>>],
+        gives_text: bool,
+        work: impl Fn(&T) -> Outcome<Vec<u8>>,
+    ) -> Result<Status> {
         if !gives_text && chunks.len() > 1 && self.split_input_file.is_none() {
-            let problem = format!("the file holds {} modules, and a binary holds one; pass --split-input-file", chunks.len());
+            let problem = format!(
+                "the file holds {} modules, and a binary holds one; pass --split-input-file",
+                chunks.len()
+            );
             return Err(Error::bad_file(self.name(), problem));
         }
-        let marker = self.output_split_marker.as_deref().or(gives_text.then_some(DEFAULT_MARKER));
-        let separator = marker.filter(|marker| !marker.is_empty()).map(|marker| format!("{marker}\n")).unwrap_or_default();
+        let marker = self
+            .output_split_marker
+            .as_deref()
+            .or(gives_text.then_some(DEFAULT_MARKER));
+        let separator = marker
+            .filter(|marker| !marker.is_empty())
+            .map(|marker| format!("{marker}\n"))
+            .unwrap_or_default();
         let (mut output, mut status) = (Vec::new(), Status::NothingNew);
         for (index, chunk) in chunks.iter().enumerate() {
             if index > 0 {
                 output.extend_from_slice(separator.as_bytes());
             }
-            let problem = match chunk.as_ref().map(|chunk| (work(&chunk.content), &chunk.place)) {
+            let problem = match chunk
+                .as_ref()
+                .map(|chunk| (work(&chunk.content), &chunk.place))
+            {
                 Ok((Ok(bytes), _)) => {
                     output.extend(bytes);
                     continue;
                 }
-                Ok((Err(error), Some(place))) => format!("{}: {error} (in {place})", self.name().display()),
+                Ok((Err(error), Some(place))) => {
+                    format!("{}: {error} (in {place})", self.name().display())
+                }
                 Ok((Err(error), None)) => format!("{}: {error}", self.name().display()),
                 Err(error) => error.to_string(),
             };
@@ -180,7 +234,10 @@ impl Streams {
         }
         if self.output == Path::new("-") {
             let mut stdout = std::io::stdout();
-            stdout.write_all(&output).and_then(|()| stdout.flush()).at("stdout")?;
+            stdout
+                .write_all(&output)
+                .and_then(|()| stdout.flush())
+                .at("stdout")?;
         } else if status == Status::NothingNew {
             files::write_whole(&self.output, &output)?;
         }

@@ -13,18 +13,37 @@ pub(super) fn modules_in(text: &str) -> Vec<(usize, String)> {
     let mut modules = Vec::new();
     let keep_line_numbers = text.len() < 1 << 20;
     for (first_line, chunk) in split_input(text) {
-        let Outline { modules: spans, aliases } = outline(chunk);
+        let Outline {
+            modules: spans,
+            aliases,
+        } = outline(chunk);
         let (mut line, mut counted) = (first_line, 0);
         for span in spans {
             line += chunk[counted..span.start].matches('\n').count();
             counted = span.start;
-            let (before, after): (Vec<_>, Vec<_>) = aliases.iter().partition(|alias| alias.start < span.start);
+            let (before, after): (Vec<_>, Vec<_>) =
+                aliases.iter().partition(|alias| alias.start < span.start);
             let join = |aliases: Vec<&Range<usize>>| -> String {
-                aliases.into_iter().flat_map(|alias| [&chunk[alias.clone()], "\n"]).collect()
+                aliases
+                    .into_iter()
+                    .flat_map(|alias| [&chunk[alias.clone()], "\n"])
+                    .collect()
             };
             let before = join(before);
-            let gap = if keep_line_numbers { line.saturating_sub(1 + before.lines().count()) } else { 0 };
-            modules.push((line, format!("{before}{}{}\n{}", "\n".repeat(gap), &chunk[span], join(after))));
+            let gap = if keep_line_numbers {
+                line.saturating_sub(1 + before.lines().count())
+            } else {
+                0
+            };
+            modules.push((
+                line,
+                format!(
+                    "{before}{}{}\n{}",
+                    "\n".repeat(gap),
+                    &chunk[span],
+                    join(after)
+                ),
+            ));
         }
     }
     modules
@@ -49,24 +68,36 @@ fn outline(text: &str) -> Outline {
     let mut outline = Outline::default();
     let mut open: Option<Open> = None;
     let mut close = |item: Open, end: usize| {
-        let list = if item.is_module { &mut outline.modules } else { &mut outline.aliases };
+        let list = if item.is_module {
+            &mut outline.modules
+        } else {
+            &mut outline.aliases
+        };
         list.push(item.start..end);
     };
     let (mut at, mut depth, mut line_is_blank) = (0, 0_usize, true);
     while let Some(&byte) = bytes.get(at) {
         let rest = &bytes[at..];
-        let is_module = OPENINGS.iter().any(|opening| rest.starts_with(opening.as_bytes()));
+        let is_module = OPENINGS
+            .iter()
+            .any(|opening| rest.starts_with(opening.as_bytes()));
         let ends_here = |item: &mut Open| {
             let continued = || rest.trim_ascii_start().starts_with(b"{");
             let whole = item.has_body || !item.is_module;
-            depth == item.depth && (byte == b'}' || whole && (is_module || byte == b'\n' && !continued()))
+            depth == item.depth
+                && (byte == b'}' || whole && (is_module || byte == b'\n' && !continued()))
         };
         if let Some(item) = open.take_if(ends_here) {
             close(item, at);
         }
         let is_alias = depth == 0 && line_is_blank && matches!(byte, b'#' | b'!');
         if open.is_none() && (is_module || is_alias) {
-            open = Some(Open { start: at, depth, is_module, has_body: false });
+            open = Some(Open {
+                start: at,
+                depth,
+                is_module,
+                has_body: false,
+            });
         }
         line_is_blank = byte == b'\n' || line_is_blank && byte.is_ascii_whitespace();
         at += match byte {
@@ -111,7 +142,10 @@ mod tests {
 
     fn trimmed(text: &str) -> Vec<(usize, String)> {
         let squeeze = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        modules_in(text).into_iter().map(|(line, text)| (line, squeeze(text))).collect()
+        modules_in(text)
+            .into_iter()
+            .map(|(line, text)| (line, squeeze(text)))
+            .collect()
     }
 
     #[test]
@@ -120,8 +154,14 @@ mod tests {
         assert_eq!(
             trimmed(text),
             [
-                (4, "!t = i32 spirv.module A { // } } #l = loc(\"x\")".to_owned()),
-                (7, "!t = i32 spirv.module B attributes {b} { \"é{\" } #l = loc(\"x\")".to_owned()),
+                (
+                    4,
+                    "!t = i32 spirv.module A { // } } #l = loc(\"x\")".to_owned()
+                ),
+                (
+                    7,
+                    "!t = i32 spirv.module B attributes {b} { \"é{\" } #l = loc(\"x\")".to_owned()
+                ),
             ]
         );
     }
@@ -134,7 +174,11 @@ mod tests {
 
     #[test]
     fn the_generic_form_runs_to_its_type() {
-        let text = "\"builtin.module\"() ({\n\"spirv.module\"() <{a}> ({\n}) : () -> ()\n}) : () -> ()";
-        assert_eq!(trimmed(text), [(2, "\"spirv.module\"() <{a}> ({ }) : () -> ()".to_owned())]);
+        let text =
+            "\"builtin.module\"() ({\n\"spirv.module\"() <{a}> ({\n}) : () -> ()\n}) : () -> ()";
+        assert_eq!(
+            trimmed(text),
+            [(2, "\"spirv.module\"() <{a}> ({ }) : () -> ()".to_owned())]
+        );
     }
 }

@@ -67,7 +67,10 @@ pub(crate) fn module_paths(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             }
         }
         if found.len() == before {
-            return Err(Error::bad_file(path, "the folder holds no .spv, .spvasm or .mlir file"));
+            return Err(Error::bad_file(
+                path,
+                "the folder holds no .spv, .spvasm or .mlir file",
+            ));
         }
     }
     Ok(found)
@@ -78,10 +81,17 @@ pub(crate) fn read_modules(path: &Path) -> Result<Vec<Located>> {
 }
 
 pub(crate) fn decode_modules(bytes: &[u8], path: &Path) -> Result<Vec<Located>> {
-    let format = Format::of(path).or(has_magic(bytes).then_some(Format::Spv)).ok_or_else(|| {
-        Error::bad_file(path, "not a SPIR-V binary, and not named .spvasm or .mlir")
-    })?;
-    let whole = |words| vec![Located { line: None, module: Module::Binary(words) }];
+    let format = Format::of(path)
+        .or(has_magic(bytes).then_some(Format::Spv))
+        .ok_or_else(|| {
+            Error::bad_file(path, "not a SPIR-V binary, and not named .spvasm or .mlir")
+        })?;
+    let whole = |words| {
+        vec![Located {
+            line: None,
+            module: Module::Binary(words),
+        }]
+    };
     match format {
         Format::Spv => Ok(whole(decode_binary(bytes, path)?)),
         Format::Spvasm => {
@@ -98,7 +108,10 @@ pub(crate) fn modules_in_text(text: &str, path: &Path) -> Result<Vec<Located>> {
         return Err(Error::bad_file(path, "the text holds no spirv.module"));
     }
     let several = modules.len() > 1;
-    let locate = |(line, text)| Located { line: several.then_some(line), module: Module::Text(text) };
+    let locate = |(line, text)| Located {
+        line: several.then_some(line),
+        module: Module::Text(text),
+    };
     Ok(modules.into_iter().map(locate).collect())
 }
 
@@ -110,7 +123,10 @@ pub(crate) fn read_module(path: &Path) -> Result<Module> {
 pub(crate) fn only_module(modules: Vec<Located>, path: &Path) -> Result<Module> {
     match <[_; 1]>::try_from(modules) {
         Ok([only]) => Ok(only.module),
-        Err(all) => Err(Error::bad_file(path, format!("the file holds {} modules, and this takes one", all.len()))),
+        Err(all) => Err(Error::bad_file(
+            path,
+            format!("the file holds {} modules, and this takes one", all.len()),
+        )),
     }
 }
 
@@ -120,11 +136,20 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 pub(crate) fn read_limited(source: impl Read, path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).at(path)?;
+    source
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .at(path)?;
     match bytes.len() as u64 {
         0 => Err(Error::bad_file(path, "the file is empty")),
         1..=MAX_FILE_BYTES => Ok(bytes),
-        _ => Err(Error::bad_file(path, format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))),
+        _ => Err(Error::bad_file(
+            path,
+            format!(
+                "the file is larger than the limit of {} MiB",
+                MAX_FILE_BYTES >> 20
+            ),
+        )),
     }
 }
 
@@ -134,17 +159,30 @@ fn has_magic(bytes: &[u8]) -> bool {
 
 pub(crate) fn decode_binary(bytes: &[u8], path: &Path) -> Result<Vec<u32>> {
     if !has_magic(bytes) {
-        return Err(Error::bad_file(path, "not a SPIR-V binary: it does not start with the magic number 0x07230203"));
+        return Err(Error::bad_file(
+            path,
+            "not a SPIR-V binary: it does not start with the magic number 0x07230203",
+        ));
     }
     if bytes.len() < HEADER_BYTES || !bytes.len().is_multiple_of(4) {
-        let problem = format!("truncated: {} bytes are not a header and whole 32-bit words", bytes.len());
+        let problem = format!(
+            "truncated: {} bytes are not a header and whole 32-bit words",
+            bytes.len()
+        );
         return Err(Error::bad_file(path, problem));
     }
     let words = words_of(bytes);
     let mut offset = HEADER_BYTES / 4;
-    while let Some(length) = words.get(offset).map(|word| (word >> 16) as usize).filter(|&length| length > 0) {
+    while let Some(length) = words
+        .get(offset)
+        .map(|word| (word >> 16) as usize)
+        .filter(|&length| length > 0)
+    {
         if offset + length > words.len() {
-            return Err(Error::bad_file(path, format!("truncated: the instruction at word {offset} runs past the end")));
+            return Err(Error::bad_file(
+                path,
+                format!("truncated: the instruction at word {offset} runs past the end"),
+            ));
         }
         offset += length;
     }
@@ -154,11 +192,17 @@ pub(crate) fn decode_binary(bytes: &[u8], path: &Path) -> Result<Vec<u32>> {
 /// UTF-8, or what a byte-order mark announces.
 pub(crate) fn decode_text(bytes: &[u8], path: &Path) -> Result<String> {
     if has_magic(bytes) {
-        return Err(Error::bad_file(path, "this is a SPIR-V binary, and text was expected"));
+        return Err(Error::bad_file(
+            path,
+            "this is a SPIR-V binary, and text was expected",
+        ));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed || text.contains('\0') {
-        return Err(Error::bad_file(path, "not text in UTF-8, nor in UTF-16 with a byte-order mark"));
+        return Err(Error::bad_file(
+            path,
+            "not text in UTF-8, nor in UTF-16 with a byte-order mark",
+        ));
     }
     Ok(text.into_owned())
 }
@@ -179,13 +223,23 @@ impl Versioned {
         if (1..=newest).contains(&self.format) {
             return Ok(());
         }
-        Err(Error::UnknownFormat { path: path.to_owned(), found: self.format, newest })
+        Err(Error::UnknownFormat {
+            path: path.to_owned(),
+            found: self.format,
+            newest,
+        })
     }
 }
 
-pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, newest_format: u32, path: &Path) -> Result<T> {
+pub(crate) fn parse_toml<T: DeserializeOwned>(
+    text: &str,
+    newest_format: u32,
+    path: &Path,
+) -> Result<T> {
     let bad = |error: toml::de::Error| Error::bad_file(path, error);
-    toml::from_str::<Versioned>(text).map_err(bad)?.check(newest_format, path)?;
+    toml::from_str::<Versioned>(text)
+        .map_err(bad)?
+        .check(newest_format, path)?;
     toml::from_str(text).map_err(bad)
 }
 
@@ -202,7 +256,9 @@ pub(crate) fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()
     if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
         return fs::write(path, bytes).at(path);
     }
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let folder = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty());
     let mut file = tempfile::Builder::new()
         .prefix(PARTIAL_PREFIX)
         .permissions(fs::Permissions::from_mode(mode))

@@ -17,11 +17,18 @@ struct Halfway<'a> {
 }
 
 fn binaries_of(cases: &[(usize, &Reference)]) -> Vec<Module> {
-    cases.iter().map(|(_, reference)| Module::Binary(reference.words.clone())).collect()
+    cases
+        .iter()
+        .map(|(_, reference)| Module::Binary(reference.words.clone()))
+        .collect()
 }
 
 impl Trial<'_> {
-    pub(super) fn translate(&mut self, cases: &[(usize, &Reference)], runner: &mut Runner) -> Result<()> {
+    pub(super) fn translate(
+        &mut self,
+        cases: &[(usize, &Reference)],
+        runner: &mut Runner,
+    ) -> Result<()> {
         let inputs = binaries_of(cases);
         let steps = self.run(Stage::Translate, &inputs.iter().collect::<Vec<_>>(), runner)?;
         for ((&(index, reference), input), step) in cases.iter().zip(&inputs).zip(steps) {
@@ -30,7 +37,9 @@ impl Trial<'_> {
                 Step::Produced(_) if self.stops_after(Stage::Translate) => None,
                 Step::Produced(Module::Binary(output)) => {
                     let assessment = self.assess(reference, output);
-                    Some(verdict_of_assessment(assessment, output, |fault| fault.at(Stage::Translate, input)))
+                    Some(verdict_of_assessment(assessment, output, |fault| {
+                        fault.at(Stage::Translate, input)
+                    }))
                 }
                 step => verdict_of_step(step, Stage::Translate, input),
             };
@@ -39,13 +48,26 @@ impl Trial<'_> {
     }
 
     /// Deserializes, then serializes.
-    pub(super) fn through_text(&mut self, cases: &[(usize, &Reference)], runner: &mut Runner) -> Result<()> {
+    pub(super) fn through_text(
+        &mut self,
+        cases: &[(usize, &Reference)],
+        runner: &mut Runner,
+    ) -> Result<()> {
         let inputs = binaries_of(cases);
-        let steps = self.run(Stage::Deserialize, &inputs.iter().collect::<Vec<_>>(), runner)?;
+        let steps = self.run(
+            Stage::Deserialize,
+            &inputs.iter().collect::<Vec<_>>(),
+            runner,
+        )?;
         let mut halfway = Vec::new();
         for ((&(index, reference), binary), step) in cases.iter().zip(inputs).zip(steps) {
             match step {
-                Step::Produced(text) => halfway.push(Halfway { index, reference, binary, text }),
+                Step::Produced(text) => halfway.push(Halfway {
+                    index,
+                    reference,
+                    binary,
+                    text,
+                }),
                 step => self.verdicts[index] = verdict_of_step(&step, Stage::Deserialize, &binary),
             }
         }
@@ -57,9 +79,13 @@ impl Trial<'_> {
         let unreadable = self.unreadable(&texts, &steps, runner)?;
         for ((case, step), unreadable) in halfway.iter().zip(&steps).zip(unreadable) {
             runner.check_interrupt()?;
-            let Module::Text(text) = &case.text else { continue };
+            let Module::Text(text) = &case.text else {
+                continue;
+            };
             let mut verdict = match step {
-                Step::Produced(_) if self.focus.is_some_and(|focus| !focus.kind.has_output()) => None,
+                Step::Produced(_) if self.focus.is_some_and(|focus| !focus.kind.has_output()) => {
+                    None
+                }
                 Step::Produced(Module::Binary(output)) => {
                     let assessment = self.assess(case.reference, output);
                     Some(verdict_of_assessment(assessment, output, |fault| {
@@ -79,15 +105,25 @@ impl Trial<'_> {
     }
 
     /// For each step of the serializer, whether it failed while still reading its text.
-    pub(super) fn unreadable(&self, texts: &[&Module], steps: &[Step], runner: &mut Runner) -> Result<Vec<bool>> {
+    pub(super) fn unreadable(
+        &self,
+        texts: &[&Module],
+        steps: &[Step],
+        runner: &mut Runner,
+    ) -> Result<Vec<bool>> {
         if let Some(focus) = self.focus {
             // The same message comes from the same stage, and no other message matters.
             return Ok(vec![focus.signature.stage == Stage::Reparse; steps.len()]);
         }
-        let failed: Vec<usize> = (0..steps.len()).filter(|&at| steps[at].fault().is_some()).collect();
+        let failed: Vec<usize> = (0..steps.len())
+            .filter(|&at| steps[at].fault().is_some())
+            .collect();
         let texts: Vec<&Module> = failed.iter().map(|&at| texts[at]).collect();
         let mut unreadable = vec![false; steps.len()];
-        for (at, step) in failed.into_iter().zip(self.run(Stage::Reparse, &texts, runner)?) {
+        for (at, step) in failed
+            .into_iter()
+            .zip(self.run(Stage::Reparse, &texts, runner)?)
+        {
             unreadable[at] = !matches!(step, Step::Accepted);
         }
         Ok(unreadable)
@@ -100,11 +136,20 @@ impl Trial<'_> {
         }
         let already_there = match Subject::new(Module::Text(text.to_owned())).reference {
             Err(Defect::IllFormed(_) | Defect::Invalid(_)) => fault.kind == Kind::InvalidOutput,
-            Ok(ours) => match output::assess(reference, &ours.words, self.judge.expectation, Some(fault.kind)) {
+            Ok(ours) => match output::assess(
+                reference,
+                &ours.words,
+                self.judge.expectation,
+                Some(fault.kind),
+            ) {
                 Assessment::Faulty(also) => also.signature == fault.signature,
                 Assessment::Passed(_) | Assessment::Inconclusive(_) => false,
             },
         };
-        if already_there { Stage::Deserialize } else { Stage::Serialize }
+        if already_there {
+            Stage::Deserialize
+        } else {
+            Stage::Serialize
+        }
     }
 }

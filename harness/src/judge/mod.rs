@@ -41,7 +41,10 @@ struct Trial<'a> {
 
 impl Judge {
     pub(crate) fn new(tool: Arc<dyn Tool>, expectation: Option<Expectation>) -> Self {
-        Self { expectation: expectation.unwrap_or_else(|| tool.expectation()), tool }
+        Self {
+            expectation: expectation.unwrap_or_else(|| tool.expectation()),
+            tool,
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -49,10 +52,17 @@ impl Judge {
     }
 
     /// One verdict for each subject, in order.
-    pub(crate) fn verdicts(&self, subjects: &[&Subject], runner: &mut Runner) -> Result<Vec<Verdict>> {
+    pub(crate) fn verdicts(
+        &self,
+        subjects: &[&Subject],
+        runner: &mut Runner,
+    ) -> Result<Vec<Verdict>> {
         let verdicts = self.focused_verdicts(subjects, None, runner)?;
         let not_run = || Verdict::Inconclusive("the target was not run".to_owned());
-        Ok(verdicts.into_iter().map(|verdict| verdict.unwrap_or_else(not_run)).collect())
+        Ok(verdicts
+            .into_iter()
+            .map(|verdict| verdict.unwrap_or_else(not_run))
+            .collect())
     }
 
     /// The verdict on one subject, in a process of its own.
@@ -67,22 +77,30 @@ impl Judge {
         focus: Option<Focus>,
         runner: &mut Runner,
     ) -> Result<Vec<Option<Verdict>>> {
-        let mut trial = Trial { judge: self, subjects, focus, verdicts: vec![None; subjects.len()] };
+        let mut trial = Trial {
+            judge: self,
+            subjects,
+            focus,
+            verdicts: vec![None; subjects.len()],
+        };
         let route = self.tool.route();
         let (mut texts, mut binaries) = (Vec::new(), Vec::new());
         for (index, subject) in subjects.iter().enumerate() {
             match (&subject.input, &subject.reference, route) {
                 (Module::Text(_), _, Route::Dialect(_)) => texts.push(index),
                 (_, Ok(reference), _) => binaries.push((index, reference)),
-                (_, Err(defect), _) => trial.verdicts[index] = Some(Verdict::InvalidInput(defect.to_string())),
+                (_, Err(defect), _) => {
+                    trial.verdicts[index] = Some(Verdict::InvalidInput(defect.to_string()))
+                }
             }
         }
         match route {
             Route::Translate => trial.translate(&binaries, runner)?,
             Route::Dialect(syntax) => {
                 let serialized = trial.serialize_texts(&texts, syntax, runner)?;
-                let second_halves = (serialized.iter())
-                    .filter_map(|(index, subject)| Some((*index, subject.reference.as_ref().ok()?)));
+                let second_halves = (serialized.iter()).filter_map(|(index, subject)| {
+                    Some((*index, subject.reference.as_ref().ok()?))
+                });
                 binaries.extend(second_halves);
                 trial.through_text(&binaries, runner)?;
             }
@@ -110,14 +128,16 @@ impl Trial<'_> {
     fn is_wanted(&self, step: &Step, stage: Stage) -> bool {
         self.focus.zip(step.fault()).is_some_and(|(focus, fault)| {
             let wanted = focus.signature;
-            let same_stage = wanted.stage == stage || (wanted.stage, stage) == (Stage::Reparse, Stage::Serialize);
+            let same_stage = wanted.stage == stage
+                || (wanted.stage, stage) == (Stage::Reparse, Stage::Serialize);
             same_stage && fault.signature_at(wanted.stage) == *wanted
         })
     }
 
     /// Whether the wanted fault, if there is one, would have shown by the end of `stage`.
     fn stops_after(&self, stage: Stage) -> bool {
-        self.focus.is_some_and(|focus| focus.signature.stage == stage && !focus.kind.has_output())
+        self.focus
+            .is_some_and(|focus| focus.signature.stage == stage && !focus.kind.has_output())
     }
 
     fn assess(&self, reference: &Reference, output: &[u32]) -> output::Assessment {
@@ -135,7 +155,10 @@ fn verdict_of_step(step: &Step, stage: Stage, input: &Module) -> Option<Verdict>
         _ => false,
     };
     Some(if admitted {
-        Verdict::Unsupported { signature: fault.signature, detail: fault.detail }
+        Verdict::Unsupported {
+            signature: fault.signature,
+            detail: fault.detail,
+        }
     } else {
         fault.at(stage, input).into()
     })
@@ -150,6 +173,10 @@ fn verdict_of_assessment(
     match assessment {
         output::Assessment::Passed(passed) => Verdict::Pass(passed),
         output::Assessment::Inconclusive(why) => Verdict::Inconclusive(why),
-        output::Assessment::Faulty(fault) => Failure { output: Some(output.to_vec()), ..blame(fault) }.into(),
+        output::Assessment::Faulty(fault) => Failure {
+            output: Some(output.to_vec()),
+            ..blame(fault)
+        }
+        .into(),
     }
 }

@@ -24,7 +24,10 @@ pub(super) fn assess(
     expectation: Expectation,
     wanted: Option<Kind>,
 ) -> Assessment {
-    let mut passed = Passed { output: output.to_vec(), ..Passed::default() };
+    let mut passed = Passed {
+        output: output.to_vec(),
+        ..Passed::default()
+    };
     if output == reference.words {
         passed.interpreted = reference.defined_runs(1).next().is_some();
         return Assessment::Passed(passed);
@@ -44,16 +47,27 @@ pub(super) fn assess(
         if let Some(difference) = comparison.difference {
             return Assessment::Faulty(structural_fault(reference, output, &difference));
         }
-        passed.notes = comparison.notes.iter().map(|note| one_line(&note.to_string())).collect();
+        passed.notes = comparison
+            .notes
+            .iter()
+            .map(|note| one_line(&note.to_string()))
+            .collect();
         // The same program gives the same results; one run checks the structure oracle itself.
         seeds = 1;
     } else if let Err(difference) = execution::same_interface(&reference.words, output) {
         let line = one_line(&difference.to_string());
-        return Assessment::Faulty(Fault::new(Kind::Changed, signature(&line), line.clone(), line));
+        return Assessment::Faulty(Fault::new(
+            Kind::Changed,
+            signature(&line),
+            line.clone(),
+            line,
+        ));
     }
     match compare_results(reference, output, seeds) {
         Results::Differ(fault) => Assessment::Faulty(fault),
-        Results::Unknown(why) if expectation == Expectation::Behaviour => Assessment::Inconclusive(why),
+        Results::Unknown(why) if expectation == Expectation::Behaviour => {
+            Assessment::Inconclusive(why)
+        }
         results => {
             passed.interpreted = matches!(results, Results::Same);
             Assessment::Passed(passed)
@@ -63,21 +77,36 @@ pub(super) fn assess(
 
 pub(super) fn invalid_output(message: &str) -> Fault {
     let line = one_line(message);
-    Fault::new(Kind::InvalidOutput, validator_signature(&line), line, message.to_owned())
+    Fault::new(
+        Kind::InvalidOutput,
+        validator_signature(&line),
+        line,
+        message.to_owned(),
+    )
 }
 
 fn invalidity(reference: &Reference, output: &[u32]) -> Option<Fault> {
     if output.is_empty() {
-        return Some(invalid_output("the tool reported success and wrote no module"));
+        return Some(invalid_output(
+            "the tool reported success and wrote no module",
+        ));
     }
     if let Err(invalid) = validator::validate(output, reference.environment) {
         return Some(invalid_output(&invalid.message));
     }
-    let fault = parser::check(output).err().filter(|fault| !fault.is_gap())?;
-    parser::check(&reference.words).is_ok().then(|| invalid_output(&fault.to_string()))
+    let fault = parser::check(output)
+        .err()
+        .filter(|fault| !fault.is_gap())?;
+    parser::check(&reference.words)
+        .is_ok()
+        .then(|| invalid_output(&fault.to_string()))
 }
 
-fn structural_fault(reference: &Reference, output: &[u32], difference: &structure::Difference) -> Fault {
+fn structural_fault(
+    reference: &Reference,
+    output: &[u32],
+    difference: &structure::Difference,
+) -> Fault {
     let line = one_line(&difference.to_string());
     let diagnostic = format!("{difference}\n{}", difference.excerpt());
     let mut fault = Fault::new(Kind::Changed, difference.signature(), line, diagnostic);
@@ -117,7 +146,8 @@ fn compare_results(reference: &Reference, output: &[u32], seeds: usize) -> Resul
             ),
             Err(stop) => {
                 if !matches!(results, Results::Same) {
-                    results = Results::Unknown(format!("the interpreter cannot run the output: {stop}"));
+                    results =
+                        Results::Unknown(format!("the interpreter cannot run the output: {stop}"));
                 }
                 if matches!(stop, Stop::Inconclusive(..)) {
                     continue;
@@ -125,7 +155,12 @@ fn compare_results(reference: &Reference, output: &[u32], seeds: usize) -> Resul
                 break;
             }
         };
-        let mut fault = Fault::new(Kind::WrongResult, signature.to_owned(), one_line(&detail), detail);
+        let mut fault = Fault::new(
+            Kind::WrongResult,
+            signature.to_owned(),
+            one_line(&detail),
+            detail,
+        );
         fault.buffers = Some(inputs.clone());
         return Results::Differ(fault);
     }

@@ -46,7 +46,8 @@ impl Subject {
     pub(crate) fn new(input: Module) -> Self {
         let words = match &input {
             Module::Binary(words) => Ok(words.clone()),
-            Module::Text(text) => serialize_verified(text).map_err(|error| Defect::IllFormed(one_line(&error.to_string()))),
+            Module::Text(text) => serialize_verified(text)
+                .map_err(|error| Defect::IllFormed(one_line(&error.to_string()))),
         };
         let reference = words.and_then(|words| match validator::environment_of(&words) {
             Ok(environment) => Ok(Reference::new(words, environment)),
@@ -98,12 +99,14 @@ impl Reference {
     /// The runs on the first `seeds` sets of buffers, each made when first asked for. None if the
     /// module has no compute entry point.
     pub(crate) fn runs(&self, seeds: usize) -> impl Iterator<Item = &Run> {
-        let seeded = (self.seeded.iter().zip(0..)).take(seeds).flat_map(|(cell, seed)| {
-            cell.get_or_init(|| {
-                let inputs = execution::seeded_inputs(&self.words, seed).unwrap_or_default();
-                inputs.into_iter().map(|inputs| self.run(inputs)).collect()
-            })
-        });
+        let seeded = (self.seeded.iter().zip(0..))
+            .take(seeds)
+            .flat_map(|(cell, seed)| {
+                cell.get_or_init(|| {
+                    let inputs = execution::seeded_inputs(&self.words, seed).unwrap_or_default();
+                    inputs.into_iter().map(|inputs| self.run(inputs)).collect()
+                })
+            });
         self.stored.iter().chain(seeded)
     }
 
@@ -123,7 +126,9 @@ impl Reference {
     pub(crate) fn misbehaviour(&self) -> Option<String> {
         self.runs(1).find_map(|run| match &run.result {
             Ok(outputs) if !outputs.is_defined() => Some("stores an undefined value".to_owned()),
-            Err(stop @ (Stop::Undefined(..) | Stop::OutOfFuel)) => Some(format!("stops with {stop}")),
+            Err(stop @ (Stop::Undefined(..) | Stop::OutOfFuel)) => {
+                Some(format!("stops with {stop}"))
+            }
             _ => None,
         })
     }

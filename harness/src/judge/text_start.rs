@@ -32,8 +32,10 @@ impl Trial<'_> {
     ) -> Result<Vec<(usize, Subject)>> {
         let subjects = self.subjects;
         let mut sound = Vec::new();
-        let mut pending: Vec<(usize, Cow<Module>)> =
-            indices.iter().map(|&index| (index, Cow::Borrowed(&subjects[index].input))).collect();
+        let mut pending: Vec<(usize, Cow<Module>)> = indices
+            .iter()
+            .map(|&index| (index, Cow::Borrowed(&subjects[index].input)))
+            .collect();
         while !pending.is_empty() {
             let texts: Vec<&Module> = pending.iter().map(|(_, text)| &**text).collect();
             let steps = self.run(Stage::Serialize, &texts, runner)?;
@@ -44,20 +46,35 @@ impl Trial<'_> {
                 let subject = subjects[*index];
                 let verdict = match step {
                     Step::Produced(_) if self.stops_after(Stage::Serialize) => None,
-                    Step::Produced(Module::Binary(output)) => Some(self.judge_output(subject, text, output)),
+                    Step::Produced(Module::Binary(output)) => {
+                        Some(self.judge_output(subject, text, output))
+                    }
                     Step::Refused { stderr } if unreadable && syntax != Syntax::Extended => {
                         if let Cow::Borrowed(text) = text {
-                            respelled.extend(respell(text, syntax).map(|text| (*index, Cow::Owned(text))));
+                            respelled.extend(
+                                respell(text, syntax).map(|text| (*index, Cow::Owned(text))),
+                            );
                         }
                         Some(verdict_of_unreadable(subject, stderr))
                     }
-                    Step::Refused { .. } | Step::Unsupported { .. } if subject.reference.is_err() => {
-                        subject.reference.as_ref().err().map(|defect| Verdict::InvalidInput(defect.to_string()))
+                    Step::Refused { .. } | Step::Unsupported { .. }
+                        if subject.reference.is_err() =>
+                    {
+                        subject
+                            .reference
+                            .as_ref()
+                            .err()
+                            .map(|defect| Verdict::InvalidInput(defect.to_string()))
                     }
                     step => verdict_of_step(step, Stage::Serialize, text),
                 };
-                if let (Some(Verdict::Pass(passed)), Ok(reference), None) = (&verdict, &subject.reference, self.focus) {
-                    sound.push((*index, Subject::of_valid(passed.output.clone(), reference.environment)));
+                if let (Some(Verdict::Pass(passed)), Ok(reference), None) =
+                    (&verdict, &subject.reference, self.focus)
+                {
+                    sound.push((
+                        *index,
+                        Subject::of_valid(passed.output.clone(), reference.environment),
+                    ));
                 }
                 self.verdicts[*index] = verdict;
             }
@@ -70,7 +87,9 @@ impl Trial<'_> {
         let defect = match &subject.reference {
             Ok(reference) => {
                 let assessment = self.assess(reference, output);
-                return verdict_of_assessment(assessment, output, |fault| fault.at(Stage::Serialize, text));
+                return verdict_of_assessment(assessment, output, |fault| {
+                    fault.at(Stage::Serialize, text)
+                });
             }
             Err(defect) => defect,
         };
@@ -78,7 +97,11 @@ impl Trial<'_> {
         let invalid = matches!(defect, Defect::IllFormed(_))
             .then(|| validator::environment_of(output).err())
             .flatten()
-            .filter(|invalid| !SIGNS_OF_A_FRAGMENT.iter().any(|sign| invalid.message.contains(sign)));
+            .filter(|invalid| {
+                !SIGNS_OF_A_FRAGMENT
+                    .iter()
+                    .any(|sign| invalid.message.contains(sign))
+            });
         match invalid {
             Some(invalid) => Failure {
                 output: Some(output.to_vec()),
@@ -94,8 +117,14 @@ impl Trial<'_> {
 fn verdict_of_unreadable(subject: &Subject, stderr: &str) -> Verdict {
     match &subject.reference {
         Ok(_) => {
-            let detail = format!("its parser or verifier refuses the text: {}", headline(stderr));
-            Verdict::Unsupported { signature: signature(&detail), detail }
+            let detail = format!(
+                "its parser or verifier refuses the text: {}",
+                headline(stderr)
+            );
+            Verdict::Unsupported {
+                signature: signature(&detail),
+                detail,
+            }
         }
         Err(defect) => Verdict::InvalidInput(defect.to_string()),
     }
@@ -103,7 +132,9 @@ fn verdict_of_unreadable(subject: &Subject, stderr: &str) -> Verdict {
 
 /// The same module in the syntax of the target's version, if that is any different.
 fn respell(text: &Module, syntax: Syntax) -> Option<Module> {
-    let Module::Text(text) = text else { return None };
+    let Module::Text(text) = text else {
+        return None;
+    };
     let printed = dialect::print(&parse_one(text).ok()?, syntax).ok()?;
     (printed != *text).then_some(Module::Text(printed))
 }

@@ -88,7 +88,11 @@ impl Symptom {
 impl Expected {
     /// The symptom of the case's own input, if it names one in full.
     pub(crate) fn symptom(&self) -> Option<Symptom> {
-        Some(Symptom { kind: self.kind?, stage: self.stage?, signature: self.signature.clone()? })
+        Some(Symptom {
+            kind: self.kind?,
+            stage: self.stage?,
+            signature: self.signature.clone()?,
+        })
     }
 }
 
@@ -109,19 +113,29 @@ impl Manifest {
     }
 
     pub(crate) fn read_buffers(&self, folder: &Path) -> Result<Option<Inputs>> {
-        let Some(name) = &self.buffers else { return Ok(None) };
+        let Some(name) = &self.buffers else {
+            return Ok(None);
+        };
         let path = folder.join(name);
-        serde_json::from_str(&files::read_text(&path)?).map_err(|error| Error::bad_file(&path, error))
+        serde_json::from_str(&files::read_text(&path)?)
+            .map_err(|error| Error::bad_file(&path, error))
     }
 }
 
 /// The buffers that are stored with `file`, if it is the input of a case.
 pub(crate) fn buffers_beside(file: &Path) -> Result<Option<Inputs>> {
-    match file.parent().filter(|folder| folder.join(MANIFEST).is_file()) {
+    match file
+        .parent()
+        .filter(|folder| folder.join(MANIFEST).is_file())
+    {
         Some(folder) => {
             let manifest = Manifest::read(folder)?;
             let is_input = Path::new(&manifest.input).file_stem() == file.file_stem();
-            if is_input { manifest.read_buffers(folder) } else { Ok(None) }
+            if is_input {
+                manifest.read_buffers(folder)
+            } else {
+                Ok(None)
+            }
         }
         None => Ok(None),
     }

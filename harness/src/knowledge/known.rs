@@ -32,12 +32,18 @@ pub(crate) struct KnownIssue {
 
 impl KnownIssue {
     pub(crate) fn explains(&self, signature: &Signature, features: &FeatureSet) -> bool {
-        self.symptoms.iter().any(|symptom| symptom.matches(signature)) && self.triggers.is_subset(features)
+        self.symptoms
+            .iter()
+            .any(|symptom| symptom.matches(signature))
+            && self.triggers.is_subset(features)
     }
 
     pub(crate) fn reproducer(&self) -> Result<Subject> {
         let (name, bytes) = &self.reproducer;
-        let module: Module = files::only_module(files::decode_modules(bytes, Path::new(name))?, Path::new(name))?;
+        let module: Module = files::only_module(
+            files::decode_modules(bytes, Path::new(name))?,
+            Path::new(name),
+        )?;
         Ok(Subject::new(module))
     }
 }
@@ -58,7 +64,9 @@ impl KnownIssues {
             known.add_folder(Path::new(source))?;
         }
         // The issue with the most triggers is the most exact match.
-        known.issues.sort_by_key(|issue| std::cmp::Reverse(issue.triggers.len()));
+        known
+            .issues
+            .sort_by_key(|issue| std::cmp::Reverse(issue.triggers.len()));
         Ok(known)
     }
 
@@ -66,7 +74,9 @@ impl KnownIssues {
         for folder in SHIPPED.dirs() {
             let read = |name: &str| {
                 let path = folder.path().join(name);
-                let file = SHIPPED.get_file(&path).ok_or_else(|| Error::bad_file(&path, "not in the shipped corpus"))?;
+                let file = SHIPPED
+                    .get_file(&path)
+                    .ok_or_else(|| Error::bad_file(&path, "not in the shipped corpus"))?;
                 Ok(file.contents().to_vec())
             };
             let path = folder.path().join(MANIFEST);
@@ -80,30 +90,59 @@ impl KnownIssues {
         let mut cases = 0;
         for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
             let entry = entry.map_err(|error| Error::bad_file(root, error))?;
-            if let Some(folder) = entry.path().parent().filter(|_| entry.file_name() == MANIFEST) {
-                self.add(folder, &Manifest::read(folder)?, |name| files::read_bytes(&folder.join(name)))?;
+            if let Some(folder) = entry
+                .path()
+                .parent()
+                .filter(|_| entry.file_name() == MANIFEST)
+            {
+                self.add(folder, &Manifest::read(folder)?, |name| {
+                    files::read_bytes(&folder.join(name))
+                })?;
                 cases += 1;
             }
         }
         if cases == 0 && !root.is_dir() {
-            return Err(Error::bad_file(root, format!("known issues are a folder of cases, each with a {MANIFEST}")));
+            return Err(Error::bad_file(
+                root,
+                format!("known issues are a folder of cases, each with a {MANIFEST}"),
+            ));
         }
         Ok(())
     }
 
-    fn add(&mut self, folder: &Path, manifest: &Manifest, read: impl Fn(&str) -> Result<Vec<u8>>) -> Result<()> {
+    fn add(
+        &mut self,
+        folder: &Path,
+        manifest: &Manifest,
+        read: impl Fn(&str) -> Result<Vec<u8>>,
+    ) -> Result<()> {
         let path = folder.join(MANIFEST);
-        for expected in manifest.expectations.iter().filter(|e| e.verdict == ExpectedVerdict::Finding) {
-            let Some(symptom) = expected.symptom() else { continue };
+        for expected in manifest
+            .expectations
+            .iter()
+            .filter(|e| e.verdict == ExpectedVerdict::Finding)
+        {
+            let Some(symptom) = expected.symptom() else {
+                continue;
+            };
             self.issues.push(KnownIssue {
-                name: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+                name: folder
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned(),
                 upstream: expected.upstream.clone(),
                 flaky: expected.flaky,
                 family: expected.target.clone(),
                 versions: expected.versions.clone(),
-                symptoms: std::iter::once(symptom).chain(expected.also.iter().cloned()).collect(),
+                symptoms: std::iter::once(symptom)
+                    .chain(expected.also.iter().cloned())
+                    .collect(),
                 triggers: parse_features(&expected.triggers, &path)?,
-                first_trigger: expected.triggers.first().and_then(|name| Feature::from_name(name)),
+                first_trigger: expected
+                    .triggers
+                    .first()
+                    .and_then(|name| Feature::from_name(name)),
                 reproducer: (manifest.input.clone(), read(&manifest.input)?),
             });
         }
@@ -111,16 +150,26 @@ impl KnownIssues {
     }
 
     pub(crate) fn of<'a>(&'a self, target: &Identity) -> impl Iterator<Item = &'a KnownIssue> {
-        self.issues.iter().filter(move |issue| target.is(&issue.family, &issue.versions))
+        self.issues
+            .iter()
+            .filter(move |issue| target.is(&issue.family, &issue.versions))
     }
 
     /// A failure is known only if its module has every trigger of an issue with the same symptom.
-    pub(crate) fn explaining(&self, target: &Identity, signature: &Signature, features: &FeatureSet) -> Option<&KnownIssue> {
-        self.of(target).find(|issue| issue.explains(signature, features))
+    pub(crate) fn explaining(
+        &self,
+        target: &Identity,
+        signature: &Signature,
+        features: &FeatureSet,
+    ) -> Option<&KnownIssue> {
+        self.of(target)
+            .find(|issue| issue.explains(signature, features))
     }
 
     /// Features to turn off so that no known issue of `target` is met.
     pub(crate) fn to_avoid(&self, target: &Identity) -> FeatureSet {
-        self.of(target).filter_map(|issue| issue.first_trigger).collect()
+        self.of(target)
+            .filter_map(|issue| issue.first_trigger)
+            .collect()
     }
 }

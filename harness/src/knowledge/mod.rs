@@ -13,7 +13,8 @@ pub(crate) use self::profile::unsupported_features;
 use crate::error::{Error, Result};
 
 pub(crate) fn parse_feature(name: &str) -> Result<Feature> {
-    Feature::from_name(name).ok_or_else(|| Error::unknown_name("feature", name, Feature::all().map(|f| f.name())))
+    Feature::from_name(name)
+        .ok_or_else(|| Error::unknown_name("feature", name, Feature::all().map(|f| f.name())))
 }
 
 pub(crate) fn parse_features(names: &[String], path: &Path) -> Result<FeatureSet> {
@@ -22,7 +23,10 @@ pub(crate) fn parse_features(names: &[String], path: &Path) -> Result<FeatureSet
 }
 
 pub(crate) fn feature_names(features: &FeatureSet) -> Vec<String> {
-    let mut names: Vec<String> = features.iter().map(|feature| feature.name().to_owned()).collect();
+    let mut names: Vec<String> = features
+        .iter()
+        .map(|feature| feature.name().to_owned())
+        .collect();
     names.sort();
     names
 }
@@ -32,12 +36,20 @@ pub(crate) mod by_name {
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
     use spvtrip_generators::FeatureSet;
 
-    pub(crate) fn serialize<S: Serializer>(features: &FeatureSet, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(crate) fn serialize<S: Serializer>(
+        features: &FeatureSet,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         super::feature_names(features).serialize(serializer)
     }
 
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FeatureSet, D::Error> {
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<FeatureSet, D::Error> {
         let names = Vec::<String>::deserialize(deserializer)?;
-        names.iter().map(|name| super::parse_feature(name).map_err(de::Error::custom)).collect()
+        names
+            .iter()
+            .map(|name| super::parse_feature(name).map_err(de::Error::custom))
+            .collect()
     }
 }

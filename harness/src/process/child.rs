@@ -39,7 +39,9 @@ impl Ending {
             Self::Exited(code @ 129..=159) => code - 128,
             Self::Exited(_) | Self::TimedOut => return None,
         };
-        Some(Signal::try_from(signal).map_or_else(|_| format!("signal {signal}"), |s| s.to_string()))
+        Some(
+            Signal::try_from(signal).map_or_else(|_| format!("signal {signal}"), |s| s.to_string()),
+        )
     }
 }
 
@@ -212,7 +214,10 @@ impl Child {
 
     fn kill_group(&self) {
         // Fails only when the group is gone already.
-        let _ = killpg(Pid::from_raw(self.process.id().cast_signed()), Signal::SIGKILL);
+        let _ = killpg(
+            Pid::from_raw(self.process.id().cast_signed()),
+            Signal::SIGKILL,
+        );
     }
 }
 
@@ -230,7 +235,13 @@ impl Drop for Child {
 fn resident_bytes(pid: u32) -> u64 {
     let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
     let kibibytes: u64 = (read("status").lines())
-        .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
+        .find_map(|line| {
+            line.strip_prefix("VmRSS:")?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        })
         .unwrap_or_default();
     let descendants: u64 = (read(&format!("task/{pid}/children")).split_whitespace())
         .filter_map(|child| child.parse().ok())

@@ -15,15 +15,18 @@ pub(super) fn library() -> Arc<Library> {
         Identity::new("builtin", env!("CARGO_PKG_VERSION")),
         Route::Dialect(dialect::Syntax::Extended),
         Expectation::Structure,
-        Box::new(|stage, input| run(stage, input).map_err(|error| Refusal::Rejected(error.to_string()))),
+        Box::new(|stage, input| {
+            run(stage, input).map_err(|error| Refusal::Rejected(error.to_string()))
+        }),
     )
 }
 
 fn run(stage: Stage, input: &Module) -> Result<Step, Box<dyn Error>> {
     let output = match input {
-        Module::Binary(words) => {
-            Module::Text(dialect::print(&dialect::deserialize(words)?, dialect::Syntax::Extended)?)
-        }
+        Module::Binary(words) => Module::Text(dialect::print(
+            &dialect::deserialize(words)?,
+            dialect::Syntax::Extended,
+        )?),
         Module::Text(text) => {
             let module = crate::module::parse_one(text)?;
             if stage == Stage::Reparse {

@@ -19,7 +19,11 @@ impl Template {
     pub(crate) fn parse(line: &str) -> Result<Self> {
         let words = shlex::split(line)
             .filter(|words| !words.is_empty())
-            .ok_or_else(|| Error::Usage(format!("the command `{line}` is empty or has an open quote")))?;
+            .ok_or_else(|| {
+                Error::Usage(format!(
+                    "the command `{line}` is empty or has an open quote"
+                ))
+            })?;
         which::which(&words[0]).map_err(|_| Error::MissingTool {
             tool: format!("`{}`", words[0]),
             hint: "a command starts with a program on PATH, or the path of an executable file",
@@ -38,7 +42,9 @@ impl Template {
         let bytes = input.to_bytes();
         fs::write(&input_path, &bytes).at(&input_path)?;
         match fs::remove_file(&output_path) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).at(&output_path),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(error).at(&output_path);
+            }
             _ => {}
         }
         let mut command = Command::new(&self.0[0]);
@@ -46,7 +52,11 @@ impl Template {
             word.replace("{in}", &input_path.to_string_lossy())
                 .replace("{out}", &output_path.to_string_lossy())
         }));
-        let stdin = if self.mentions("{in}") { &[][..] } else { &bytes };
+        let stdin = if self.mentions("{in}") {
+            &[][..]
+        } else {
+            &bytes
+        };
         let patience = Patience::fixed(runner.limits.timeout_for(bytes.len()));
         let finished = runner.launch(&mut command, stdin, patience)?;
         let stderr = (finished.stderr)
@@ -104,8 +114,10 @@ impl CommandTool {
         })?;
         let patience = Patience::fixed(runner.limits.timeout);
         let banner = runner.launch(Command::new(program).arg("--version"), &[], patience)?;
-        let banner = String::from_utf8_lossy(&banner.stdout);
-        let version = banner.split_whitespace().find_map(|word| word.strip_prefix('v'));
+        let version = banner
+            .stderr
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix('v'));
         Ok(Self {
             identity: Identity::new("spirv-opt", version.unwrap_or_default()),
             expectation: Expectation::Behaviour,
@@ -118,8 +130,20 @@ impl CommandTool {
     fn template(&self, stage: Stage) -> Option<&Template> {
         match (&self.commands, stage) {
             (Commands::Translate(template), Stage::Translate)
-            | (Commands::Dialect { serialize: template, .. }, Stage::Serialize)
-            | (Commands::Dialect { deserialize: template, .. }, Stage::Deserialize) => Some(template),
+            | (
+                Commands::Dialect {
+                    serialize: template,
+                    ..
+                },
+                Stage::Serialize,
+            )
+            | (
+                Commands::Dialect {
+                    deserialize: template,
+                    ..
+                },
+                Stage::Deserialize,
+            ) => Some(template),
             _ => None,
         }
     }

@@ -48,7 +48,9 @@ pub enum Refusal {
 impl From<Refusal> for Step {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::Unsupported(message) => Self::Unsupported { message: clipped(&message) },
+            Refusal::Unsupported(message) => Self::Unsupported {
+                message: clipped(&message),
+            },
             Refusal::Rejected(message) => Self::refused(&message),
         }
     }
@@ -70,7 +72,12 @@ impl Library {
         expectation: Expectation,
         stages: Box<Stages>,
     ) -> Arc<Self> {
-        Arc::new(Self { identity, route, expectation, stages })
+        Arc::new(Self {
+            identity,
+            route,
+            expectation,
+            stages,
+        })
     }
 
     pub(crate) fn of(target: Box<dyn Target>) -> Arc<Self> {
@@ -79,7 +86,9 @@ impl Library {
             Route::Translate,
             target.expectation(),
             Box::new(move |_, input| match input {
-                Module::Binary(words) => Ok(Step::Produced(Module::Binary(target.round_trip(words)?))),
+                Module::Binary(words) => {
+                    Ok(Step::Produced(Module::Binary(target.round_trip(words)?)))
+                }
                 Module::Text(_) => Err(Refusal::Unsupported("dialect text".to_owned())),
             }),
         )
@@ -89,7 +98,10 @@ impl Library {
     pub(crate) fn run_here(&self, stage: Stage, input: &Module) -> Step {
         match panics::catch(|| (self.stages)(stage, input)) {
             Ok(step) => step.unwrap_or_else(Step::from),
-            Err(report) => Step::Crashed { how: "panic".to_owned(), stderr: clipped(&report) },
+            Err(report) => Step::Crashed {
+                how: "panic".to_owned(),
+                stderr: clipped(&report),
+            },
         }
     }
 

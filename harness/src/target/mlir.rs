@@ -58,7 +58,8 @@ impl Mlir {
         let (version, major) = version_in(&banner)
             .ok_or_else(|| Error::unusable(spelling, "its --version names no LLVM version"))?;
         if major < OLDEST_MAJOR {
-            let problem = format!("it is version {version}, and the oldest supported is {OLDEST_MAJOR}");
+            let problem =
+                format!("it is version {version}, and the oldest supported is {OLDEST_MAJOR}");
             return Err(Error::unusable(spelling, problem));
         }
         Ok(Self {
@@ -105,12 +106,19 @@ impl Mlir {
 
 fn is_translate_program(name: &str) -> bool {
     name.strip_prefix(PROGRAM).is_some_and(|suffix| {
-        suffix.is_empty() || suffix.strip_prefix('-').is_some_and(|major| major.parse::<u32>().is_ok())
+        suffix.is_empty()
+            || suffix
+                .strip_prefix('-')
+                .is_some_and(|major| major.parse::<u32>().is_ok())
     })
 }
 
 fn version_in(banner: &str) -> Option<(&str, u32)> {
-    let version = banner.split_once("LLVM version ")?.1.split_whitespace().next()?;
+    let version = banner
+        .split_once("LLVM version ")?
+        .1
+        .split_whitespace()
+        .next()?;
     Some((version, *version_order(version).first()?))
 }
 
@@ -163,8 +171,17 @@ impl Tool for Mlir {
     }
 
     fn command(&self, stage: Stage) -> Option<Vec<String>> {
-        let stage = if stage == Stage::Reparse { Stage::Serialize } else { stage };
-        let words = [&[&*self.spelling], Self::flags(stage), &["{in}", "-o", "{out}"]].concat();
+        let stage = if stage == Stage::Reparse {
+            Stage::Serialize
+        } else {
+            stage
+        };
+        let words = [
+            &[&*self.spelling],
+            Self::flags(stage),
+            &["{in}", "-o", "{out}"],
+        ]
+        .concat();
         Some(words.into_iter().map(str::to_owned).collect())
     }
 
@@ -174,7 +191,10 @@ impl Tool for Mlir {
             found.retain(|tool| tool.identity.version != self.identity.version);
             found.extend(Self::open(&self.spelling, runner));
             found.sort_by_key(|tool| version_order(&tool.identity.version));
-            found.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect()
+            found
+                .into_iter()
+                .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
+                .collect()
         };
         self.installed.get_or_init(search).clone()
     }
@@ -186,8 +206,14 @@ mod tests {
 
     #[test]
     fn versions_are_read_from_packaged_and_developer_builds() {
-        assert_eq!(version_in("Debian LLVM version 22.1.8\n  Optimized"), Some(("22.1.8", 22)));
-        assert_eq!(version_in("LLVM (x):\n  LLVM version 23.0.0git\n"), Some(("23.0.0git", 23)));
+        assert_eq!(
+            version_in("Debian LLVM version 22.1.8\n  Optimized"),
+            Some(("22.1.8", 22))
+        );
+        assert_eq!(
+            version_in("LLVM (x):\n  LLVM version 23.0.0git\n"),
+            Some(("23.0.0git", 23))
+        );
         assert_eq!(version_in("cp (GNU coreutils) 9.1"), None);
         assert!(version_order("9.0.1") < version_order("22.1.8"));
     }

@@ -60,11 +60,18 @@ struct Progress<'a> {
 }
 
 impl Batch<'_> {
-    pub(super) fn run(&self, inputs: &[&Module], enough: Enough, runner: &Runner) -> Result<Vec<Step>> {
+    pub(super) fn run(
+        &self,
+        inputs: &[&Module],
+        enough: Enough,
+        runner: &Runner,
+    ) -> Result<Vec<Step>> {
         let chunks: Vec<Vec<u8>> = inputs.iter().map(|input| input.to_bytes()).collect();
         let (waiting, alone): (Vec<usize>, Vec<usize>) = (0..inputs.len()).partition(|&index| {
             let chunk = &chunks[index];
-            self.can_split && !chunk.is_empty() && memmem::find(chunk, MARKER_STEM.as_bytes()).is_none()
+            self.can_split
+                && !chunk.is_empty()
+                && memmem::find(chunk, MARKER_STEM.as_bytes()).is_none()
         });
         let mut progress = Progress {
             inputs,
@@ -77,7 +84,11 @@ impl Batch<'_> {
             died: None,
         };
         loop {
-            if progress.died.take().is_some_and(|index| enough(&progress.steps[index])) {
+            if progress
+                .died
+                .take()
+                .is_some_and(|index| enough(&progress.steps[index]))
+            {
                 break;
             }
             if progress.waiting.len() > CHEAP_SENTINELS && !progress.in_doubt {
@@ -111,7 +122,9 @@ impl Batch<'_> {
         if !self.symbolize {
             command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         }
-        let timeouts = chunks.iter().map(|chunk| runner.limits.timeout_for(chunk.len()));
+        let timeouts = chunks
+            .iter()
+            .map(|chunk| runner.limits.timeout_for(chunk.len()));
         let patience = Patience {
             idle: timeouts.clone().max().unwrap_or_default(),
             total: timeouts.sum(),
@@ -129,7 +142,11 @@ impl Batch<'_> {
     }
 
     fn run_plain(&self, progress: &mut Progress, runner: &Runner) -> Result<()> {
-        let chunks: Vec<&[u8]> = progress.waiting.iter().map(|&i| &*progress.chunks[i]).collect();
+        let chunks: Vec<&[u8]> = progress
+            .waiting
+            .iter()
+            .map(|&i| &*progress.chunks[i])
+            .collect();
         let finished = self.launch(&chunks, runner)?;
         let mut slots = output_slots(&finished.stdout);
         let died = death(finished.ending, crash_report(&finished.stderr));
@@ -148,7 +165,9 @@ impl Batch<'_> {
         // is the one that crashed. Otherwise some of it was lost in a buffer.
         let flushed = !slots.is_empty() && unfinished.is_some_and(<[u8]>::is_empty);
         match died {
-            Some(crash @ Step::Crashed { .. }) if flushed && finished.stderr.contains(CRASH_BANNER) => {
+            Some(crash @ Step::Crashed { .. })
+                if flushed && finished.stderr.contains(CRASH_BANNER) =>
+            {
                 progress.died = progress.waiting.pop_front();
                 if let Some(index) = progress.died {
                     progress.steps[index] = crash;
@@ -160,7 +179,12 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn run_with_sentinels(&self, group: &[usize], progress: &mut Progress, runner: &Runner) -> Result<()> {
+    fn run_with_sentinels(
+        &self,
+        group: &[usize],
+        progress: &mut Progress,
+        runner: &Runner,
+    ) -> Result<()> {
         let sentinel = match progress.inputs[group[0]] {
             Module::Binary(_) => BINARY_SENTINEL,
             Module::Text(_) => TEXT_SENTINEL,
@@ -221,7 +245,10 @@ fn death(ending: Ending, stderr: &str) -> Option<Step> {
 /// The end of `stderr`, from the line before the crash banner, where an assertion would be.
 fn crash_report(stderr: &str) -> &str {
     let banner = stderr.rfind(CRASH_BANNER).unwrap_or(stderr.len());
-    let previous = stderr[..banner].trim_end().rfind('\n').map_or(0, |at| at + 1);
+    let previous = stderr[..banner]
+        .trim_end()
+        .rfind('\n')
+        .map_or(0, |at| at + 1);
     let is_last_words = !stderr[previous..banner].contains("error: ");
     &stderr[if is_last_words { previous } else { banner }..]
 }

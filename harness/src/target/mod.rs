@@ -82,10 +82,17 @@ pub(crate) enum Step {
     Produced(Module),
     /// The text parses and verifies. Only [`Stage::Reparse`] answers this.
     Accepted,
-    Refused { stderr: String },
+    Refused {
+        stderr: String,
+    },
     /// A refusal that the tool itself marks as a missing feature.
-    Unsupported { message: String },
-    Crashed { how: String, stderr: String },
+    Unsupported {
+        message: String,
+    },
+    Crashed {
+        how: String,
+        stderr: String,
+    },
     Hung,
     /// The caller had seen enough before this module's turn.
     NotRun,
@@ -95,8 +102,14 @@ impl Step {
     /// The crash or hang of a process, if it ended in one.
     pub(crate) fn of_death(ending: Ending, stderr: &str) -> Option<Self> {
         let panicked = ending == Ending::Exited(101) && stderr.contains("panicked at");
-        match ending.death().or_else(|| panicked.then(|| "panic".to_owned())) {
-            Some(how) => Some(Self::Crashed { how, stderr: clipped(stderr) }),
+        match ending
+            .death()
+            .or_else(|| panicked.then(|| "panic".to_owned()))
+        {
+            Some(how) => Some(Self::Crashed {
+                how,
+                stderr: clipped(stderr),
+            }),
             None => (ending == Ending::TimedOut).then_some(Self::Hung),
         }
     }
@@ -110,7 +123,9 @@ impl Step {
     }
 
     fn refused(stderr: &str) -> Self {
-        Self::Refused { stderr: clipped(stderr) }
+        Self::Refused {
+            stderr: clipped(stderr),
+        }
     }
 
     /// The fault that this step is, if its input was valid and supported.
@@ -119,11 +134,17 @@ impl Step {
             Self::Produced(_) | Self::Accepted | Self::NotRun => return None,
             Self::Refused { stderr } | Self::Unsupported { message: stderr } => {
                 let line = diagnostics::headline(stderr);
-                (Kind::Rejected, (diagnostics::signature(&line), line), stderr.clone())
+                (
+                    Kind::Rejected,
+                    (diagnostics::signature(&line), line),
+                    stderr.clone(),
+                )
             }
-            Self::Crashed { how, stderr } => {
-                (Kind::Crash, diagnostics::crash_site(how, stderr), stderr.clone())
-            }
+            Self::Crashed { how, stderr } => (
+                Kind::Crash,
+                diagnostics::crash_site(how, stderr),
+                stderr.clone(),
+            ),
             Self::Hung => {
                 let text = "no answer within the time limit".to_owned();
                 (Kind::Hang, (text.clone(), text), String::new())

@@ -39,16 +39,20 @@ impl Target for Naga {
         // naga's IR is narrower than SPIR-V by design, and its validator is where it says so.
         let info = Validator::new(ValidationFlags::all(), Capabilities::all())
             .validate(&module)
-            .map_err(|error| Refusal::Unsupported(format!("outside naga's IR: {}", root_cause(&error))))?;
-        let (module, info) = pipeline_constants::process_overrides(&module, &info, None, &Default::default())
-            .map_err(|error| Refusal::Unsupported(causes(&error)))?;
+            .map_err(|error| {
+                Refusal::Unsupported(format!("outside naga's IR: {}", root_cause(&error)))
+            })?;
+        let (module, info) =
+            pipeline_constants::process_overrides(&module, &info, None, &Default::default())
+                .map_err(|error| Refusal::Unsupported(causes(&error)))?;
         let [_, minor, major, _] = words.get(1).copied().unwrap_or_default().to_le_bytes();
         let writing = back::Options {
             lang_version: (major, minor),
             flags: back::WriterFlags::empty(),
             ..back::Options::default()
         };
-        back::write_vec(&module, &info, &writing, None).map_err(|error| Refusal::Rejected(causes(&error)))
+        back::write_vec(&module, &info, &writing, None)
+            .map_err(|error| Refusal::Rejected(causes(&error)))
     }
 }
 

@@ -28,20 +28,32 @@ pub(crate) struct Selection {
 impl Registry {
     /// `own` are the targets of a program that embeds spvtrip.
     pub(crate) fn new(own: Vec<Box<dyn Target>>) -> Self {
-        let mut libraries = vec![builtin::library(), Library::of(Box::new(Naga)), Library::of(Box::new(Spirt))];
+        let mut libraries = vec![
+            builtin::library(),
+            Library::of(Box::new(Naga)),
+            Library::of(Box::new(Spirt)),
+        ];
         for target in own {
             libraries.retain(|library| library.identity().name != target.name());
             libraries.push(Library::of(target));
         }
-        Self { libraries, adapter: None }
+        Self {
+            libraries,
+            adapter: None,
+        }
     }
 
     pub(crate) fn library(&self, name: &str) -> Option<&Arc<Library>> {
-        self.libraries.iter().find(|library| library.identity().name == name)
+        self.libraries
+            .iter()
+            .find(|library| library.identity().name == name)
     }
 
     pub(crate) fn default_names(&self) -> impl Iterator<Item = &str> {
-        let libraries = self.libraries.iter().map(|library| library.identity().name.as_str());
+        let libraries = self
+            .libraries
+            .iter()
+            .map(|library| library.identity().name.as_str());
         libraries.chain(PROGRAMS)
     }
 
@@ -54,17 +66,26 @@ impl Registry {
             Some(("cmd", line)) => Arc::new(CommandTool::of_line(name, line)?),
             None if name == "mlir" => Arc::new(Mlir::newest(runner)?),
             None if name == "spirv-opt" => Arc::new(CommandTool::spirv_opt(runner)?),
-            None if name == gpu::TARGET_NAME => Arc::new(Driver::open(self.adapter.as_deref(), runner)?),
+            None if name == gpu::TARGET_NAME => {
+                Arc::new(Driver::open(self.adapter.as_deref(), runner)?)
+            }
             _ => {
                 let others = [gpu::TARGET_NAME, "mlir:PROGRAM", "cmd:COMMAND"];
-                return Err(Error::unknown_name("target", name, self.default_names().chain(others)));
+                return Err(Error::unknown_name(
+                    "target",
+                    name,
+                    self.default_names().chain(others),
+                ));
             }
         })
     }
 
     /// The named targets, each once; with no name, every one that is present.
     pub(crate) fn select(&self, names: &[String], runner: &mut Runner) -> Result<Selection> {
-        let mut selection = Selection { tools: Vec::new(), left_out: Vec::new() };
+        let mut selection = Selection {
+            tools: Vec::new(),
+            left_out: Vec::new(),
+        };
         for (position, name) in names.iter().enumerate() {
             if !names[..position].contains(name) {
                 selection.tools.push(self.open(name, runner)?);

@@ -81,7 +81,11 @@ impl Finding {
 
     /// Relative to the campaign's folder, as is [`Self::reproducer`].
     pub(crate) fn folder(&self) -> String {
-        let parent = if self.is_driver_fault { "driver-faults" } else { "findings" };
+        let parent = if self.is_driver_fault {
+            "driver-faults"
+        } else {
+            "findings"
+        };
         format!("{parent}/{}", self.id)
     }
 
@@ -95,6 +99,11 @@ impl Finding {
 
     /// Lower is the better reproducer: a wrong result before a mere change, then a reliable one, then a small one.
     pub(super) fn rank(&self) -> impl Ord + use<> {
-        (self.failure.kind != Kind::WrongResult, self.reruns.is_flaky(), self.instructions, self.case)
+        (
+            self.failure.kind != Kind::WrongResult,
+            self.reruns.is_flaky(),
+            self.instructions,
+            self.case,
+        )
     }
 }

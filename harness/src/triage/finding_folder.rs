@@ -28,14 +28,29 @@ pub(super) fn write_reproducer(folder: &Path, finding: &Finding) -> Result<()> {
     let words = failure.input.to_words().ok();
     let assembly = |words: &Option<Vec<u32>>| Some(disassemble(words.as_ref()?).ok()?.into_bytes());
     let files = [
-        ("input.mlir", matches!(failure.input, Module::Text(_)).then(|| failure.input.to_bytes())),
+        (
+            "input.mlir",
+            matches!(failure.input, Module::Text(_)).then(|| failure.input.to_bytes()),
+        ),
         ("input.spv", words.as_deref().map(bytes_of)),
         ("input.spvasm", assembly(&words)),
-        ("deserialized.mlir", failure.intermediate.clone().map(String::into_bytes)),
+        (
+            "deserialized.mlir",
+            failure.intermediate.clone().map(String::into_bytes),
+        ),
         ("output.spv", failure.output.as_deref().map(bytes_of)),
         ("output.spvasm", assembly(&failure.output)),
-        (BUFFERS, failure.buffers.as_ref().and_then(|buffers| serde_json::to_vec(buffers).ok())),
-        ("diagnostic.txt", Some(failure.diagnostic.clone().into_bytes()).filter(|text| !text.is_empty())),
+        (
+            BUFFERS,
+            failure
+                .buffers
+                .as_ref()
+                .and_then(|buffers| serde_json::to_vec(buffers).ok()),
+        ),
+        (
+            "diagnostic.txt",
+            Some(failure.diagnostic.clone().into_bytes()).filter(|text| !text.is_empty()),
+        ),
     ];
     for (name, bytes) in &files {
         if let Some(bytes) = bytes {
@@ -46,7 +61,9 @@ pub(super) fn write_reproducer(folder: &Path, finding: &Finding) -> Result<()> {
     // Left by an earlier reproducer, and no longer named by the manifest.
     for (name, _) in files.iter().filter(|(_, bytes)| bytes.is_none()) {
         match fs::remove_file(folder.join(name)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).at(folder.join(name)),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(error).at(folder.join(name));
+            }
             _ => {}
         }
     }
@@ -63,14 +80,24 @@ fn manifest(finding: &Finding) -> Manifest {
         origin: Some(format!("generated case {}", finding.case)),
         expectations: vec![Expected {
             target: identity.family.clone(),
-            versions: Some(identity.version.clone()).into_iter().filter(|version| !version.is_empty()).collect(),
-            held_to: identity.family.starts_with("cmd:").then_some(finding.target.expectation),
+            versions: Some(identity.version.clone())
+                .into_iter()
+                .filter(|version| !version.is_empty())
+                .collect(),
+            held_to: identity
+                .family
+                .starts_with("cmd:")
+                .then_some(finding.target.expectation),
             verdict: ExpectedVerdict::Finding,
             kind: Some(failure.kind),
             stage: Some(failure.stage()),
             signature: Some(failure.signature.text.clone()),
             // The features of an unreduced module say nothing of its fault.
-            triggers: if finding.is_reduced() { feature_names(&telling(&finding.features)) } else { Vec::new() },
+            triggers: if finding.is_reduced() {
+                feature_names(&telling(&finding.features))
+            } else {
+                Vec::new()
+            },
             flaky: finding.reruns.is_flaky(),
             upstream: finding.upstream.clone(),
             also: Vec::new(),

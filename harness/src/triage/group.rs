@@ -37,7 +37,12 @@ pub(crate) struct Hit {
 
 impl Hit {
     pub(crate) fn new(case: u64, failure: Failure) -> Self {
-        Self { case, second: 0.0, features: failure.input.features(), failure }
+        Self {
+            case,
+            second: 0.0,
+            features: failure.input.features(),
+            failure,
+        }
     }
 }
 
@@ -66,7 +71,12 @@ pub(crate) struct GroupKey {
 }
 
 impl GroupKey {
-    pub(crate) fn of(target: &Identity, is_driver_fault: bool, hit: &Hit, known: &KnownIssues) -> Self {
+    pub(crate) fn of(
+        target: &Identity,
+        is_driver_fault: bool,
+        hit: &Hit,
+        known: &KnownIssues,
+    ) -> Self {
         let signature = &hit.failure.signature;
         Self {
             target: target.name.clone(),
@@ -79,19 +89,36 @@ impl GroupKey {
     }
 
     pub(crate) fn for_new(&self, hit: &Hit) -> Self {
-        Self { symptom: Symptom::New(hit.failure.signature.clone()), ..self.clone() }
+        Self {
+            symptom: Symptom::New(hit.failure.signature.clone()),
+            ..self.clone()
+        }
     }
 
     /// The id of the group's bucket number `index`.
     fn id(&self, index: usize) -> String {
-        let tool: String = self.target.chars().take_while(char::is_ascii_alphanumeric).take(16).collect();
+        let tool: String = self
+            .target
+            .chars()
+            .take_while(char::is_ascii_alphanumeric)
+            .take(16)
+            .collect();
         let what = match &self.symptom {
             Symptom::Known(_) => "known".to_owned(),
             Symptom::New(signature) => signature.kind.to_string(),
         };
-        let hash = xxhash_rust::xxh3::xxh3_64(format!("{}\n{}", self.target, self.symptom).as_bytes());
-        let suffix = if index == 0 { String::new() } else { format!("-{}", index + 1) };
-        format!("{}-{what}-{:08x}{suffix}", if tool.is_empty() { "target" } else { &tool }, hash >> 32)
+        let hash =
+            xxhash_rust::xxh3::xxh3_64(format!("{}\n{}", self.target, self.symptom).as_bytes());
+        let suffix = if index == 0 {
+            String::new()
+        } else {
+            format!("-{}", index + 1)
+        };
+        format!(
+            "{}-{what}-{:08x}{suffix}",
+            if tool.is_empty() { "target" } else { &tool },
+            hash >> 32
+        )
     }
 
     fn may_have_several_causes(&self) -> bool {
@@ -190,13 +217,19 @@ impl Group {
 
     /// Takes up what an earlier run left unconfirmed.
     pub(crate) fn resume(&mut self) {
-        let waiting = |hit: Box<Hit>| Waiting { features: hit.features.clone(), whole: Some(hit) };
+        let waiting = |hit: Box<Hit>| Waiting {
+            features: hit.features.clone(),
+            whole: Some(hit),
+        };
         self.waiting.extend(self.first_hit.clone().map(waiting));
     }
 
     pub(crate) fn add(&mut self, hit: Hit) {
         let shows_more = hit.failure.kind == Kind::WrongResult
-            && self.findings.first().is_none_or(|finding| finding.failure.kind == Kind::Changed);
+            && self
+                .findings
+                .first()
+                .is_none_or(|finding| finding.failure.kind == Kind::Changed);
         if shows_more && self.better_evidence.is_none() {
             self.better_evidence = Some(Box::new(hit.clone()));
         }
@@ -208,14 +241,24 @@ impl Group {
             }
         }
         if !self.place(&hit.features) && self.waiting.len() < WAITING {
-            let has_room = self.waiting.iter().filter(|waiting| waiting.whole.is_some()).count() < WAITING_WHOLE;
-            self.waiting.push_back(Waiting { features: hit.features.clone(), whole: has_room.then(|| Box::new(hit)) });
+            let has_room = self
+                .waiting
+                .iter()
+                .filter(|waiting| waiting.whole.is_some())
+                .count()
+                < WAITING_WHOLE;
+            self.waiting.push_back(Waiting {
+                features: hit.features.clone(),
+                whole: has_room.then(|| Box::new(hit)),
+            });
         }
     }
 
     /// Moves a hit from the first finding to the one that explains it; false if none does yet.
     fn place(&mut self, features: &FeatureSet) -> bool {
-        let Some(first) = self.findings.first() else { return false };
+        let Some(first) = self.findings.first() else {
+            return false;
+        };
         if !self.key.may_have_several_causes() {
             return true;
         }
@@ -238,21 +281,35 @@ impl Group {
         let has_whole_hit = self.waiting.iter().any(|waiting| waiting.whole.is_some());
         match self.findings.first() {
             _ if self.busy => None,
-            None => (has_whole_hit && self.fruitless < VAIN_CONFIRMATIONS).then_some(Urgency::Announce),
-            Some(first) if self.wants_better_evidence() && first.is_new() && reduces => Some(Urgency::ReduceNew),
+            None => {
+                (has_whole_hit && self.fruitless < VAIN_CONFIRMATIONS).then_some(Urgency::Announce)
+            }
+            Some(first) if self.wants_better_evidence() && first.is_new() && reduces => {
+                Some(Urgency::ReduceNew)
+            }
             Some(_) if self.wants_better_evidence() => Some(Urgency::Announce),
             Some(first) if reduces && first.reduction == Reduction::NotTried => {
-                Some(if first.is_new() { Urgency::ReduceNew } else { Urgency::ReduceKnown })
+                Some(if first.is_new() {
+                    Urgency::ReduceNew
+                } else {
+                    Urgency::ReduceKnown
+                })
             }
             Some(first) => {
-                let curious = first.is_reduced() && self.fruitless < BARREN_LOOKS && self.findings.len() < MOST_CAUSES;
+                let curious = first.is_reduced()
+                    && self.fruitless < BARREN_LOOKS
+                    && self.findings.len() < MOST_CAUSES;
                 (reduces && curious && has_whole_hit).then_some(Urgency::SecondLook)
             }
         }
     }
 
     fn wants_better_evidence(&self) -> bool {
-        self.better_evidence.is_some() && self.findings.first().is_none_or(|first| first.failure.kind == Kind::Changed)
+        self.better_evidence.is_some()
+            && self
+                .findings
+                .first()
+                .is_none_or(|first| first.failure.kind == Kind::Changed)
     }
 
     /// For a group that has an urgency. It then waits for [`Self::settle`].
@@ -262,12 +319,18 @@ impl Group {
         let hit = match urgency {
             _ if self.wants_better_evidence() => self.better_evidence.take(),
             Urgency::Announce | Urgency::SecondLook => {
-                let position = self.waiting.iter().position(|waiting| waiting.whole.is_some());
+                let position = self
+                    .waiting
+                    .iter()
+                    .position(|waiting| waiting.whole.is_some());
                 position.and_then(|position| self.waiting.remove(position)?.whole)
             }
             Urgency::ReduceNew | Urgency::ReduceKnown => None,
         };
-        let about = hit.map_or_else(|| About::Finding(Box::new(self.findings[0].clone())), About::Hit);
+        let about = hit.map_or_else(
+            || About::Finding(Box::new(self.findings[0].clone())),
+            About::Hit,
+        );
         Errand { urgency, about }
     }
 
@@ -284,7 +347,10 @@ impl Group {
             }
             Outcome::Confirmed(finding) => self.include(*finding),
             Outcome::Reduced(finding) => {
-                self.findings[0] = Finding { hits: self.findings[0].hits, ..*finding };
+                self.findings[0] = Finding {
+                    hits: self.findings[0].hits,
+                    ..*finding
+                };
                 Change::Improved(0)
             }
             Outcome::TriggerNotNeeded(hit) => {
@@ -305,7 +371,10 @@ impl Group {
         match self.findings.first_mut() {
             None => {
                 finding.hits = std::mem::take(&mut self.unconfirmed_hits);
-                finding.second = self.first_hit.take().map_or(finding.second, |hit| hit.second);
+                finding.second = self
+                    .first_hit
+                    .take()
+                    .map_or(finding.second, |hit| hit.second);
             }
             Some(first) => {
                 first.hits -= 1;
@@ -313,24 +382,42 @@ impl Group {
             }
         }
         let change = self.join(finding);
-        self.fruitless = if matches!(change, Change::Added(_)) { 0 } else { self.fruitless + 1 };
+        self.fruitless = if matches!(change, Change::Added(_)) {
+            0
+        } else {
+            self.fruitless + 1
+        };
         change
     }
 
     /// Adds a finding to the bucket of its cause, or as a new one.
     fn join(&mut self, mut finding: Finding) -> Change {
         let splits = self.key.may_have_several_causes();
-        let Some(index) = self.findings.iter().position(|ours| !(splits && are_apart(ours, &finding))) else {
+        let Some(index) = self
+            .findings
+            .iter()
+            .position(|ours| !(splits && are_apart(ours, &finding)))
+        else {
             finding.id = self.key.id(self.findings.len());
             self.findings.push(finding);
             return Change::Added(self.findings.len() - 1);
         };
         let ours = &mut self.findings[index];
-        let (id, hits, second) = (ours.id.clone(), ours.hits + finding.hits, ours.second.min(finding.second));
+        let (id, hits, second) = (
+            ours.id.clone(),
+            ours.hits + finding.hits,
+            ours.second.min(finding.second),
+        );
         let features = ours.features.intersection(&finding.features);
         let is_better = finding.rank() < ours.rank();
         let best = if is_better { finding } else { ours.clone() };
-        *ours = Finding { id, hits, second, features, ..best };
+        *ours = Finding {
+            id,
+            hits,
+            second,
+            features,
+            ..best
+        };
         Change::Improved(index)
     }
 
@@ -350,11 +437,27 @@ impl Group {
 /// Two causes need evidence: both reproducers are minimal, and each needs what the other lacks.
 fn are_apart(a: &Finding, b: &Finding) -> bool {
     let (ours, theirs) = (telling(&a.features), telling(&b.features));
-    a.is_reduced() && b.is_reduced() && ours.len() > 0 && theirs.len() > 0 && ours.intersection(&theirs).len() == 0
+    a.is_reduced()
+        && b.is_reduced()
+        && ours.len() > 0
+        && theirs.len() > 0
+        && ours.intersection(&theirs).len() == 0
 }
 
 /// `features` less those that a module has whatever its fault.
 pub(super) fn telling(features: &FeatureSet) -> FeatureSet {
-    const SCAFFOLDING: [&str; 4] = ["spirv-1.", "mode:LocalSize", "capability:Shader", "capability:Linkage"];
-    features.iter().filter(|feature| !SCAFFOLDING.iter().any(|prefix| feature.name().starts_with(prefix))).collect()
+    const SCAFFOLDING: [&str; 4] = [
+        "spirv-1.",
+        "mode:LocalSize",
+        "capability:Shader",
+        "capability:Linkage",
+    ];
+    features
+        .iter()
+        .filter(|feature| {
+            !SCAFFOLDING
+                .iter()
+                .any(|prefix| feature.name().starts_with(prefix))
+        })
+        .collect()
 }

@@ -42,13 +42,18 @@ impl Triage<'_> {
         match errand.about {
             About::Hit(hit) => Ok(match self.confirm(*hit, runner)? {
                 None => Outcome::NotConfirmed,
-                Some(finding) if errand.urgency == Urgency::Announce => Outcome::Confirmed(Box::new(finding)),
+                Some(finding) if errand.urgency == Urgency::Announce => {
+                    Outcome::Confirmed(Box::new(finding))
+                }
                 Some(finding) => Outcome::Confirmed(Box::new(self.reduce(finding, runner)?)),
             }),
             About::Finding(finding) => {
                 let reduced = self.reduce(*finding, runner)?;
                 if reduced.known.is_some() && !self.is_known(&reduced.failure, &reduced.features) {
-                    return Ok(Outcome::TriggerNotNeeded(Box::new(Hit::new(reduced.case, reduced.failure))));
+                    return Ok(Outcome::TriggerNotNeeded(Box::new(Hit::new(
+                        reduced.case,
+                        reduced.failure,
+                    ))));
                 }
                 Ok(Outcome::Reduced(Box::new(reduced)))
             }
@@ -56,7 +61,9 @@ impl Triage<'_> {
     }
 
     fn is_known(&self, failure: &Failure, features: &FeatureSet) -> bool {
-        self.known.explaining(self.judge.tool.identity(), &failure.signature, features).is_some()
+        self.known
+            .explaining(self.judge.tool.identity(), &failure.signature, features)
+            .is_some()
     }
 
     /// A hit that does not show again is believed only if nothing else can have caused it: not
@@ -64,9 +71,14 @@ impl Triage<'_> {
     fn confirm(&self, hit: Hit, runner: &mut Runner) -> Result<Option<Finding>> {
         let (again, reruns) = reruns::rerun(self.judge, &hit.failure, 1, runner)?;
         let is_believed = !self.judge.tool.shares_processes() && hit.failure.kind != Kind::Hang;
-        let Some(failure) = again.or(is_believed.then_some(hit.failure)) else { return Ok(None) };
+        let Some(failure) = again.or(is_believed.then_some(hit.failure)) else {
+            return Ok(None);
+        };
         let issue = match &self.key.symptom {
-            Symptom::Known(name) => self.known.of(self.judge.tool.identity()).find(|issue| issue.name == *name),
+            Symptom::Known(name) => self
+                .known
+                .of(self.judge.tool.identity())
+                .find(|issue| issue.name == *name),
             Symptom::New(_) => None,
         };
         let instructions = failure.input.instruction_count();
@@ -91,7 +103,8 @@ impl Triage<'_> {
     }
 
     fn gpu_confirms(&self, failure: &Failure, runner: &mut Runner) -> Result<Option<bool>> {
-        self.driver.map_or(Ok(None), |driver| driver.confirms(failure, runner))
+        self.driver
+            .map_or(Ok(None), |driver| driver.confirms(failure, runner))
     }
 
     fn reduce(&self, found: Finding, runner: &mut Runner) -> Result<Finding> {
@@ -105,12 +118,17 @@ impl Triage<'_> {
         };
         let reducing = Reducing {
             judge: self.judge,
-            deadline: self.cut_off.map_or(by_budget, |cut_off| cut_off.min(by_budget)),
+            deadline: self
+                .cut_off
+                .map_or(by_budget, |cut_off| cut_off.min(by_budget)),
             would_drift: &|features| is_new && self.is_known(&found.failure, features),
             // A second look has no folder yet, and a known finding may turn out to be a new one.
             save: &mut |best| {
                 if is_new && !found.id.is_empty() {
-                    finding_folder::write_reproducer(&self.folder.join(found.folder()), &with(best.clone()))?;
+                    finding_folder::write_reproducer(
+                        &self.folder.join(found.folder()),
+                        &with(best.clone()),
+                    )?;
                 }
                 Ok(())
             },
@@ -118,8 +136,15 @@ impl Triage<'_> {
         let (smallest, reduction) = reducing.run(&found.failure, runner)?;
         let wanted = if is_new { u32::MAX } else { 1 };
         let mut finding = match reruns::rerun(self.judge, &smallest, wanted, runner)? {
-            (Some(failure), reruns) => Finding { reruns, reduction, ..with(failure) },
-            (None, _) => Finding { reduction: Reduction::Partial, ..found },
+            (Some(failure), reruns) => Finding {
+                reruns,
+                reduction,
+                ..with(failure)
+            },
+            (None, _) => Finding {
+                reduction: Reduction::Partial,
+                ..found
+            },
         };
         if is_new {
             finding.versions = reruns::version_table(self.judge, &finding.failure, runner)?;

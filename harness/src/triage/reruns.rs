@@ -15,12 +15,21 @@ fn subject_of(failure: &Failure) -> Subject {
 
 /// How many runs are affordable: each one of a hang takes the whole time limit.
 fn attempts(failure: &Failure) -> u32 {
-    if failure.kind == Kind::Hang { 1 } else { ATTEMPTS }
+    if failure.kind == Kind::Hang {
+        1
+    } else {
+        ATTEMPTS
+    }
 }
 
 /// Reruns until the fault has shown `wanted` times or the attempts are spent. The failure that is
 /// returned has the evidence of a process that saw nothing else.
-pub(super) fn rerun(judge: &Judge, failure: &Failure, wanted: u32, runner: &mut Runner) -> Result<(Option<Failure>, Reruns)> {
+pub(super) fn rerun(
+    judge: &Judge,
+    failure: &Failure,
+    wanted: u32,
+    runner: &mut Runner,
+) -> Result<(Option<Failure>, Reruns)> {
     let subject = subject_of(failure);
     let (mut again, mut reruns) = (None, Reruns::default());
     while reruns.failed < wanted && reruns.total < attempts(failure) {
@@ -35,7 +44,11 @@ pub(super) fn rerun(judge: &Judge, failure: &Failure, wanted: u32, runner: &mut 
     Ok((again, reruns))
 }
 
-pub(super) fn version_table(judge: &Judge, failure: &Failure, runner: &mut Runner) -> Result<Vec<VersionResult>> {
+pub(super) fn version_table(
+    judge: &Judge,
+    failure: &Failure,
+    runner: &mut Runner,
+) -> Result<Vec<VersionResult>> {
     let subject = subject_of(failure);
     let mut table: Vec<VersionResult> = Vec::new();
     for tool in judge.tool.installed_versions(runner) {
@@ -51,14 +64,19 @@ pub(super) fn version_table(judge: &Judge, failure: &Failure, runner: &mut Runne
                 }
             }
         }
-        let same_fault = verdict.failure().is_some_and(|seen| seen.signature == failure.signature);
+        let same_fault = verdict
+            .failure()
+            .is_some_and(|seen| seen.signature == failure.signature);
         table.push(VersionResult {
             version,
             verdict: verdict.name().to_owned(),
             kind: verdict.failure().map(|seen| seen.kind),
             detail: verdict.detail().map(str::to_owned),
             same_fault,
-            regression: same_fault && table.last().is_some_and(|previous| previous.verdict == "pass"),
+            regression: same_fault
+                && table
+                    .last()
+                    .is_some_and(|previous| previous.verdict == "pass"),
         });
     }
     Ok(table)

@@ -65,7 +65,11 @@ struct SameFailure<'a, 'b, 'c> {
 
 impl Reducing<'_> {
     /// The smallest module found that fails as `failure` does. A signal ends the search, not the result.
-    pub(crate) fn run(self, failure: &Failure, runner: &mut Runner) -> Result<(Failure, Reduction)> {
+    pub(crate) fn run(
+        self,
+        failure: &Failure,
+        runner: &mut Runner,
+    ) -> Result<(Failure, Reduction)> {
         let syntax = match self.judge.tool.route() {
             Route::Dialect(syntax) => syntax,
             Route::Translate | Route::Driver => Syntax::Extended,
@@ -96,19 +100,32 @@ impl SameFailure<'_, '_, '_> {
         for (index, candidate) in candidates.iter().enumerate() {
             self.runner.check_interrupt()?;
             let subject = Subject::new(candidate.clone());
-            if self.fairness.is_kept_by(&subject) && !(self.reducing.would_drift)(&candidate.features()) {
+            if self.fairness.is_kept_by(&subject)
+                && !(self.reducing.would_drift)(&candidate.features())
+            {
                 fair.push((index, subject));
             }
         }
         let subjects: Vec<&Subject> = fair.iter().map(|(_, subject)| subject).collect();
-        let focus = Focus { kind: self.best.kind, signature: &self.best.signature };
-        let verdicts = self.reducing.judge.focused_verdicts(&subjects, Some(focus), self.runner)?;
+        let focus = Focus {
+            kind: self.best.kind,
+            signature: &self.best.signature,
+        };
+        let verdicts = self
+            .reducing
+            .judge
+            .focused_verdicts(&subjects, Some(focus), self.runner)?;
         let mut answers = vec![Some(false); candidates.len()];
         for ((index, _), verdict) in fair.iter().zip(verdicts) {
-            let Some(Verdict::Finding(failure)) = verdict else { continue };
+            let Some(Verdict::Finding(failure)) = verdict else {
+                continue;
+            };
             if failure.is_same_fault(&self.best) {
                 answers[*index] = Some(true);
-                self.failed.push(Failure { input: candidates[*index].clone(), ..*failure });
+                self.failed.push(Failure {
+                    input: candidates[*index].clone(),
+                    ..*failure
+                });
                 if self.stops_at_first_success() {
                     answers[index + 1..].fill(None);
                     break;
@@ -131,9 +148,16 @@ impl Predicate for SameFailure<'_, '_, '_> {
     }
 
     fn improved(&mut self, best: &Module) {
-        let Some(position) = self.failed.iter().rposition(|failure| failure.input == *best) else { return };
+        let Some(position) = self
+            .failed
+            .iter()
+            .rposition(|failure| failure.input == *best)
+        else {
+            return;
+        };
         self.best = self.failed.swap_remove(position);
-        self.failed.retain(|failure| failure.input.byte_count() <= best.byte_count());
+        self.failed
+            .retain(|failure| failure.input.byte_count() <= best.byte_count());
         if let Err(error) = (self.reducing.save)(&self.best) {
             self.error = Some(error);
         }
