@@ -22,7 +22,12 @@ const BOUND: u32 = 1 << 13;
 /// Attribute names with the extension's prefix.
 static NAMES: LazyLock<FxHashMap<u32, String>> = LazyLock::new(|| {
     let known = (0..BOUND).filter(|&value| Decoration::from_u32(value).is_some());
-    let name = |value| format!("{PREFIX}{}", snake_case(&EnumKind::Decoration.name(value).to_string()));
+    let name = |value| {
+        format!(
+            "{PREFIX}{}",
+            snake_case(&EnumKind::Decoration.name(value).to_string())
+        )
+    };
     known.map(|value| (value, name(value))).collect()
 });
 
@@ -32,7 +37,8 @@ fn snake_case(name: &str) -> String {
     for (i, letter) in letters.iter().enumerate() {
         let starts_word = i > 0
             && letter.is_ascii_uppercase()
-            && (!letters[i - 1].is_ascii_uppercase() || letters.get(i + 1).is_some_and(u8::is_ascii_lowercase));
+            && (!letters[i - 1].is_ascii_uppercase()
+                || letters.get(i + 1).is_some_and(u8::is_ascii_lowercase));
         if starts_word {
             snake.push('_');
         }
@@ -50,8 +56,12 @@ pub(crate) fn attribute_names(decoration: u32) -> Option<(&'static str, &'static
 /// The decoration of this attribute name, and that name with a lifetime that outlasts the text.
 pub(crate) fn lookup(name: &str) -> Option<(u32, &'static str)> {
     static BY_NAME: LazyLock<FxHashMap<&str, u32>> = LazyLock::new(|| {
-        let both = |(&value, name): (_, &'static String)| [(&name[..], value), (&name[PREFIX.len()..], value)];
+        let both = |(&value, name): (_, &'static String)| {
+            [(&name[..], value), (&name[PREFIX.len()..], value)]
+        };
         NAMES.iter().flat_map(both).collect()
     });
-    BY_NAME.get_key_value(name).map(|(&name, &value)| (value, name))
+    BY_NAME
+        .get_key_value(name)
+        .map(|(&name, &value)| (value, name))
 }

@@ -100,10 +100,23 @@ pub(crate) fn is_generic(opcode: u16) -> bool {
     instruction(opcode).is_some_and(|row| {
         let is_control = matches!(
             row.opcode,
-            Function | FunctionParameter | FunctionEnd | Label | Phi | Branch | BranchConditional | Switch
-                | SelectionMerge | LoopMerge | GraphARM | GraphEndARM
+            Function
+                | FunctionParameter
+                | FunctionEnd
+                | Label
+                | Phi
+                | Branch
+                | BranchConditional
+                | Switch
+                | SelectionMerge
+                | LoopMerge
+                | GraphARM
+                | GraphEndARM
         );
-        let is_header = matches!(row.opcode, Capability | Extension | MemoryModel | TypeForwardPointer);
+        let is_header = matches!(
+            row.opcode,
+            Capability | Extension | MemoryModel | TypeForwardPointer
+        );
         !is_control && !is_header && !is_type(row) && !is_annotation(row.opcode)
     })
 }
@@ -112,8 +125,16 @@ pub(crate) fn is_annotation(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
-        Name | MemberName | Decorate | MemberDecorate | DecorateId | MemberDecorateIdEXT | DecorateString
-            | MemberDecorateString | DecorationGroup | GroupDecorate | GroupMemberDecorate
+        Name | MemberName
+            | Decorate
+            | MemberDecorate
+            | DecorateId
+            | MemberDecorateIdEXT
+            | DecorateString
+            | MemberDecorateString
+            | DecorationGroup
+            | GroupDecorate
+            | GroupMemberDecorate
     )
 }
 
@@ -122,8 +143,14 @@ pub(crate) fn is_plain_constant(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
-        Undef | Constant | ConstantTrue | ConstantFalse | ConstantNull | ConstantComposite
-            | ConstantCompositeReplicateEXT | GraphConstantARM
+        Undef
+            | Constant
+            | ConstantTrue
+            | ConstantFalse
+            | ConstantNull
+            | ConstantComposite
+            | ConstantCompositeReplicateEXT
+            | GraphConstantARM
     )
 }
 

@@ -5,6 +5,7 @@
 
 mod cfg;
 mod decoration;
+mod deserialize;
 mod enums;
 mod error;
 pub mod extension;
@@ -18,6 +19,7 @@ mod verify;
 
 use std::fmt;
 
+pub use deserialize::deserialize;
 pub use enums::EnumKind;
 pub use error::{
     Culprit, DeserializeError, ParseError, PrintError, RoundTripError, SerializeError, VerifyError,
@@ -76,12 +78,4 @@ pub fn split_input(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Serializes a module and deserializes the result.
 pub fn round_trip(module: &Module) -> Result<Module, RoundTripError> {
     Ok(deserialize(&serialize(module)?)?)
-}
-
-/// Reads a binary.
-pub fn deserialize(_: &[u32]) -> Result<Module, DeserializeError> {
-    Err(DeserializeError::Unsupported {
-        offset: 0,
-        message: "not implemented yet".into(),
-    })
 }

@@ -34,7 +34,12 @@ impl Dominators {
             next_free[number] = start + 1;
             interval[node] = (start, start + size[number]);
         }
-        Dominators { order: search.order, parent, interval, finished: search.finished }
+        Dominators {
+            order: search.order,
+            parent,
+            interval,
+            finished: search.finished,
+        }
     }
 
     pub fn is_reached(&self, node: usize) -> bool {
@@ -102,7 +107,8 @@ impl Search {
         let is_new = self.number[node] == NONE;
         if is_new {
             self.number[node] = self.order.len();
-            self.root.push(self.root.get(parent).copied().unwrap_or(self.order.len()));
+            self.root
+                .push(self.root.get(parent).copied().unwrap_or(self.order.len()));
             self.order.push(node);
             self.parent.push(parent);
         }
@@ -114,7 +120,11 @@ impl Search {
         let mut edges = Vec::with_capacity(2 * count);
         for (from, &node) in self.order.iter().enumerate() {
             let targets = successors[node].iter().map(|&next| self.number[next]);
-            edges.extend(targets.filter(|&to| self.root[to] == self.root[from]).map(|to| (to, from)));
+            edges.extend(
+                targets
+                    .filter(|&to| self.root[to] == self.root[from])
+                    .map(|to| (to, from)),
+            );
         }
         edges.sort_unstable();
         let mut forest = Forest {
@@ -139,7 +149,11 @@ impl Search {
             let mut waiting = std::mem::replace(&mut bucket[parent], NONE);
             while waiting != NONE {
                 let best = forest.evaluate(waiting);
-                idom[waiting] = if forest.semi[best] < forest.semi[waiting] { best } else { parent };
+                idom[waiting] = if forest.semi[best] < forest.semi[waiting] {
+                    best
+                } else {
+                    parent
+                };
                 waiting = next_in_bucket[waiting];
             }
         }

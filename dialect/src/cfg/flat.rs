@@ -114,7 +114,11 @@ impl<'m> Flattener<'m> {
             }
             let op = &module[id];
             if op.kind.is_terminator() != is_last {
-                let problem = if is_last { "ends a block, but is no terminator" } else { "must end its block" };
+                let problem = if is_last {
+                    "ends a block, but is no terminator"
+                } else {
+                    "must end its block"
+                };
                 return Err(fault(op, problem));
             }
             if matches!(op.kind, OpKind::Selection | OpKind::Loop) {
@@ -133,10 +137,19 @@ impl<'m> Flattener<'m> {
     fn open_region(&mut self, op: OpId) -> Frame {
         let region = self.flat.regions.len();
         self.flat.regions.push(Region { op, end: 0 });
-        Frame { region, block: 0, op: 0 }
+        Frame {
+            region,
+            block: 0,
+            op: 0,
+        }
     }
 
-    fn open_block(&mut self, function: OpId, region: usize, index: usize) -> Result<(), VerifyError> {
+    fn open_block(
+        &mut self,
+        function: OpId,
+        region: usize,
+        index: usize,
+    ) -> Result<(), VerifyError> {
         let owner_id = self.flat.regions[region].op;
         let owner = &self.module[owner_id];
         let id = owner.region[index];
@@ -147,8 +160,14 @@ impl<'m> Flattener<'m> {
         if block.ops.is_empty() {
             return Err(fault(owner, "holds an empty block"));
         }
-        if region > 0 && index + 1 == owner.region.len() && self.module[block.ops[0]].kind != OpKind::Merge {
-            return Err(fault(owner, "needs a last block that holds only spirv.mlir.merge"));
+        if region > 0
+            && index + 1 == owner.region.len()
+            && self.module[block.ops[0]].kind != OpKind::Merge
+        {
+            return Err(fault(
+                owner,
+                "needs a last block that holds only spirv.mlir.merge",
+            ));
         }
         if region > 0 && index == 0 {
             return match block.arguments.is_empty() {
@@ -156,14 +175,25 @@ impl<'m> Flattener<'m> {
                 false => Err(fault(owner, "cannot have arguments on its first block")),
             };
         }
-        let mut flat = FlatBlock { source: Some(id), ..FlatBlock::default() };
+        let mut flat = FlatBlock {
+            source: Some(id),
+            ..FlatBlock::default()
+        };
         if index > 0 {
-            let place = Placed { item: function, block: self.flat.blocks.len(), region };
+            let place = Placed {
+                item: function,
+                block: self.flat.blocks.len(),
+                region,
+            };
             self.starts[id.index()] = Some(place);
             flat.phis.clone_from(&block.arguments);
         }
         if owner.kind == OpKind::Loop && index == 1 {
-            flat.heads = Some(Construct { op: Some(owner_id), merge: 0, continue_target: Some(0) });
+            flat.heads = Some(Construct {
+                op: Some(owner_id),
+                merge: 0,
+                continue_target: Some(0),
+            });
         }
         self.flat.blocks.push(flat);
         Ok(())
@@ -174,7 +204,11 @@ impl<'m> Flattener<'m> {
             return Err(fault(&self.module[id], "stands in two places"));
         }
         let block = self.flat.blocks.len() - 1;
-        self.flat.ops.push(Placed { item: id, block, region });
+        self.flat.ops.push(Placed {
+            item: id,
+            block,
+            region,
+        });
         Ok(())
     }
 
@@ -186,17 +220,26 @@ impl<'m> Flattener<'m> {
         let mut current = self.flat.blocks.len() - 1;
         match op.kind {
             OpKind::Merge if region > 0 && block_index + 1 == owner.region.len() => {}
-            OpKind::Merge => return Err(fault(op, "must be the last block of a selection or a loop")),
+            OpKind::Merge => {
+                return Err(fault(op, "must be the last block of a selection or a loop"));
+            }
             OpKind::Yield => return Err(fault(op, "must end a spirv.SpecConstantOperation")),
             kind if kind.def().shape.place == Place::Module => {
                 return Err(fault(op, "must stand in the module's body"));
             }
             kind if kind.is_terminator() => {
                 let heads_selection = owner.kind == OpKind::Selection && block_index == 0;
-                let may_end_loop_header = matches!(kind, OpKind::Branch | OpKind::BranchConditional);
+                let may_end_loop_header =
+                    matches!(kind, OpKind::Branch | OpKind::BranchConditional);
                 // One block of the binary heads one construct, and a loop's header ends in a branch.
-                if self.flat.blocks[current].heads.is_some() && (heads_selection || !may_end_loop_header) {
-                    let edge = Edge { target: current + 1, arguments: Vec::new(), case: 0 };
+                if self.flat.blocks[current].heads.is_some()
+                    && (heads_selection || !may_end_loop_header)
+                {
+                    let edge = Edge {
+                        target: current + 1,
+                        arguments: Vec::new(),
+                        case: 0,
+                    };
                     self.flat.blocks[current].edges.push(edge);
                     self.flat.blocks.push(FlatBlock::default());
                     current += 1;
@@ -204,7 +247,11 @@ impl<'m> Flattener<'m> {
                 let block = &mut self.flat.blocks[current];
                 block.terminator = Some(id);
                 if heads_selection {
-                    block.heads = Some(Construct { op: Some(owner_id), merge: 0, continue_target: None });
+                    block.heads = Some(Construct {
+                        op: Some(owner_id),
+                        merge: 0,
+                        continue_target: None,
+                    });
                 }
             }
             OpKind::SpecConstantOperation if checks::wrapped(module, op).is_some() => {
@@ -221,16 +268,28 @@ impl<'m> Flattener<'m> {
         let module = self.module;
         let start = |op: &Op, block: BlockId| match self.starts[block.index()] {
             Some(place) if place.item == function => Ok(place.block),
-            _ => Err(fault(op, "targets the first block of a region, or a block outside its function")),
+            _ => Err(fault(
+                op,
+                "targets the first block of a region, or a block outside its function",
+            )),
         };
         for block in &mut self.flat.blocks {
             if let Some(op) = block.terminator.map(|id| &module[id]) {
                 for (case, edge) in op.successors.iter().enumerate() {
                     let (target, arguments) = (start(op, edge.block)?, edge.arguments.clone());
-                    block.edges.push(Edge { target, arguments, case });
+                    block.edges.push(Edge {
+                        target,
+                        arguments,
+                        case,
+                    });
                 }
             }
-            if let Some(Construct { op: Some(id), merge, continue_target }) = &mut block.heads {
+            if let Some(Construct {
+                op: Some(id),
+                merge,
+                continue_target,
+            }) = &mut block.heads
+            {
                 let op = &module[*id];
                 *merge = start(op, op.region[op.region.len() - 1])?;
                 if let Some(target) = continue_target {

@@ -210,7 +210,10 @@ impl Op {
 
     /// Sets the `arguments` of a `spvx` op, leaving out the trailing operands that go without saying.
     pub(crate) fn set_arguments(&mut self, mut arguments: Vec<Attr>) {
-        while arguments.pop_if(|argument| *argument == Attr::Unit).is_some() {}
+        while arguments
+            .pop_if(|argument| *argument == Attr::Unit)
+            .is_some()
+        {}
         if !arguments.is_empty() {
             self.attributes.push("arguments", Attr::Array(arguments));
         }

@@ -303,8 +303,12 @@ impl Module {
     /// The structs that a serializer makes `Block`s: those that buffer variables point to.
     pub(crate) fn buffer_structs(&self) -> FxHashSet<Type> {
         let globals = self.body.iter().map(|&id| &self[id]);
-        let globals = globals.filter(|op| op.kind == OpKind::GlobalVariable && !op.attributes.contains(NO_BLOCK));
+        let globals = globals
+            .filter(|op| op.kind == OpKind::GlobalVariable && !op.attributes.contains(NO_BLOCK));
         let pointers = globals.filter_map(|op| self.types.pointee(op.attributes.ty("type")?));
-        pointers.filter(|(_, class)| class.is_buffer()).map(|(pointee, _)| pointee).collect()
+        pointers
+            .filter(|(_, class)| class.is_buffer())
+            .map(|(pointee, _)| pointee)
+            .collect()
     }
 }

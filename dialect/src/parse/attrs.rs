@@ -39,22 +39,33 @@ pub(super) fn bracketed_enumerant(cursor: &mut Cursor, kind: EnumKind) -> Parsed
 pub(super) fn quoted_enumerant(cursor: &mut Cursor, kind: EnumKind) -> Parsed<u32> {
     let start = *cursor;
     let value = kind.value(cursor.raw_string()?);
-    value.map_or_else(|| start.expected(&format!("a value of #spirv.{}", kind.mnemonic())), Ok)
+    value.map_or_else(
+        || start.expected(&format!("a value of #spirv.{}", kind.mnemonic())),
+        Ok,
+    )
 }
 
 pub(super) fn vce(cursor: &mut Cursor) -> Parsed<Vce> {
     cursor.expect_tokens("#spirv.vce<")?;
     let start = *cursor;
-    let Some(minor_version) = cursor.word().strip_prefix("v1.").and_then(|minor| minor.parse().ok()) else {
+    let Some(minor_version) = cursor
+        .word()
+        .strip_prefix("v1.")
+        .and_then(|minor| minor.parse().ok())
+    else {
         return start.expected("a version such as v1.3");
     };
-    let mut vce = Vce { minor_version, ..Vce::default() };
+    let mut vce = Vce {
+        minor_version,
+        ..Vce::default()
+    };
     cursor.expect_tokens(", [")?;
     while !cursor.eat(b']') {
         if !vce.capabilities.is_empty() {
             cursor.expect(b',')?;
         }
-        vce.capabilities.push(enumerant(cursor, EnumKind::Capability)?);
+        vce.capabilities
+            .push(enumerant(cursor, EnumKind::Capability)?);
     }
     cursor.expect_tokens(", [")?;
     while !cursor.eat(b']') {
@@ -72,7 +83,11 @@ pub(super) fn vce(cursor: &mut Cursor) -> Parsed<Vce> {
 pub(super) fn height(value: &Attr) -> usize {
     1 + match value {
         Attr::Array(items) => items.iter().map(height).max().unwrap_or(0),
-        Attr::Dictionary(entries) => entries.iter().map(|(_, value)| height(value)).max().unwrap_or(0),
+        Attr::Dictionary(entries) => entries
+            .iter()
+            .map(|(_, value)| height(value))
+            .max()
+            .unwrap_or(0),
         _ => 0,
     }
 }
@@ -80,15 +95,39 @@ pub(super) fn height(value: &Attr) -> usize {
 /// The bits of a number in a type, if it fits.
 pub(super) fn bits(number: Number, kind: &TypeKind) -> Option<u64> {
     match (number, kind) {
-        (Number::Float(value), TypeKind::Float(FloatKind::F16)) => Some(f16::from_f64(value).to_bits().into()),
-        (Number::Float(value), TypeKind::Float(FloatKind::BF16)) => Some(bf16::from_f64(value).to_bits().into()),
-        (Number::Float(value), TypeKind::Float(FloatKind::F32)) => Some((value as f32).to_bits().into()),
-        (Number::Float(value), TypeKind::Float(FloatKind::F64)) => Some(value.to_bits()),
-        (Number::Integer { negative: false, magnitude, hexadecimal: true }, TypeKind::Float(kind)) => {
-            (magnitude <= u64::MAX >> (64 - kind.width())).then_some(magnitude)
+        (Number::Float(value), TypeKind::Float(FloatKind::F16)) => {
+            Some(f16::from_f64(value).to_bits().into())
         }
-        (Number::Integer { magnitude: value @ (0 | 1), .. }, TypeKind::Bool) => Some(value),
-        (Number::Integer { negative, magnitude, .. }, &TypeKind::Int { width, signedness }) => {
+        (Number::Float(value), TypeKind::Float(FloatKind::BF16)) => {
+            Some(bf16::from_f64(value).to_bits().into())
+        }
+        (Number::Float(value), TypeKind::Float(FloatKind::F32)) => {
+            Some((value as f32).to_bits().into())
+        }
+        (Number::Float(value), TypeKind::Float(FloatKind::F64)) => Some(value.to_bits()),
+        (
+            Number::Integer {
+                negative: false,
+                magnitude,
+                hexadecimal: true,
+            },
+            TypeKind::Float(kind),
+        ) => (magnitude <= u64::MAX >> (64 - kind.width())).then_some(magnitude),
+        (
+            Number::Integer {
+                magnitude: value @ (0 | 1),
+                ..
+            },
+            TypeKind::Bool,
+        ) => Some(value),
+        (
+            Number::Integer {
+                negative,
+                magnitude,
+                ..
+            },
+            &TypeKind::Int { width, signedness },
+        ) => {
             let mask = u64::MAX >> (64 - width);
             let largest = match (negative, signedness) {
                 (true, Signedness::Unsigned) => 0,
@@ -96,7 +135,11 @@ pub(super) fn bits(number: Number, kind: &TypeKind) -> Option<u64> {
                 (false, Signedness::Signed) => mask / 2,
                 (false, _) => mask,
             };
-            let value = if negative { magnitude.wrapping_neg() } else { magnitude };
+            let value = if negative {
+                magnitude.wrapping_neg()
+            } else {
+                magnitude
+            };
             (magnitude <= largest).then_some(value & mask)
         }
         _ => None,
@@ -107,7 +150,9 @@ fn key(name: &str) -> Cow<'static, str> {
     match name {
         extension::NAME => extension::NAME.into(),
         extension::LINE => extension::LINE.into(),
-        _ => decoration::lookup(name).map_or_else(|| name.to_owned().into(), |(_, name)| name.into()),
+        _ => {
+            decoration::lookup(name).map_or_else(|| name.to_owned().into(), |(_, name)| name.into())
+        }
     }
 }
 
@@ -125,13 +170,16 @@ impl Parser<'_> {
     fn array(&mut self, integers: Type) -> Parsed<Attr> {
         let mut items = Vec::new();
         self.cursor.expect(b'[')?;
-        self.list(b']', |this| this.attribute(integers).map(|item| items.push(item)))?;
+        self.list(b']', |this| {
+            this.attribute(integers).map(|item| items.push(item))
+        })?;
         Ok(Attr::Array(items))
     }
 
     fn dictionary_attribute(&mut self, _: Type) -> Parsed<Attr> {
         let mut entries = Attributes::default();
-        self.dictionary(&mut entries).map(|()| Attr::Dictionary(entries))
+        self.dictionary(&mut entries)
+            .map(|()| Attr::Dictionary(entries))
     }
 
     fn flat_attribute(&mut self, integers: Type) -> Parsed<Attr> {
@@ -155,7 +203,9 @@ impl Parser<'_> {
                 self.list(b'>', |this| this.scalar(ty).map(|item| items.push(item)))?;
                 Ok(Attr::Array(items))
             }
-            name @ ("loc" | "affine_map") => Ok(Attr::Opaque(format!("{name}{}", self.cursor.balanced()?))),
+            name @ ("loc" | "affine_map") => {
+                Ok(Attr::Opaque(format!("{name}{}", self.cursor.balanced()?)))
+            }
             _ => {
                 self.cursor = start;
                 self.ty().map(Attr::Type)
@@ -185,26 +235,39 @@ impl Parser<'_> {
     pub(super) fn word(&mut self) -> Parsed<u32> {
         let start = self.cursor;
         let word = bits(self.cursor.number()?, &self.module.types[Type::I32]);
-        word.map_or_else(|| start.expected("an integer of 32 bits"), |word| Ok(word as u32))
+        word.map_or_else(
+            || start.expected("an integer of 32 bits"),
+            |word| Ok(word as u32),
+        )
     }
 
     pub(super) fn typed_word(&mut self) -> Parsed<u32> {
         let start = self.cursor;
-        self.attribute(Type::I32)?.as_word().map_or_else(|| start.expected("an integer of 32 bits"), Ok)
+        self.attribute(Type::I32)?
+            .as_word()
+            .map_or_else(|| start.expected("an integer of 32 bits"), Ok)
     }
 
     fn dense(&mut self) -> Parsed<Attr> {
         let position = self.cursor.position();
         self.cursor.expect(b'<')?;
-        let packed = (self.cursor.peek() == b'"').then(|| self.cursor.raw_string()).transpose()?;
+        let packed = (self.cursor.peek() == b'"')
+            .then(|| self.cursor.raw_string())
+            .transpose()?;
         let (mut numbers, mut depth, mut is_list) = (Vec::new(), 0usize, false);
         while packed.is_none() && self.cursor.peek() != b'>' {
             while self.cursor.eat(b'[') {
                 (depth, is_list) = (depth + 1, true);
             }
-            let truth = ["false", "true"].iter().position(|word| self.cursor.eat_tokens(word));
+            let truth = ["false", "true"]
+                .iter()
+                .position(|word| self.cursor.eat_tokens(word));
             numbers.push(match truth {
-                Some(truth) => Number::Integer { negative: false, magnitude: truth as u64, hexadecimal: false },
+                Some(truth) => Number::Integer {
+                    negative: false,
+                    magnitude: truth as u64,
+                    hexadecimal: false,
+                },
                 None => self.cursor.number()?,
             });
             while depth > 0 && self.cursor.eat(b']') {
@@ -221,7 +284,10 @@ impl Parser<'_> {
         let elements = dense_layout(types, ty).and_then(|(scalar, total)| {
             let elements: Vec<u64> = match packed {
                 Some(digits) => unpack(digits, types.width(scalar)? as usize, total)?,
-                None => numbers.iter().map(|&number| bits(number, &types[scalar])).collect::<Option<_>>()?,
+                None => numbers
+                    .iter()
+                    .map(|&number| bits(number, &types[scalar]))
+                    .collect::<Option<_>>()?,
             };
             (elements.len() as u64 == total || elements.len() == 1 && !is_list).then_some(elements)
         });
@@ -236,13 +302,18 @@ impl Parser<'_> {
         let name = self.cursor.prefixed(b'#', "an attribute")?;
         let mnemonic = name.strip_prefix("spirv.");
         if let Some(kind) = mnemonic.and_then(EnumKind::from_mnemonic) {
-            return Ok(Attr::Enum(kind, bracketed_enumerant(&mut self.cursor, kind)?));
+            return Ok(Attr::Enum(
+                kind,
+                bracketed_enumerant(&mut self.cursor, kind)?,
+            ));
         }
         match mnemonic {
             Some("linkage_attributes") => self.linkage(),
             Some("cache_control_load_intel") => self.cache_control(EnumKind::LoadCacheControl),
             Some("cache_control_store_intel") => self.cache_control(EnumKind::StoreCacheControl),
-            _ if self.cursor.peek() == b'<' => Ok(Attr::Opaque(format!("#{name}{}", self.cursor.balanced()?))),
+            _ if self.cursor.peek() == b'<' => {
+                Ok(Attr::Opaque(format!("#{name}{}", self.cursor.balanced()?)))
+            }
             _ if name.contains('.') => Ok(Attr::Opaque(format!("#{name}"))),
             _ => {
                 let Some((value, length)) = self.attribute_aliases.get(name) else {
@@ -250,7 +321,10 @@ impl Parser<'_> {
                 };
                 self.alias_expansion += length;
                 if self.alias_expansion > MAX_ALIAS_EXPANSION {
-                    return unsupported(position, "aliases that stand for more than 64 MiB of text");
+                    return unsupported(
+                        position,
+                        "aliases that stand for more than 64 MiB of text",
+                    );
                 }
                 Ok(value.clone())
             }
@@ -258,7 +332,11 @@ impl Parser<'_> {
     }
 
     /// `<a = x, b = y>`, in either order.
-    fn fields(&mut self, keys: [&str; 2], mut field: impl FnMut(&mut Self, usize) -> Parsed) -> Parsed {
+    fn fields(
+        &mut self,
+        keys: [&str; 2],
+        mut field: impl FnMut(&mut Self, usize) -> Parsed,
+    ) -> Parsed {
         self.cursor.expect(b'<')?;
         let Some(first) = keys.iter().position(|key| self.cursor.eat_tokens(key)) else {
             return self.cursor.expected(keys[0]);
@@ -274,20 +352,31 @@ impl Parser<'_> {
 
     fn linkage(&mut self) -> Parsed<Attr> {
         let (mut name, mut kind) = (String::new(), 0);
-        self.fields(["linkage_name", "linkage_type"], |this, field| match field {
-            0 => this.cursor.text_string().map(|text| name = text),
-            _ => bracketed_enumerant(&mut this.cursor, EnumKind::LinkageType).map(|value| kind = value),
-        })?;
+        self.fields(
+            ["linkage_name", "linkage_type"],
+            |this, field| match field {
+                0 => this.cursor.text_string().map(|text| name = text),
+                _ => bracketed_enumerant(&mut this.cursor, EnumKind::LinkageType)
+                    .map(|value| kind = value),
+            },
+        )?;
         Ok(Attr::Linkage { name, kind })
     }
 
     fn cache_control(&mut self, kind: EnumKind) -> Parsed<Attr> {
         let (mut level, mut control) = (0, 0);
-        self.fields(["cache_level", kind.mnemonic()], |this, field| match field {
-            0 => this.word().map(|value| level = value),
-            _ => enumerant(&mut this.cursor, kind).map(|value| control = value),
-        })?;
-        Ok(Attr::CacheControl { kind, level, control })
+        self.fields(
+            ["cache_level", kind.mnemonic()],
+            |this, field| match field {
+                0 => this.word().map(|value| level = value),
+                _ => enumerant(&mut this.cursor, kind).map(|value| control = value),
+            },
+        )?;
+        Ok(Attr::CacheControl {
+            kind,
+            level,
+            control,
+        })
     }
 
     pub(super) fn dictionary(&mut self, entries: &mut Attributes) -> Parsed {
@@ -301,19 +390,32 @@ impl Parser<'_> {
                 _ => key(this.cursor.identifier("an attribute's name")?),
             };
             let may_repeat = name.starts_with(extension::PREFIX);
-            let was_spelled = || entries.iter().take(earlier.min(MAX_SPELLED)).any(|(known, _)| known == name);
+            let was_spelled = || {
+                entries
+                    .iter()
+                    .take(earlier.min(MAX_SPELLED))
+                    .any(|(known, _)| known == name)
+            };
             if !may_repeat && (was_spelled() || !taken.insert(name.clone())) {
                 return malformed(position, format!("the attribute '{name}' is given twice"));
             }
             let integers = if may_repeat { Type::I32 } else { Type::I64 };
-            let value = if this.cursor.eat(b'=') { this.attribute(integers)? } else { Attr::Unit };
+            let value = if this.cursor.eat(b'=') {
+                this.attribute(integers)?
+            } else {
+                Attr::Unit
+            };
             entries.push(name, value);
             Ok(())
         })
     }
 
     pub(super) fn optional_dictionary(&mut self, entries: &mut Attributes) -> Parsed {
-        if self.cursor.peek() == b'{' { self.dictionary(entries) } else { Ok(()) }
+        if self.cursor.peek() == b'{' {
+            self.dictionary(entries)
+        } else {
+            Ok(())
+        }
     }
 
     /// The `<{..}>` of the generic form.
@@ -331,11 +433,28 @@ const MAX_SPELLED: usize = 8;
 
 /// The elements of `dense<"0x..">`, which MLIR prints for long arrays.
 fn unpack(digits: &str, width: usize, total: u64) -> Option<Vec<u64>> {
-    let bytes: Vec<u8> = digits.strip_prefix("0x")?.as_bytes().chunks(2).map(hex_byte).collect::<Option<_>>()?;
+    let bytes: Vec<u8> = digits
+        .strip_prefix("0x")?
+        .as_bytes()
+        .chunks(2)
+        .map(hex_byte)
+        .collect::<Option<_>>()?;
     if width == 1 && bytes.len() as u64 == total.div_ceil(8) {
-        return Some((0..total as usize).map(|i| u64::from(bytes[i / 8] >> (i % 8) & 1)).collect());
+        return Some(
+            (0..total as usize)
+                .map(|i| u64::from(bytes[i / 8] >> (i % 8) & 1))
+                .collect(),
+        );
     }
-    let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    let little_endian = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |value, &byte| value << 8 | u64::from(byte))
+    };
     let size = width.div_ceil(8);
-    bytes.len().is_multiple_of(size).then(|| bytes.chunks(size).map(little_endian).collect())
+    bytes
+        .len()
+        .is_multiple_of(size)
+        .then(|| bytes.chunks(size).map(little_endian).collect())
 }

@@ -18,7 +18,11 @@ pub(super) struct Cursor<'t> {
 /// A number whose type is not known yet.
 #[derive(Clone, Copy)]
 pub(super) enum Number {
-    Integer { negative: bool, magnitude: u64, hexadecimal: bool },
+    Integer {
+        negative: bool,
+        magnitude: u64,
+        hexadecimal: bool,
+    },
     Float(f64),
 }
 
@@ -31,23 +35,37 @@ pub(crate) fn is_identifier_part(byte: u8) -> bool {
 }
 
 pub(super) fn malformed<T>(position: Position, message: impl Into<String>) -> Parsed<T> {
-    Err(Box::new(ParseError::Malformed { position, message: message.into() }))
+    Err(Box::new(ParseError::Malformed {
+        position,
+        message: message.into(),
+    }))
 }
 
 pub(super) fn unsupported<T>(position: Position, message: impl Into<String>) -> Parsed<T> {
-    Err(Box::new(ParseError::Unsupported { position, message: message.into() }))
+    Err(Box::new(ParseError::Unsupported {
+        position,
+        message: message.into(),
+    }))
 }
 
 impl<'t> Cursor<'t> {
     pub fn new(text: &'t str) -> Self {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let mut cursor = Cursor { text, offset: 0, line: 1, line_start: 0 };
+        let mut cursor = Cursor {
+            text,
+            offset: 0,
+            line: 1,
+            line_start: 0,
+        };
         cursor.advance(0);
         cursor
     }
 
     pub fn position(&self) -> Position {
-        Position { line: self.line, column: (self.offset - self.line_start + 1) as u32 }
+        Position {
+            line: self.line,
+            column: (self.offset - self.line_start + 1) as u32,
+        }
     }
 
     pub fn rest(&self) -> &'t str {
@@ -94,15 +112,29 @@ impl<'t> Cursor<'t> {
 
     fn run(&self, from: usize, belongs: impl Fn(u8) -> bool) -> usize {
         let bytes = self.bytes();
-        from + bytes[from..].iter().position(|&byte| !belongs(byte)).unwrap_or(bytes.len() - from)
+        from + bytes[from..]
+            .iter()
+            .position(|&byte| !belongs(byte))
+            .unwrap_or(bytes.len() - from)
     }
 
     #[cold]
     pub fn expected<T>(&self, what: &str) -> Parsed<T> {
-        let found: String = self.rest().chars().take_while(|c| !c.is_whitespace()).take(24).collect();
+        let found: String = self
+            .rest()
+            .chars()
+            .take_while(|c| !c.is_whitespace())
+            .take(24)
+            .collect();
         match self.at_end() {
-            true => malformed(self.position(), format!("expected {what}, found the end of the text")),
-            false => malformed(self.position(), format!("expected {what}, found '{}'", found.escape_debug())),
+            true => malformed(
+                self.position(),
+                format!("expected {what}, found the end of the text"),
+            ),
+            false => malformed(
+                self.position(),
+                format!("expected {what}, found '{}'", found.escape_debug()),
+            ),
         }
     }
 
@@ -115,7 +147,11 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn expect(&mut self, byte: u8) -> Parsed {
-        if self.eat(byte) { Ok(()) } else { self.expected(&format!("'{}'", char::from(byte))) }
+        if self.eat(byte) {
+            Ok(())
+        } else {
+            self.expected(&format!("'{}'", char::from(byte)))
+        }
     }
 
     /// Moves past the punctuation and keywords of `tokens`, or stays where it is.
@@ -123,10 +159,17 @@ impl<'t> Cursor<'t> {
         let start = *self;
         let mut rest = tokens.as_bytes();
         while let Some(&first) = rest.first() {
-            let word = rest.iter().position(|&byte| !is_identifier_part(byte)).unwrap_or(rest.len());
+            let word = rest
+                .iter()
+                .position(|&byte| !is_identifier_part(byte))
+                .unwrap_or(rest.len());
             let length = if first == b'-' { 2 } else { word.max(1) };
             if first != b' ' {
-                let goes_on = word > 0 && self.bytes().get(length).is_some_and(|&next| is_identifier_part(next));
+                let goes_on = word > 0
+                    && self
+                        .bytes()
+                        .get(length)
+                        .is_some_and(|&next| is_identifier_part(next));
                 if self.peek() != first || !self.bytes().starts_with(&rest[..length]) || goes_on {
                     *self = start;
                     return false;
@@ -139,7 +182,11 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn expect_tokens(&mut self, tokens: &str) -> Parsed {
-        if self.eat_tokens(tokens) { Ok(()) } else { self.expected(&format!("'{}'", tokens.trim())) }
+        if self.eat_tokens(tokens) {
+            Ok(())
+        } else {
+            self.expected(&format!("'{}'", tokens.trim()))
+        }
     }
 
     pub fn identifier(&mut self, what: &str) -> Parsed<&'t str> {
@@ -190,13 +237,19 @@ impl<'t> Cursor<'t> {
         let number = if !hexadecimal && end > 0 && self.bytes().get(end) == Some(&b'.') {
             end = self.run(end + 1, |byte| byte.is_ascii_digit());
             if let [b'e' | b'E', next, ..] = self.bytes()[end..] {
-                end = self.run(end + 1 + usize::from(matches!(next, b'+' | b'-')), |byte| byte.is_ascii_digit());
+                end = self.run(end + 1 + usize::from(matches!(next, b'+' | b'-')), |byte| {
+                    byte.is_ascii_digit()
+                });
             }
             let value = self.rest()[..end].parse::<f64>().ok();
             value.map(|value| Number::Float(if negative { -value } else { value }))
         } else {
             let magnitude = u64::from_str_radix(&self.rest()[start..end], radix).ok();
-            magnitude.map(|magnitude| Number::Integer { negative, magnitude, hexadecimal })
+            magnitude.map(|magnitude| Number::Integer {
+                negative,
+                magnitude,
+                hexadecimal,
+            })
         };
         let Some(number) = number else {
             return self.expected("a number of at most 64 bits");
@@ -214,7 +267,9 @@ impl<'t> Cursor<'t> {
         loop {
             match self.bytes()[end..] {
                 [b'"', ..] => return Ok(&self.take(end + 1)[1..end]),
-                [] | [b'\n', ..] => return malformed(self.position(), "the string does not end on its line"),
+                [] | [b'\n', ..] => {
+                    return malformed(self.position(), "the string does not end on its line");
+                }
                 [b'\\', b'"' | b'\\', ..] => end += 2,
                 _ => end += 1,
             }
@@ -243,7 +298,8 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn text_string(&mut self) -> Parsed<String> {
-        Ok(String::from_utf8(self.string()?).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        Ok(String::from_utf8(self.string()?)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
     pub fn symbol(&mut self) -> Parsed<String> {

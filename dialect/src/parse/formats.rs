@@ -28,7 +28,10 @@ impl Parser<'_> {
         for older in formats[1..].iter().filter(|_| newest.is_err()) {
             self.cursor = start;
             self.names.claims.truncate(claims);
-            *op = Op { position: op.position, ..Op::new(op.kind) };
+            *op = Op {
+                position: op.position,
+                ..Op::new(op.kind)
+            };
             // What follows an arrow is no op, so an older format must not stop before one.
             if let (Ok(result), false) = (self.by_format(op, older), self.cursor.peek() == b'-') {
                 return Ok(result);
@@ -53,10 +56,17 @@ impl Parser<'_> {
         if shape.results != Arity::One || reading.result.is_some() {
             return Ok(reading.result);
         }
-        let operand_type = |i: usize| reading.types[i].or_else(|| Some(self.module.type_of(*op.operands.get(i)?)));
+        let operand_type =
+            |i: usize| reading.types[i].or_else(|| Some(self.module.type_of(*op.operands.get(i)?)));
         match shape.result_rule.derive(&self.module, op, operand_type) {
             Some(derived) => Ok(Some(derived.intern(&mut self.module.types))),
-            None => malformed(position, format!("'{}' has operands from which no result type follows", op.kind.name())),
+            None => malformed(
+                position,
+                format!(
+                    "'{}' has operands from which no result type follows",
+                    op.kind.name()
+                ),
+            ),
         }
     }
 
@@ -68,8 +78,12 @@ impl Parser<'_> {
                 Piece::Operands(_, Arity::Many) if self.cursor.peek() != b'%' => {}
                 Piece::Operands(_, Arity::Many) => self.operand_list(&mut op.operands)?,
                 // A format may spell its operands out of order.
-                Piece::Operands(index, _) => op.operands.insert(index.min(op.operands.len()), self.operand()?),
-                Piece::Types(index, arity) => reading.types[index] = self.types_of(arity.select(&op.operands, index))?,
+                Piece::Operands(index, _) => op
+                    .operands
+                    .insert(index.min(op.operands.len()), self.operand()?),
+                Piece::Types(index, arity) => {
+                    reading.types[index] = self.types_of(arity.select(&op.operands, index))?
+                }
                 Piece::StorageClass(index) => {
                     let class = quoted_enumerant(&mut self.cursor, EnumKind::StorageClass)?;
                     reading.classes[index] = Some((StorageClass(class), position));
@@ -90,12 +104,16 @@ impl Parser<'_> {
                         self.cursor.expect(b')')?;
                     }
                 }
-                Piece::Attribute(slot, style) => op.attributes.push(slot.name, self.slot(slot, style)?),
+                Piece::Attribute(slot, style) => {
+                    op.attributes.push(slot.name, self.slot(slot, style)?)
+                }
                 Piece::Dictionary => {
                     reading.has_dictionary = true;
                     self.optional_dictionary(&mut op.attributes)?;
                 }
-                Piece::Optional(ref inner) if self.is_present(op, inner) => self.pieces(op, inner, reading)?,
+                Piece::Optional(ref inner) if self.is_present(op, inner) => {
+                    self.pieces(op, inner, reading)?
+                }
                 Piece::Optional(ref inner) => {
                     if let Some(Piece::Attribute(slot, Style::List)) = inner.last() {
                         op.attributes.push(slot.name, Attr::Array(Vec::new()));
@@ -128,9 +146,10 @@ impl Parser<'_> {
             (SlotKind::Enum(kind) | SlotKind::EnumId(kind), Style::Quoted) => {
                 Ok(Attr::Enum(kind, quoted_enumerant(&mut self.cursor, kind)?))
             }
-            (SlotKind::Enum(kind) | SlotKind::EnumId(kind), _) => {
-                Ok(Attr::Enum(kind, bracketed_enumerant(&mut self.cursor, kind)?))
-            }
+            (SlotKind::Enum(kind) | SlotKind::EnumId(kind), _) => Ok(Attr::Enum(
+                kind,
+                bracketed_enumerant(&mut self.cursor, kind)?,
+            )),
             (_, Style::List) => {
                 let mut items = Vec::new();
                 while self.cursor.peek() != b')' && (items.is_empty() || self.cursor.eat(b',')) {

@@ -86,7 +86,12 @@ impl<'t> Parser<'t> {
                     modules.push(std::mem::replace(&mut self.module, aliased));
                     self.spelled_types.clear();
                 }
-                _ if name.contains('.') => return unsupported(start.position(), format!("'{name}' outside a spirv.module")),
+                _ if name.contains('.') => {
+                    return unsupported(
+                        start.position(),
+                        format!("'{name}' outside a spirv.module"),
+                    );
+                }
                 _ => return start.expected("a module"),
             }
         }
@@ -107,7 +112,10 @@ impl<'t> Parser<'t> {
             if attrs::height(&value) > MAX_TYPE_DEPTH {
                 return self.too_deep();
             }
-            self.attribute_aliases.insert(name, (value, self.cursor.offset + self.alias_expansion - before));
+            self.attribute_aliases.insert(
+                name,
+                (value, self.cursor.offset + self.alias_expansion - before),
+            );
         }
         Ok(())
     }
@@ -165,14 +173,23 @@ impl<'t> Parser<'t> {
             self.cursor.expect_tokens(": () -> ()")?;
         }
         let mut model = |key| attributes.remove(key).and_then(|model| model.as_word());
-        let (Some(addressing_model), Some(memory_model)) = (model("addressing_model"), model("memory_model")) else {
-            return malformed(position, "the module needs an addressing model and a memory model");
+        let (Some(addressing_model), Some(memory_model)) =
+            (model("addressing_model"), model("memory_model"))
+        else {
+            return malformed(
+                position,
+                "the module needs an addressing model and a memory model",
+            );
         };
         (self.module.addressing_model, self.module.memory_model) = (addressing_model, memory_model);
-        self.module.name = attributes.remove("sym_name").and_then(|name| name.as_str().map(str::to_owned));
+        self.module.name = attributes
+            .remove("sym_name")
+            .and_then(|name| name.as_str().map(str::to_owned));
         if let Some(Attr::Opaque(text)) = attributes.remove("vce_triple") {
             let vce = attrs::vce(&mut Cursor::new(&text));
-            self.module.vce = Some(vce.or_else(|error| malformed(position, format!("in the module's triple, at {error}")))?);
+            self.module.vce = Some(vce.or_else(|error| {
+                malformed(position, format!("in the module's triple, at {error}"))
+            })?);
         }
         self.module.attributes = attributes;
         self.cursor.skip_location()
@@ -183,8 +200,14 @@ impl<'t> Parser<'t> {
         if self.cursor.peek() == b'@' {
             attributes.push("sym_name", Attr::String(self.cursor.symbol()?));
         }
-        for (key, kind) in [("addressing_model", AddressingModel), ("memory_model", MemoryModel)] {
-            attributes.push(key, Attr::Enum(kind, attrs::enumerant(&mut self.cursor, kind)?));
+        for (key, kind) in [
+            ("addressing_model", AddressingModel),
+            ("memory_model", MemoryModel),
+        ] {
+            attributes.push(
+                key,
+                Attr::Enum(kind, attrs::enumerant(&mut self.cursor, kind)?),
+            );
         }
         if self.cursor.eat_tokens("requires") {
             if self.cursor.rest().starts_with("#spirv.") {
@@ -223,6 +246,9 @@ impl<'t> Parser<'t> {
     }
 
     fn too_deep<T>(&self) -> Parsed<T> {
-        unsupported(self.cursor.position(), format!("types or attributes nested more than {MAX_TYPE_DEPTH} deep"))
+        unsupported(
+            self.cursor.position(),
+            format!("types or attributes nested more than {MAX_TYPE_DEPTH} deep"),
+        )
     }
 }

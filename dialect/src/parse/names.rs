@@ -44,12 +44,21 @@ impl<'t> Parser<'t> {
     pub(super) fn operand(&mut self) -> Parsed<Value> {
         let position = self.cursor.position();
         let name = self.cursor.prefixed(b'%', "a value")?;
-        let name = (name, if self.cursor.eat(b'#') { self.cursor.decimal()? } else { 0 });
+        let name = (
+            name,
+            if self.cursor.eat(b'#') {
+                self.cursor.decimal()?
+            } else {
+                0
+            },
+        );
         if let Some(&value) = self.names.values.get(&name) {
             return Ok(value);
         }
         let awaited = self.names.awaited.entry(name);
-        Ok(awaited.or_insert_with(|| (self.module.add_value(Type::VOID), position)).0)
+        Ok(awaited
+            .or_insert_with(|| (self.module.add_value(Type::VOID), position))
+            .0)
     }
 
     /// One operand or more, with commas between them.
@@ -88,17 +97,39 @@ impl<'t> Parser<'t> {
         let pointer = || self.module.types.pointee(ty);
         let (holds, what) = match claim {
             Claim::Type(claimed) => (claimed == ty, "type"),
-            Claim::Pointee(claimed) => (pointer().is_some_and(|(pointee, _)| pointee == claimed), "pointee type"),
-            Claim::Class(claimed) => (pointer().is_some_and(|(_, class)| class == claimed), "storage class"),
+            Claim::Pointee(claimed) => (
+                pointer().is_some_and(|(pointee, _)| pointee == claimed),
+                "pointee type",
+            ),
+            Claim::Class(claimed) => (
+                pointer().is_some_and(|(_, class)| class == claimed),
+                "storage class",
+            ),
         };
-        if holds { Ok(()) } else { malformed(position, format!("the operand was defined with another {what}")) }
+        if holds {
+            Ok(())
+        } else {
+            malformed(
+                position,
+                format!("the operand was defined with another {what}"),
+            )
+        }
     }
 
-    pub(super) fn define(&mut self, name: ValueName<'t>, ty: Type, position: Position) -> Parsed<Value> {
+    pub(super) fn define(
+        &mut self,
+        name: ValueName<'t>,
+        ty: Type,
+        position: Position,
+    ) -> Parsed<Value> {
         let Entry::Vacant(entry) = self.names.values.entry(name) else {
             return malformed(position, format!("%{} is defined twice", name.0));
         };
-        let awaited = if self.names.awaited.is_empty() { None } else { self.names.awaited.remove(&name) };
+        let awaited = if self.names.awaited.is_empty() {
+            None
+        } else {
+            self.names.awaited.remove(&name)
+        };
         let value = awaited.map_or_else(|| self.module.add_value(ty), |(value, _)| value);
         self.module[value].ty = ty;
         self.names.in_scope.push(name);
@@ -109,7 +140,8 @@ impl<'t> Parser<'t> {
         let position = self.cursor.position();
         let name = self.cursor.prefixed(b'^', "a block")?;
         let entry = self.names.labels.entry((self.names.region, name));
-        let (block, first_use) = entry.or_insert_with(|| (self.module.add_block(&[]), Some(position)));
+        let (block, first_use) =
+            entry.or_insert_with(|| (self.module.add_block(&[]), Some(position)));
         if is_definition && first_use.take().is_none() {
             return malformed(position, format!("^{name} is defined twice"));
         }
@@ -118,10 +150,24 @@ impl<'t> Parser<'t> {
 
     /// At the end of a module-level op, every name must have been defined.
     pub(super) fn settle_names(&mut self) -> Parsed {
-        let values = self.names.awaited.iter().map(|(name, &(_, position))| ('%', name.0, position));
-        let labels = self.names.labels.iter().filter_map(|(name, label)| Some(('^', name.1, label.1?)));
-        if let Some((sigil, name, position)) = values.chain(labels).min_by_key(|(_, _, at)| (at.line, at.column)) {
-            return malformed(position, format!("{sigil}{name} is not defined in this region"));
+        let values = self
+            .names
+            .awaited
+            .iter()
+            .map(|(name, &(_, position))| ('%', name.0, position));
+        let labels = self
+            .names
+            .labels
+            .iter()
+            .filter_map(|(name, label)| Some(('^', name.1, label.1?)));
+        if let Some((sigil, name, position)) = values
+            .chain(labels)
+            .min_by_key(|(_, _, at)| (at.line, at.column))
+        {
+            return malformed(
+                position,
+                format!("{sigil}{name} is not defined in this region"),
+            );
         }
         if !self.names.labels.is_empty() {
             self.names.labels = FxHashMap::default();
@@ -131,6 +177,8 @@ impl<'t> Parser<'t> {
         }
         self.names.leave_scope(0);
         let claims = std::mem::take(&mut self.names.claims);
-        claims.into_iter().try_for_each(|(value, claim, position)| self.claim(value, claim, position))
+        claims
+            .into_iter()
+            .try_for_each(|(value, claim, position)| self.claim(value, claim, position))
     }
 }

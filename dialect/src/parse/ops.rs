@@ -24,7 +24,10 @@ impl<'t> Parser<'t> {
             kind => {
                 return match formats(kind) {
                     [] => self.cursor.expected("an op that may be nested"),
-                    formats => self.formatted(op, formats).map(|ty| draft.types.extend(ty)).map(|()| false),
+                    formats => self
+                        .formatted(op, formats)
+                        .map(|ty| draft.types.extend(ty))
+                        .map(|()| false),
                 };
             }
         }
@@ -33,7 +36,9 @@ impl<'t> Parser<'t> {
 
     fn constant(&mut self, op: &mut Op) -> Parsed<Type> {
         let value = self.attribute(Type::I64)?;
-        let own = value.value_type().filter(|&ty| !matches!(self.module.types[ty], TypeKind::Tensor { .. }));
+        let own = value
+            .value_type()
+            .filter(|&ty| !matches!(self.module.types[ty], TypeKind::Tensor { .. }));
         op.attributes.push("value", value);
         match own {
             Some(ty) if self.cursor.peek() != b':' => Ok(ty),
@@ -42,7 +47,10 @@ impl<'t> Parser<'t> {
     }
 
     fn successor(&mut self, op: &mut Op) -> Parsed {
-        let mut edge = Successor { block: self.label(false)?, arguments: Vec::new() };
+        let mut edge = Successor {
+            block: self.label(false)?,
+            arguments: Vec::new(),
+        };
         if self.cursor.eat(b'(') && !self.cursor.eat(b')') {
             self.operand_list(&mut edge.arguments)?;
             self.cursor.expect(b':')?;
@@ -56,7 +64,8 @@ impl<'t> Parser<'t> {
     fn conditional(&mut self, op: &mut Op) -> Parsed {
         op.operands.push(self.operand()?);
         if self.cursor.peek() == b'[' {
-            op.attributes.push("branch_weights", self.attribute(Type::I32)?);
+            op.attributes
+                .push("branch_weights", self.attribute(Type::I32)?);
         }
         (0..2).try_for_each(|_| self.cursor.expect(b',').and_then(|()| self.successor(op)))
     }
@@ -69,7 +78,10 @@ impl<'t> Parser<'t> {
         self.successor(op)?;
         // MLIR prints every literal as unsigned, and reads either sign.
         let width = self.module.types.width(ty).unwrap_or(32);
-        let either_sign = TypeKind::Int { width, signedness: Signedness::Signless };
+        let either_sign = TypeKind::Int {
+            width,
+            signedness: Signedness::Signless,
+        };
         let mut literals = Vec::new();
         while self.cursor.eat(b',') {
             let start = self.cursor;
@@ -91,7 +103,8 @@ impl<'t> Parser<'t> {
             _ => ("selection_control", EnumKind::SelectionControl),
         };
         if self.cursor.eat_tokens("control(") {
-            op.attributes.push(key, Attr::Enum(kind, enumerant(&mut self.cursor, kind)?));
+            op.attributes
+                .push(key, Attr::Enum(kind, enumerant(&mut self.cursor, kind)?));
             self.cursor.expect(b')')?;
         }
         if self.cursor.eat_tokens("continue(") {
@@ -124,19 +137,33 @@ impl<'t> Parser<'t> {
         })?;
         let (mut results, mut result_decorations) = (Vec::new(), Vec::new());
         if self.cursor.eat_tokens("-> (") {
-            self.list(b')', |this| this.decorated_type(&mut results, &mut result_decorations))?;
+            self.list(b')', |this| {
+                this.decorated_type(&mut results, &mut result_decorations)
+            })?;
         } else if self.cursor.eat_tokens("->") {
             results.push(self.ty()?);
         }
-        let ty = self.module.types.intern(TypeKind::Function { inputs: inputs.clone(), results });
+        let ty = self.module.types.intern(TypeKind::Function {
+            inputs: inputs.clone(),
+            results,
+        });
         attributes.push("function_type", Attr::Type(ty));
         if draft.op.kind == OpKind::Func {
             let control = quoted_enumerant(&mut self.cursor, EnumKind::FunctionControl)?;
-            attributes.push("function_control", Attr::Enum(EnumKind::FunctionControl, control));
+            attributes.push(
+                "function_control",
+                Attr::Enum(EnumKind::FunctionControl, control),
+            );
         }
-        for (key, list) in [("arg_attrs", decorations), ("res_attrs", result_decorations)] {
+        for (key, list) in [
+            ("arg_attrs", decorations),
+            ("res_attrs", result_decorations),
+        ] {
             if list.iter().any(|entries| !entries.is_empty()) {
-                attributes.push(key, Attr::Array(list.into_iter().map(Attr::Dictionary).collect()));
+                attributes.push(
+                    key,
+                    Attr::Array(list.into_iter().map(Attr::Dictionary).collect()),
+                );
             }
         }
         if self.cursor.eat_tokens("attributes") {
@@ -157,7 +184,11 @@ impl<'t> Parser<'t> {
         Ok(has_body)
     }
 
-    fn decorated_type(&mut self, types: &mut Vec<Type>, decorations: &mut Vec<Attributes>) -> Parsed {
+    fn decorated_type(
+        &mut self,
+        types: &mut Vec<Type>,
+        decorations: &mut Vec<Attributes>,
+    ) -> Parsed {
         let mut entries = Attributes::default();
         types.push(self.ty()?);
         self.optional_dictionary(&mut entries)?;
@@ -186,13 +217,17 @@ impl<'t> Parser<'t> {
     fn instruction(&mut self, draft: &mut Draft, in_function: bool) -> Parsed {
         let op = &mut draft.op;
         if self.cursor.peek() == b'@' {
-            op.attributes.push("sym_name", Attr::String(self.cursor.symbol()?));
+            op.attributes
+                .push("sym_name", Attr::String(self.cursor.symbol()?));
         }
         let mut arguments = Vec::new();
         self.cursor.expect(b'(')?;
         self.list(b')', |this| {
             arguments.push(match this.cursor.peek() {
-                b'%' => this.operand().map(|value| op.operands.push(value)).map(|()| Attr::Unit)?,
+                b'%' => this
+                    .operand()
+                    .map(|value| op.operands.push(value))
+                    .map(|()| Attr::Unit)?,
                 _ => this.attribute(Type::I32)?,
             });
             Ok(())
@@ -213,7 +248,9 @@ impl<'t> Parser<'t> {
         debug_assert!(draft.form == Form::Generic);
         let op = &mut draft.op;
         self.cursor.expect(b'(')?;
-        self.list(b')', |this| this.operand().map(|value| op.operands.push(value)))?;
+        self.list(b')', |this| {
+            this.operand().map(|value| op.operands.push(value))
+        })?;
         if self.cursor.eat(b'[') {
             self.list(b']', |this| this.successor(op))?;
         }
@@ -235,14 +272,25 @@ impl<'t> Parser<'t> {
             self.claim(value, Claim::Type(ty), position)?;
         }
         match op.kind {
-            OpKind::Variable => match op.attributes.remove("storage_class").and_then(|class| class.as_word()) {
-                Some(class) if class != StorageClass::FUNCTION.0 => malformed(position, "a variable's storage class is Function"),
+            OpKind::Variable => match op
+                .attributes
+                .remove("storage_class")
+                .and_then(|class| class.as_word())
+            {
+                Some(class) if class != StorageClass::FUNCTION.0 => {
+                    malformed(position, "a variable's storage class is Function")
+                }
                 _ => Ok(()),
             },
-            OpKind::Branch | OpKind::BranchConditional | OpKind::Switch => match self.pass_operands(op) {
-                Some(()) => Ok(()),
-                None => malformed(position, "the op's segment sizes do not match its operands and successors"),
-            },
+            OpKind::Branch | OpKind::BranchConditional | OpKind::Switch => {
+                match self.pass_operands(op) {
+                    Some(()) => Ok(()),
+                    None => malformed(
+                        position,
+                        "the op's segment sizes do not match its operands and successors",
+                    ),
+                }
+            }
             _ => Ok(()),
         }
     }
@@ -250,15 +298,27 @@ impl<'t> Parser<'t> {
     /// The generic form lists what a branch passes among its operands.
     fn pass_operands(&self, op: &mut Op) -> Option<()> {
         let mut take_sizes = |key| -> Option<Vec<usize>> {
-            op.attributes.remove(key)?.items().iter().map(|size| Some(size.as_word()? as usize)).collect()
+            op.attributes
+                .remove(key)?
+                .items()
+                .iter()
+                .map(|size| Some(size.as_word()? as usize))
+                .collect()
         };
-        let mut sizes = take_sizes("operandSegmentSizes").or_else(|| take_sizes("operand_segment_sizes"));
+        let mut sizes =
+            take_sizes("operandSegmentSizes").or_else(|| take_sizes("operand_segment_sizes"));
         if let (Some(sizes), Some(cases)) = (&mut sizes, take_sizes("case_operand_segments")) {
             sizes.truncate(2);
             sizes.extend(cases);
         }
-        let sizes = if op.kind == OpKind::Branch { vec![0, op.operands.len()] } else { sizes? };
-        if sizes.len() != op.successors.len() + 1 || sizes.iter().sum::<usize>() != op.operands.len() {
+        let sizes = if op.kind == OpKind::Branch {
+            vec![0, op.operands.len()]
+        } else {
+            sizes?
+        };
+        if sizes.len() != op.successors.len() + 1
+            || sizes.iter().sum::<usize>() != op.operands.len()
+        {
             return None;
         }
         for (edge, size) in op.successors.iter_mut().zip(&sizes[1..]).rev() {
@@ -266,8 +326,14 @@ impl<'t> Parser<'t> {
         }
         if let Some(Attr::Dense { ty, elements }) = op.attributes.get("literals") {
             let ty = self.module.types.scalar(*ty);
-            let literals = elements.iter().cycle().take(op.successors.len().saturating_sub(1));
-            op.attributes.set("literals", Attr::Array(literals.map(|&bits| Attr::Int { bits, ty }).collect()));
+            let literals = elements
+                .iter()
+                .cycle()
+                .take(op.successors.len().saturating_sub(1));
+            op.attributes.set(
+                "literals",
+                Attr::Array(literals.map(|&bits| Attr::Int { bits, ty }).collect()),
+            );
         }
         Some(())
     }

@@ -42,7 +42,12 @@ impl<'t> Parser<'t> {
                 }
                 (b'}', _) => {
                     self.cursor.advance(1);
-                    let Some(Open { mut draft, scope, outer_region }) = stack.pop() else {
+                    let Some(Open {
+                        mut draft,
+                        scope,
+                        outer_region,
+                    }) = stack.pop()
+                    else {
                         return Ok(());
                     };
                     if !shares_scope {
@@ -62,7 +67,11 @@ impl<'t> Parser<'t> {
                         if stack.is_empty() {
                             shares_scope = draft.op.attributes.contains(OPEN_REGIONS);
                         }
-                        stack.push(Open { draft, scope, outer_region: self.names.region });
+                        stack.push(Open {
+                            draft,
+                            scope,
+                            outer_region: self.names.region,
+                        });
                         regions += 1;
                         if !shares_scope {
                             self.names.region = regions;
@@ -82,7 +91,14 @@ impl<'t> Parser<'t> {
         if self.cursor.peek() == b'%' {
             self.list(b'=', |this| {
                 let name = this.cursor.prefixed(b'%', "a result")?;
-                names.push((name, if this.cursor.eat(b':') { this.cursor.decimal()? } else { 1 }));
+                names.push((
+                    name,
+                    if this.cursor.eat(b':') {
+                        this.cursor.decimal()?
+                    } else {
+                        1
+                    },
+                ));
                 Ok(())
             })?;
         }
@@ -94,11 +110,22 @@ impl<'t> Parser<'t> {
         let Some(kind) = OpKind::from_name(name) else {
             return match name.split_once('.') {
                 Some(("spvx", _)) | None => malformed(position, format!("'{name}' is no op")),
-                Some(_) => unsupported(position, format!("'{name}', which is no op of MLIR 22's SPIR-V dialect")),
+                Some(_) => unsupported(
+                    position,
+                    format!("'{name}', which is no op of MLIR 22's SPIR-V dialect"),
+                ),
             };
         };
-        let op = Op { position: Some(position), ..Op::new(kind) };
-        Ok(Draft { op, form, types: Vec::new(), names })
+        let op = Op {
+            position: Some(position),
+            ..Op::new(kind)
+        };
+        Ok(Draft {
+            op,
+            form,
+            types: Vec::new(),
+            names,
+        })
     }
 
     /// Reads an op up to its region, or to its end. Returns whether a region follows.
@@ -114,14 +141,28 @@ impl<'t> Parser<'t> {
     }
 
     fn finish(&mut self, draft: Draft<'t>, owner: Option<&mut Op>) -> Parsed {
-        let Draft { mut op, types, names, .. } = draft;
+        let Draft {
+            mut op,
+            types,
+            names,
+            ..
+        } = draft;
         let position = op.position.unwrap_or(self.cursor.position());
         self.cursor.skip_location()?;
         let named: u64 = names.iter().map(|&(_, count)| u64::from(count)).sum();
         if !names.is_empty() && named != types.len() as u64 {
-            return malformed(position, format!("'{}' has {} results, but {named} are named", op.kind.name(), types.len()));
+            return malformed(
+                position,
+                format!(
+                    "'{}' has {} results, but {named} are named",
+                    op.kind.name(),
+                    types.len()
+                ),
+            );
         }
-        let each_name = names.iter().flat_map(|&(name, count)| (0..count).map(move |index| (name, index)));
+        let each_name = names
+            .iter()
+            .flat_map(|&(name, count)| (0..count).map(move |index| (name, index)));
         for (name, &ty) in each_name.zip(&types) {
             op.results.push(self.define(name, ty, position)?);
         }
@@ -134,7 +175,9 @@ impl<'t> Parser<'t> {
         if owner.region.is_empty() {
             owner.region.push(self.module.add_block(&[]));
         }
-        self.module[owner.region[owner.region.len() - 1]].ops.push(id);
+        self.module[owner.region[owner.region.len() - 1]]
+            .ops
+            .push(id);
         Ok(())
     }
 

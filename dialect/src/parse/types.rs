@@ -3,14 +3,17 @@
 use super::attrs::enumerant;
 use super::{Parsed, Parser, malformed, unsupported};
 use crate::ir::{
-    Attributes, Decoration, FloatKind, ImageType, Member, Signedness, StorageClass, StructType, Type, TypeKind,
+    Attributes, Decoration, FloatKind, ImageType, Member, Signedness, StorageClass, StructType,
+    Type, TypeKind,
 };
 use crate::print::{COOPERATIVE_USE, IMAGE_PARAMETERS};
 use crate::{EnumKind, grammar};
 
 /// The length of the bracketed type that `text` starts with, if it is plain and on one line.
 fn plain_length(text: &[u8]) -> Option<usize> {
-    let open = text.iter().position(|&byte| !super::is_identifier_part(byte) && byte != b'!')?;
+    let open = text
+        .iter()
+        .position(|&byte| !super::is_identifier_part(byte) && byte != b'!')?;
     if text[open] != b'<' {
         return None;
     }
@@ -31,7 +34,10 @@ impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Parsed<Type> {
         let rest = self.cursor.rest();
         let is_long = self.depth == 0 && matches!(self.cursor.peek(), b'!' | b'v');
-        let spelling = is_long.then(|| plain_length(rest.as_bytes())).flatten().map(|length| &rest[..length]);
+        let spelling = is_long
+            .then(|| plain_length(rest.as_bytes()))
+            .flatten()
+            .map(|length| &rest[..length]);
         let Some(spelling) = spelling else {
             return self.nested(Self::unknown_type, Type::I64);
         };
@@ -57,7 +63,11 @@ impl Parser<'_> {
 
     /// What follows an arrow: one type, or any number in parentheses.
     pub(super) fn result_types(&mut self) -> Parsed<Vec<Type>> {
-        if self.cursor.eat(b'(') { self.type_list() } else { Ok(vec![self.ty()?]) }
+        if self.cursor.eat(b'(') {
+            self.type_list()
+        } else {
+            Ok(vec![self.ty()?])
+        }
     }
 
     fn unknown_type(&mut self, _: Type) -> Parsed<Type> {
@@ -73,7 +83,10 @@ impl Parser<'_> {
         let inputs = self.type_list()?;
         self.cursor.expect_tokens("->")?;
         let results = self.result_types()?;
-        Ok(self.module.types.intern(TypeKind::Function { inputs, results }))
+        Ok(self
+            .module
+            .types
+            .intern(TypeKind::Function { inputs, results }))
     }
 
     fn builtin_type(&mut self) -> Parsed<Type> {
@@ -97,11 +110,21 @@ impl Parser<'_> {
                     _ => return malformed(start.position(), "a vector has one dimension"),
                 }
             }
-            "index" | "memref" | "complex" | "tuple" => return unsupported(start.position(), format!("the type '{name}'")),
+            "index" | "memref" | "complex" | "tuple" => {
+                return unsupported(start.position(), format!("the type '{name}'"));
+            }
             _ => {
-                let prefixes = [("i", Signedness::Signless), ("si", Signedness::Signed), ("ui", Signedness::Unsigned)];
+                let prefixes = [
+                    ("i", Signedness::Signless),
+                    ("si", Signedness::Signed),
+                    ("ui", Signedness::Unsigned),
+                ];
                 let integer = prefixes.into_iter().find_map(|(prefix, signedness)| {
-                    let width = name.strip_prefix(prefix)?.parse().ok().filter(|width| (1..=64).contains(width))?;
+                    let width = name
+                        .strip_prefix(prefix)?
+                        .parse()
+                        .ok()
+                        .filter(|width| (1..=64).contains(width))?;
                     Some(TypeKind::Int { width, signedness })
                 });
                 integer.map_or_else(|| start.expected("a type"), Ok)?
@@ -114,7 +137,11 @@ impl Parser<'_> {
     fn shape(&mut self) -> Parsed<Vec<u32>> {
         let mut shape = Vec::new();
         while self.cursor.peek().is_ascii_digit() || self.cursor.peek() == b'?' {
-            shape.push(if self.cursor.eat(b'?') { 0 } else { self.cursor.decimal()? });
+            shape.push(if self.cursor.eat(b'?') {
+                0
+            } else {
+                self.cursor.decimal()?
+            });
             self.cursor.expect(b'x')?;
         }
         Ok(shape)
@@ -159,13 +186,29 @@ impl Parser<'_> {
     fn instruction_type(&mut self, opcode: u16) -> Parsed<Type> {
         let mut arguments = Vec::new();
         if self.cursor.eat(b'<') {
-            self.list(b'>', |this| this.attribute(Type::I32).map(|argument| arguments.push(argument)))?;
+            self.list(b'>', |this| {
+                this.attribute(Type::I32)
+                    .map(|argument| arguments.push(argument))
+            })?;
         }
-        Ok(self.module.types.intern(TypeKind::Instruction { opcode, arguments }))
+        Ok(self
+            .module
+            .types
+            .intern(TypeKind::Instruction { opcode, arguments }))
     }
 
     fn parameters(&mut self, name: &str) -> Parsed<Option<TypeKind>> {
-        if !matches!(name, "ptr" | "array" | "rtarray" | "matrix" | "image" | "sampled_image" | "coopmatrix" | "arm.tensor") {
+        if !matches!(
+            name,
+            "ptr"
+                | "array"
+                | "rtarray"
+                | "matrix"
+                | "image"
+                | "sampled_image"
+                | "coopmatrix"
+                | "arm.tensor"
+        ) {
             return Ok(None);
         }
         let start = self.cursor;
@@ -173,30 +216,60 @@ impl Parser<'_> {
         let (shape, element) = (self.shape()?, self.ty()?);
         match self.parameters_after(name, Some(shape).filter(|_| !is_unranked), element)? {
             Some(kind) => Ok(Some(kind)),
-            None => malformed(start.position(), format!("'!spirv.{name}' has the wrong number of dimensions")),
+            None => malformed(
+                start.position(),
+                format!("'!spirv.{name}' has the wrong number of dimensions"),
+            ),
         }
     }
 
-    fn parameters_after(&mut self, name: &str, shape: Option<Vec<u32>>, element: Type) -> Parsed<Option<TypeKind>> {
+    fn parameters_after(
+        &mut self,
+        name: &str,
+        shape: Option<Vec<u32>>,
+        element: Type,
+    ) -> Parsed<Option<TypeKind>> {
         Ok(Some(match (name, shape.as_deref()) {
             ("arm.tensor", _) => TypeKind::ArmTensor { element, shape },
-            ("ptr", Some([])) => {
-                TypeKind::Pointer { pointee: element, class: StorageClass(self.parameter(EnumKind::StorageClass)?) }
-            }
-            ("array", Some(&[count])) => TypeKind::Array { element, count, stride: self.stride()? },
-            ("rtarray", Some([])) => TypeKind::RuntimeArray { element, stride: self.stride()? },
-            ("matrix", Some(&[count])) => TypeKind::Matrix { column: element, count },
+            ("ptr", Some([])) => TypeKind::Pointer {
+                pointee: element,
+                class: StorageClass(self.parameter(EnumKind::StorageClass)?),
+            },
+            ("array", Some(&[count])) => TypeKind::Array {
+                element,
+                count,
+                stride: self.stride()?,
+            },
+            ("rtarray", Some([])) => TypeKind::RuntimeArray {
+                element,
+                stride: self.stride()?,
+            },
+            ("matrix", Some(&[count])) => TypeKind::Matrix {
+                column: element,
+                count,
+            },
             ("sampled_image", Some([])) => TypeKind::SampledImage(element),
             ("image", Some([])) => {
                 let mut parameters = [0; 6];
                 for (parameter, kind) in parameters.iter_mut().zip(IMAGE_PARAMETERS) {
                     *parameter = self.parameter(kind)?;
                 }
-                TypeKind::Image(ImageType { element, parameters })
+                TypeKind::Image(ImageType {
+                    element,
+                    parameters,
+                })
             }
             ("coopmatrix", Some(&[rows, columns])) => {
-                let parameters = [self.parameter(EnumKind::Scope)?, rows, columns, self.parameter(COOPERATIVE_USE)?];
-                TypeKind::CooperativeMatrix { element, parameters }
+                let parameters = [
+                    self.parameter(EnumKind::Scope)?,
+                    rows,
+                    columns,
+                    self.parameter(COOPERATIVE_USE)?,
+                ];
+                TypeKind::CooperativeMatrix {
+                    element,
+                    parameters,
+                }
             }
             _ => return Ok(None),
         }))
@@ -208,13 +281,19 @@ impl Parser<'_> {
     }
 
     fn stride(&mut self) -> Parsed<Option<u32>> {
-        self.cursor.eat_tokens(", stride =").then(|| self.word()).transpose()
+        self.cursor
+            .eat_tokens(", stride =")
+            .then(|| self.word())
+            .transpose()
     }
 
     fn structure(&mut self) -> Parsed<Type> {
         let position = self.cursor.position();
         self.cursor.expect(b'<')?;
-        let mut body = Box::new(StructType { name: self.struct_name()?, ..StructType::default() });
+        let mut body = Box::new(StructType {
+            name: self.struct_name()?,
+            ..StructType::default()
+        });
         if let Some(name) = &body.name {
             // The name is entered first, as members may point back to it.
             let ty = self.module.types.named_struct(name);
@@ -245,13 +324,23 @@ impl Parser<'_> {
             return Ok(Some(name.to_owned()));
         }
         // MLIR's deserializer prints an OpName as it is, even one that is no identifier.
-        match self.cursor.rest().lines().next().and_then(|line| line.find(", (")) {
+        match self
+            .cursor
+            .rest()
+            .lines()
+            .next()
+            .and_then(|line| line.find(", ("))
+        {
             Some(length) => Ok(Some(self.cursor.take(length).to_owned())),
             None => self.cursor.expected("a struct's name or members"),
         }
     }
 
-    fn finish_struct(&mut self, mut body: Box<StructType>, position: crate::ir::Position) -> Parsed<Type> {
+    fn finish_struct(
+        &mut self,
+        mut body: Box<StructType>,
+        position: crate::ir::Position,
+    ) -> Parsed<Type> {
         while self.cursor.eat(b',') {
             match self.cursor.peek() {
                 b'{' => self.dictionary(&mut body.attributes)?,
@@ -263,7 +352,10 @@ impl Parser<'_> {
         if let Some(name) = &body.name {
             let earlier = types.named_struct(name);
             if types.is_defined(earlier) && types.as_struct(earlier) != Some(&body) {
-                return malformed(position, format!("the struct '{name}' already has another body"));
+                return malformed(
+                    position,
+                    format!("the struct '{name}' already has another body"),
+                );
             }
         }
         Ok(types.intern(TypeKind::Struct(*body)))
@@ -286,7 +378,11 @@ impl Parser<'_> {
 
     fn decoration(&mut self) -> Parsed<Decoration> {
         let kind = enumerant(&mut self.cursor, EnumKind::Decoration)?;
-        let value = self.cursor.eat(b'=').then(|| self.typed_word()).transpose()?;
+        let value = self
+            .cursor
+            .eat(b'=')
+            .then(|| self.typed_word())
+            .transpose()?;
         Ok(Decoration { kind, value })
     }
 }

@@ -18,10 +18,18 @@ fn decimal(kind: FloatKind, bits: u64) -> Option<String> {
         FloatKind::F16 => f16::from_bits(bits as u16).to_f32(),
         FloatKind::BF16 => bf16::from_bits(bits as u16).to_f32(),
         FloatKind::F32 => f32::from_bits(bits as u32),
-        FloatKind::F64 => return Some(f64::from_bits(bits)).filter(|v| v.is_finite()).map(|v| format!("{v:?}")),
+        FloatKind::F64 => {
+            return Some(f64::from_bits(bits))
+                .filter(|v| v.is_finite())
+                .map(|v| format!("{v:?}"));
+        }
     };
     let digits = format!("{single:?}");
-    (single.is_finite() && digits.parse::<f64>().is_ok_and(|read| read as f32 == single)).then_some(digits)
+    (single.is_finite()
+        && digits
+            .parse::<f64>()
+            .is_ok_and(|read| read as f32 == single))
+    .then_some(digits)
 }
 
 impl Printer<'_> {
@@ -31,7 +39,11 @@ impl Printer<'_> {
     }
 
     /// Prints `open`, the entries and a closing brace, unless there are no entries.
-    pub(super) fn dictionary<'a>(&mut self, open: &str, entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> Printed {
+    pub(super) fn dictionary<'a>(
+        &mut self,
+        open: &str,
+        entries: impl Iterator<Item = (&'a str, &'a Attr)>,
+    ) -> Printed {
         let mut is_empty = true;
         for (key, value) in entries {
             if self.keeps(key) {
@@ -45,9 +57,16 @@ impl Printer<'_> {
     }
 
     /// A dictionary in a place where MLIR has none.
-    pub(super) fn extended_dictionary(&mut self, open: &str, attributes: &Attributes, place: &str) -> Printed {
+    pub(super) fn extended_dictionary(
+        &mut self,
+        open: &str,
+        attributes: &Attributes,
+        place: &str,
+    ) -> Printed {
         if let Some((key, _)) = attributes.iter().find(|(key, _)| self.keeps(key)) {
-            self.require(Syntax::Extended, || format!("the attribute {key} on {place}"))?;
+            self.require(Syntax::Extended, || {
+                format!("the attribute {key} on {place}")
+            })?;
         }
         self.dictionary(open, attributes.iter())
     }
@@ -59,7 +78,14 @@ impl Printer<'_> {
             return Ok(());
         }
         self.text(" = ");
-        self.attribute(value, if key.starts_with(PREFIX) { Type::I32 } else { Type::VOID })
+        self.attribute(
+            value,
+            if key.starts_with(PREFIX) {
+                Type::I32
+            } else {
+                Type::VOID
+            },
+        )
     }
 
     pub(super) fn require_attribute(&self, key: &str, value: &Attr) -> Printed {
@@ -68,14 +94,21 @@ impl Printer<'_> {
         }
         let since = match (decoration::lookup(key), value.as_str()) {
             _ if key.starts_with(PREFIX) => Syntax::Extended,
-            (Some((decoration::BUILT_IN, _)), Some(name)) => {
-                EnumKind::BuiltIn.value(name).map_or(Syntax::Mlir16, |value| EnumKind::BuiltIn.since(value))
-            }
+            (Some((decoration::BUILT_IN, _)), Some(name)) => EnumKind::BuiltIn
+                .value(name)
+                .map_or(Syntax::Mlir16, |value| EnumKind::BuiltIn.since(value)),
             (Some((kind, _)), _) => EnumKind::Decoration.since(kind),
             _ if key == decoration::PARAMETER => Syntax::Mlir19,
             _ => Syntax::Mlir16,
         };
-        self.require(since, || format!("the attribute {key}{}", value.as_str().map_or(String::new(), |v| format!(" = {v:?}"))))
+        self.require(since, || {
+            format!(
+                "the attribute {key}{}",
+                value
+                    .as_str()
+                    .map_or(String::new(), |v| format!(" = {v:?}"))
+            )
+        })
     }
 
     /// An integer of the type `integers` goes without its type.
@@ -83,11 +116,17 @@ impl Printer<'_> {
         match value {
             Attr::Array(items) => {
                 self.text("[");
-                self.nested(|this| this.separated(items, |this, item| this.attribute(item, integers)))?;
+                self.nested(|this| {
+                    this.separated(items, |this, item| this.attribute(item, integers))
+                })?;
                 self.text("]");
             }
-            Attr::Dictionary(entries) if !entries.iter().any(|(key, _)| self.keeps(key)) => self.text("{}"),
-            Attr::Dictionary(entries) => self.nested(|this| this.dictionary("{", entries.iter()))?,
+            Attr::Dictionary(entries) if !entries.iter().any(|(key, _)| self.keeps(key)) => {
+                self.text("{}")
+            }
+            Attr::Dictionary(entries) => {
+                self.nested(|this| this.dictionary("{", entries.iter()))?
+            }
             Attr::Type(ty) => self.ty(*ty)?,
             _ => self.flat_attribute(value, integers)?,
         }
@@ -116,9 +155,20 @@ impl Printer<'_> {
                 self.string(name.as_bytes());
                 self.enclosed_enumerant(", linkage_type = <", EnumKind::LinkageType, kind, ">>")?;
             }
-            Attr::CacheControl { kind, level, control } => {
-                let access = if kind == EnumKind::LoadCacheControl { "load" } else { "store" };
-                self.format(format_args!("#spirv.cache_control_{access}_intel<cache_level = {level}, {}", kind.mnemonic()));
+            Attr::CacheControl {
+                kind,
+                level,
+                control,
+            } => {
+                let access = if kind == EnumKind::LoadCacheControl {
+                    "load"
+                } else {
+                    "store"
+                };
+                self.format(format_args!(
+                    "#spirv.cache_control_{access}_intel<cache_level = {level}, {}",
+                    kind.mnemonic()
+                ));
                 self.enclosed_enumerant(" = ", kind, control, ">")?;
             }
             Attr::Opaque(ref text) => self.text(text),
@@ -135,7 +185,10 @@ impl Printer<'_> {
                 Some(digits) => self.text(&digits.replace('e', ".0e")),
                 None => self.format(format_args!("0x{bits:X}")),
             },
-            TypeKind::Int { width: width @ 1..=64, signedness } if signedness != Signedness::Unsigned => {
+            TypeKind::Int {
+                width: width @ 1..=64,
+                signedness,
+            } if signedness != Signedness::Unsigned => {
                 let value = (bits as i64) << (64 - width) >> (64 - width);
                 self.text(if value < 0 { "-" } else { "" });
                 self.number(value.unsigned_abs());
@@ -147,11 +200,16 @@ impl Printer<'_> {
     fn dense(&mut self, ty: Type, elements: &[u64]) -> Printed {
         let types = &self.module.types;
         if matches!(types[ty], TypeKind::CooperativeMatrix { .. }) {
-            self.require(Syntax::Mlir22, || "a constant cooperative matrix".to_owned())?;
+            self.require(Syntax::Mlir22, || {
+                "a constant cooperative matrix".to_owned()
+            })?;
         }
         let shape = match &types[ty] {
             _ if elements.len() == 1 => &[][..],
-            TypeKind::Tensor { shape, .. } | TypeKind::ArmTensor { shape: Some(shape), .. } => shape,
+            TypeKind::Tensor { shape, .. }
+            | TypeKind::ArmTensor {
+                shape: Some(shape), ..
+            } => shape,
             _ => &[elements.len() as u32],
         };
         // How many scalars each level of brackets holds.
@@ -160,7 +218,12 @@ impl Printer<'_> {
             Some(*size)
         });
         let sizes: Vec<usize> = sizes.collect();
-        let brackets = |index: usize| sizes.iter().take_while(|&&size| index.is_multiple_of(size)).count();
+        let brackets = |index: usize| {
+            sizes
+                .iter()
+                .take_while(|&&size| index.is_multiple_of(size))
+                .count()
+        };
         self.text("dense<");
         self.separated(elements.iter().enumerate(), |this, (index, &bits)| {
             (0..brackets(index)).for_each(|_| this.text("["));
@@ -174,13 +237,21 @@ impl Printer<'_> {
 
     pub(super) fn enumerant(&mut self, kind: EnumKind, value: u32) -> Printed {
         if self.syntax != Syntax::Extended {
-            self.require(kind.since(value), || format!("#spirv.{}<{}>", kind.mnemonic(), kind.name(value)))?;
+            self.require(kind.since(value), || {
+                format!("#spirv.{}<{}>", kind.mnemonic(), kind.name(value))
+            })?;
         }
         self.format(format_args!("{}", kind.name(value)));
         Ok(())
     }
 
-    pub(super) fn enclosed_enumerant(&mut self, open: &str, kind: EnumKind, value: u32, close: &str) -> Printed {
+    pub(super) fn enclosed_enumerant(
+        &mut self,
+        open: &str,
+        kind: EnumKind,
+        value: u32,
+        close: &str,
+    ) -> Printed {
         self.text(open);
         self.enumerant(kind, value)?;
         self.text(close);
@@ -194,7 +265,9 @@ impl Printer<'_> {
             // No string may hold the `// -----` that splits a file.
             let starts_comment = byte == b'/' && previous == b'/';
             match byte {
-                b' '..=b'~' if byte != b'"' && byte != b'\\' && !starts_comment => self.out.push(byte.into()),
+                b' '..=b'~' if byte != b'"' && byte != b'\\' && !starts_comment => {
+                    self.out.push(byte.into())
+                }
                 _ => self.format(format_args!("\\{byte:02X}")),
             }
             previous = byte;
@@ -204,7 +277,11 @@ impl Printer<'_> {
 
     /// An identifier as it is, and any other name as a string.
     pub(super) fn name(&mut self, name: &str) {
-        if is_identifier(name) { self.text(name) } else { self.string(name.as_bytes()) }
+        if is_identifier(name) {
+            self.text(name)
+        } else {
+            self.string(name.as_bytes())
+        }
     }
 
     pub(super) fn symbol(&mut self, name: &str) {

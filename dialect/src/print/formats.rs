@@ -1,10 +1,10 @@
 //! The custom syntax of regular ops, by their formats.
 
 use super::{Printed, Printer};
+use crate::EnumKind;
 use crate::ir::{Attr, Op, Type};
 use crate::ops::format::{Piece, Style};
 use crate::ops::{Slot, SlotKind};
-use crate::EnumKind;
 
 /// An optional part is printed when all that it names directly is there.
 fn is_present(op: &Op, pieces: &[Piece]) -> bool {
@@ -42,7 +42,9 @@ impl Printer<'_> {
                     let class = pointer(index).map_or(0, |(_, class)| class.0);
                     self.enclosed_enumerant("\"", EnumKind::StorageClass, class, "\"")?;
                 }
-                Piece::Pointee(index) => self.ty(pointer(index).map_or(Type::VOID, |(pointee, _)| pointee))?,
+                Piece::Pointee(index) => {
+                    self.ty(pointer(index).map_or(Type::VOID, |(pointee, _)| pointee))?
+                }
                 Piece::ResultType if op.results.is_empty() => self.text("()"),
                 Piece::ResultType => self.types_of(&op.results)?,
                 Piece::Attribute(slot, style) => {
@@ -50,8 +52,15 @@ impl Printer<'_> {
                         self.slot(slot, style, value)?;
                     }
                 }
-                Piece::Dictionary => self.dictionary(" {", op.attributes.iter().filter(|(key, _)| !spells(op, format, key)))?,
-                Piece::Optional(ref inner) if is_present(op, inner) => self.pieces(op, inner, format)?,
+                Piece::Dictionary => self.dictionary(
+                    " {",
+                    op.attributes
+                        .iter()
+                        .filter(|(key, _)| !spells(op, format, key)),
+                )?,
+                Piece::Optional(ref inner) if is_present(op, inner) => {
+                    self.pieces(op, inner, format)?
+                }
                 Piece::Optional(_) => {}
             }
         }
@@ -63,10 +72,14 @@ impl Printer<'_> {
             self.require_attribute(slot.name, value)?;
         }
         match (slot.kind, style, value) {
-            (_, Style::Quoted, &Attr::Enum(kind, value)) => self.enclosed_enumerant("\"", kind, value, "\""),
+            (_, Style::Quoted, &Attr::Enum(kind, value)) => {
+                self.enclosed_enumerant("\"", kind, value, "\"")
+            }
             (SlotKind::Other, ..) => self.attribute(value, Type::VOID),
             (_, _, &Attr::Enum(kind, value)) => self.enclosed_enumerant("<", kind, value, ">"),
-            (_, Style::List, _) => self.separated(value.items(), |this, item| this.slot(slot, Style::Plain, item)),
+            (_, Style::List, _) => self.separated(value.items(), |this, item| {
+                this.slot(slot, Style::Plain, item)
+            }),
             (SlotKind::SymbolName, _, Attr::String(name)) => {
                 self.symbol(name);
                 Ok(())

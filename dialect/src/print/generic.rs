@@ -14,7 +14,10 @@ fn implied(op: &Op) -> Option<(&'static str, Attr)> {
         OpKind::Loop => (EnumKind::LoopControl, 0),
         _ => return None,
     };
-    Some((kind.mnemonic(), Attr::Enum(kind, op.attributes.word(kind.mnemonic()).unwrap_or(value))))
+    Some((
+        kind.mnemonic(),
+        Attr::Enum(kind, op.attributes.word(kind.mnemonic()).unwrap_or(value)),
+    ))
 }
 
 /// The parser must know about open regions before it reads them.
@@ -43,21 +46,50 @@ impl Printer<'_> {
 
     pub(super) fn generic_tail(&mut self, op: &Op) -> Printed {
         let holds_all = self.syntax < Syntax::Mlir19;
-        self.generic_attributes(op, " {", |key| holds_all || !is_property(op, key), holds_all, "}")?;
+        self.generic_attributes(
+            op,
+            " {",
+            |key| holds_all || !is_property(op, key),
+            holds_all,
+            "}",
+        )?;
         self.text(" : (");
         self.types_of(&op.uses().collect::<Vec<Value>>())?;
         self.text(") -> ");
-        let results: Vec<Type> = op.results.iter().map(|&result| self.module.type_of(result)).collect();
+        let results: Vec<Type> = op
+            .results
+            .iter()
+            .map(|&result| self.module.type_of(result))
+            .collect();
         self.result_types(&results)
     }
 
-    fn generic_attributes(&mut self, op: &Op, open: &str, belongs: impl Fn(&str) -> bool, with_own: bool, close: &str) -> Printed {
+    fn generic_attributes(
+        &mut self,
+        op: &Op,
+        open: &str,
+        belongs: impl Fn(&str) -> bool,
+        with_own: bool,
+        close: &str,
+    ) -> Printed {
         let start = self.out.len();
         self.text(open);
         let implied = implied(op);
-        let is_special = |key: &str| implied.as_ref().is_some_and(|(name, _)| *name == key) || op.kind == OpKind::Switch && key == "literals";
-        let mut entries: Vec<(&str, &Attr)> = op.attributes.iter().filter(|(key, _)| belongs(key) && !is_special(key)).collect();
-        entries.extend(implied.iter().filter(|_| with_own).map(|(key, value)| (*key, value)));
+        let is_special = |key: &str| {
+            implied.as_ref().is_some_and(|(name, _)| *name == key)
+                || op.kind == OpKind::Switch && key == "literals"
+        };
+        let mut entries: Vec<(&str, &Attr)> = op
+            .attributes
+            .iter()
+            .filter(|(key, _)| belongs(key) && !is_special(key))
+            .collect();
+        entries.extend(
+            implied
+                .iter()
+                .filter(|_| with_own)
+                .map(|(key, value)| (*key, value)),
+        );
         entries.sort_by_key(|&(key, _)| key);
         for (key, value) in entries {
             if self.keeps(key) {
@@ -90,14 +122,24 @@ impl Printer<'_> {
             self.sizes("case_operand_segments", &cases);
             self.literals(op.attributes.items("literals"))?;
         }
-        self.sizes(if self.syntax < Syntax::Mlir19 { "operand_segment_sizes" } else { "operandSegmentSizes" }, &sizes);
+        self.sizes(
+            if self.syntax < Syntax::Mlir19 {
+                "operand_segment_sizes"
+            } else {
+                "operandSegmentSizes"
+            },
+            &sizes,
+        );
         Ok(())
     }
 
     fn sizes(&mut self, key: &str, sizes: &[usize]) {
         self.format(format_args!("{key} = array<i32"));
         for (index, size) in sizes.iter().enumerate() {
-            self.format(format_args!("{} {size}", if index == 0 { ':' } else { ',' }));
+            self.format(format_args!(
+                "{} {size}",
+                if index == 0 { ':' } else { ',' }
+            ));
         }
         self.text(">, ");
     }
@@ -108,7 +150,14 @@ impl Printer<'_> {
         };
         self.text("literals = dense<[");
         self.separated(literals, |this, literal| {
-            this.scalar(ty, if let Attr::Int { bits, .. } = *literal { bits } else { 0 });
+            this.scalar(
+                ty,
+                if let Attr::Int { bits, .. } = *literal {
+                    bits
+                } else {
+                    0
+                },
+            );
             Ok(())
         })?;
         self.format(format_args!("]> : vector<{}x", literals.len()));

@@ -62,8 +62,14 @@ enum ValueName {
 /// What is still to print.
 enum Task {
     Op(OpId),
-    Label { block: BlockId, with_arguments: bool },
-    Close { op: OpId, is_generic: bool },
+    Label {
+        block: BlockId,
+        with_arguments: bool,
+    },
+    Close {
+        op: OpId,
+        is_generic: bool,
+    },
 }
 
 impl<'m> Printer<'m> {
@@ -74,7 +80,11 @@ impl<'m> Printer<'m> {
             all_generic,
             out: String::with_capacity(80 * module.op_bound()),
             types: types::Spellings::new(&module.types),
-            buffer_structs: if syntax < Syntax::Mlir22 { module.buffer_structs() } else { FxHashSet::default() },
+            buffer_structs: if syntax < Syntax::Mlir22 {
+                module.buffer_structs()
+            } else {
+                FxHashSet::default()
+            },
             depth: 0,
             value_names: vec![None; module.value_bound()],
             block_names: vec![None; module.block_bound()],
@@ -91,7 +101,10 @@ impl<'m> Printer<'m> {
 
     fn module(&mut self) -> Printed {
         let module = self.module;
-        let models = [(EnumKind::AddressingModel, module.addressing_model), (EnumKind::MemoryModel, module.memory_model)];
+        let models = [
+            (EnumKind::AddressingModel, module.addressing_model),
+            (EnumKind::MemoryModel, module.memory_model),
+        ];
         if self.all_generic {
             self.text("\"spirv.module\"() ({\n^bb0:\n");
             self.body()?;
@@ -102,7 +115,11 @@ impl<'m> Printer<'m> {
                 self.text(", ");
             }
             let name = module.name.as_deref().map(Attr::string);
-            for (key, value) in name.iter().map(|name| ("sym_name", name)).chain(module.attributes.iter()) {
+            for (key, value) in name
+                .iter()
+                .map(|name| ("sym_name", name))
+                .chain(module.attributes.iter())
+            {
                 self.entry(key, value)?;
                 self.text(", ");
             }
@@ -141,7 +158,9 @@ impl<'m> Printer<'m> {
         };
         self.require(since, || format!("SPIR-V 1.{minor}"))?;
         self.format(format_args!("{prefix}#spirv.vce<v1.{minor}, ["));
-        self.separated(&vce.capabilities, |this, &capability| this.enumerant(EnumKind::Capability, capability))?;
+        self.separated(&vce.capabilities, |this, &capability| {
+            this.enumerant(EnumKind::Capability, capability)
+        })?;
         self.text("], [");
         self.separated(&vce.extensions, |this, name| {
             if this.syntax != Syntax::Extended {
@@ -156,8 +175,15 @@ impl<'m> Printer<'m> {
 
     fn body(&mut self) -> Printed {
         let module = self.module;
-        let is_wanted = |id: &&OpId| self.syntax == Syntax::Extended || !is_incidental_op(module[**id].kind);
-        let mut tasks: Vec<Task> = module.body.iter().rev().filter(is_wanted).map(|&id| Task::Op(id)).collect();
+        let is_wanted =
+            |id: &&OpId| self.syntax == Syntax::Extended || !is_incidental_op(module[**id].kind);
+        let mut tasks: Vec<Task> = module
+            .body
+            .iter()
+            .rev()
+            .filter(is_wanted)
+            .map(|&id| Task::Op(id))
+            .collect();
         let mut seen = vec![false; module.op_bound()];
         let mut level = 1;
         while let Some(task) = tasks.pop() {
@@ -177,7 +203,10 @@ impl<'m> Printer<'m> {
                         self.schedule_region(op, is_generic, &mut tasks);
                     }
                 }
-                Task::Label { block, with_arguments } => {
+                Task::Label {
+                    block,
+                    with_arguments,
+                } => {
                     self.indent(level - 1);
                     self.label(block, with_arguments)?;
                 }
@@ -201,10 +230,15 @@ impl<'m> Printer<'m> {
         for (index, &id) in op.region.iter().enumerate().rev() {
             let block = &module[id];
             tasks.extend(block.ops.iter().rev().map(|&id| Task::Op(id)));
-            let with_arguments = index > 0 || is_generic || !matches!(op.kind, OpKind::Func | OpKind::ARMGraph);
-            let has_more_to_say = with_arguments && !block.arguments.is_empty() || block.attributes.iter().any(|(key, _)| self.keeps(key));
+            let with_arguments =
+                index > 0 || is_generic || !matches!(op.kind, OpKind::Func | OpKind::ARMGraph);
+            let has_more_to_say = with_arguments && !block.arguments.is_empty()
+                || block.attributes.iter().any(|(key, _)| self.keeps(key));
             if index > 0 || has_more_to_say || block.ops.is_empty() {
-                tasks.push(Task::Label { block: id, with_arguments });
+                tasks.push(Task::Label {
+                    block: id,
+                    with_arguments,
+                });
             }
         }
     }
@@ -230,7 +264,10 @@ impl<'m> Printer<'m> {
     fn require(&self, since: Syntax, what: impl FnOnce() -> String) -> Printed {
         match since <= self.syntax {
             true => Ok(()),
-            false => Err(Box::new(PrintError::Unsupported { syntax: self.syntax, what: what() })),
+            false => Err(Box::new(PrintError::Unsupported {
+                syntax: self.syntax,
+                what: what(),
+            })),
         }
     }
 
@@ -239,7 +276,9 @@ impl<'m> Printer<'m> {
     }
 
     fn format(&mut self, arguments: fmt::Arguments) {
-        self.out.write_fmt(arguments).expect("writing to a string cannot fail");
+        self.out
+            .write_fmt(arguments)
+            .expect("writing to a string cannot fail");
     }
 
     fn number(&mut self, number: u64) {
@@ -253,7 +292,11 @@ impl<'m> Printer<'m> {
         (0..level.min(MAX_INDENT)).for_each(|_| self.text("  "));
     }
 
-    fn separated<T>(&mut self, items: impl IntoIterator<Item = T>, mut each: impl FnMut(&mut Self, T) -> Printed) -> Printed {
+    fn separated<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut each: impl FnMut(&mut Self, T) -> Printed,
+    ) -> Printed {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
                 self.text(", ");

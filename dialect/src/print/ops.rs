@@ -10,7 +10,9 @@ use crate::{EnumKind, OpKind, Syntax};
 
 fn others(op: &Op) -> impl Iterator<Item = (&str, &Attr)> + Clone {
     let shape = op.kind.def().shape;
-    op.attributes.iter().filter(move |(key, _)| !shape.owns(key))
+    op.attributes
+        .iter()
+        .filter(move |(key, _)| !shape.owns(key))
 }
 
 impl Printer<'_> {
@@ -19,10 +21,14 @@ impl Printer<'_> {
         let def = op.kind.def();
         self.require(def.since, || op.kind.name().into_owned())?;
         if op.kind == OpKind::Loop && !op.successors.is_empty() {
-            self.require(Syntax::Extended, || "a loop that names its continue target".to_owned())?;
+            self.require(Syntax::Extended, || {
+                "a loop that names its continue target".to_owned()
+            })?;
         }
         if matches!(op.kind, OpKind::Selection | OpKind::Loop) && !op.results.is_empty() {
-            self.require(Syntax::Mlir22, || format!("a {} that yields values", def.name))?;
+            self.require(Syntax::Mlir22, || {
+                format!("a {} that yields values", def.name)
+            })?;
         }
         self.name_region(op, is_global);
         if !op.results.is_empty() {
@@ -39,7 +45,9 @@ impl Printer<'_> {
             }
         }
         self.generic_head(op)?;
-        if op.region.is_empty() && !matches!(op.kind, OpKind::Func | OpKind::Selection | OpKind::Loop) {
+        if op.region.is_empty()
+            && !matches!(op.kind, OpKind::Func | OpKind::Selection | OpKind::Loop)
+        {
             return self.generic_tail(op).map(|()| None);
         }
         self.text(" ({");
@@ -52,7 +60,11 @@ impl Printer<'_> {
                 self.name_block(block);
             }
         }
-        let parameters = op.region.first().filter(|_| is_global).map_or(&[][..], |&entry| &self.module[entry].arguments);
+        let parameters = op
+            .region
+            .first()
+            .filter(|_| is_global)
+            .map_or(&[][..], |&entry| &self.module[entry].arguments);
         for (parameter, number) in parameters.iter().zip(0..) {
             self.value_names[parameter.index()] = Some(ValueName::Parameter(number));
         }
@@ -93,10 +105,20 @@ impl Printer<'_> {
 
     fn formatted(&mut self, op: &Op) -> Printed<Option<bool>> {
         let all = formats(op.kind);
-        let format = &all.iter().rfind(|format| format.until >= self.syntax).unwrap_or(&all[0]).pieces;
-        let rest = op.attributes.iter().filter(|(key, _)| !spells(op, format, key));
-        let has_dictionary = format.iter().any(|piece| matches!(piece, Piece::Dictionary));
-        let lacks_first_mask = op.attributes.contains("source_memory_access") && !op.attributes.contains("memory_access");
+        let format = &all
+            .iter()
+            .rfind(|format| format.until >= self.syntax)
+            .unwrap_or(&all[0])
+            .pieces;
+        let rest = op
+            .attributes
+            .iter()
+            .filter(|(key, _)| !spells(op, format, key));
+        let has_dictionary = format
+            .iter()
+            .any(|piece| matches!(piece, Piece::Dictionary));
+        let lacks_first_mask = op.attributes.contains("source_memory_access")
+            && !op.attributes.contains("memory_access");
         if lacks_first_mask || !has_dictionary && self.needs_generic(rest.clone()) {
             return Ok(None);
         }
@@ -138,7 +160,9 @@ impl Printer<'_> {
             self.text(" ");
             self.attribute(weights, Type::I32)?;
         }
-        op.successors.iter().try_for_each(|edge| self.successor(", ", edge))
+        op.successors
+            .iter()
+            .try_for_each(|edge| self.successor(", ", edge))
     }
 
     fn switch(&mut self, op: &Op) -> Printed {
@@ -147,7 +171,12 @@ impl Printer<'_> {
         self.text(" : ");
         self.types_of(&op.operands)?;
         self.successor(", [default: ", &op.successors[0])?;
-        for (literal, edge) in op.attributes.items("literals").iter().zip(&op.successors[1..]) {
+        for (literal, edge) in op
+            .attributes
+            .items("literals")
+            .iter()
+            .zip(&op.successors[1..])
+        {
             self.text(", ");
             if let Attr::Int { bits, ty } = *literal {
                 // MLIR reads each literal as a signed 64-bit number.
@@ -160,7 +189,10 @@ impl Printer<'_> {
     }
 
     fn construct(&mut self, op: &Op) -> Printed {
-        let control = op.attributes.get("selection_control").or(op.attributes.get("loop_control"));
+        let control = op
+            .attributes
+            .get("selection_control")
+            .or(op.attributes.get("loop_control"));
         if let Some(&Attr::Enum(kind, control @ 1..)) = control {
             self.enclosed_enumerant(" control(", kind, control, ")")?;
         }
@@ -184,7 +216,12 @@ impl Printer<'_> {
             return Ok(None);
         };
         let parameters = op.region.first().map(|&entry| &module[entry].arguments);
-        if parameters.is_some_and(|values| !values.iter().map(|&value| module.type_of(value)).eq(inputs.iter().copied())) {
+        if parameters.is_some_and(|values| {
+            !values
+                .iter()
+                .map(|&value| module.type_of(value))
+                .eq(inputs.iter().copied())
+        }) {
             return Ok(None);
         }
         let decorated = |this: &mut Self, key: &str, index: usize, ty: Type| {
@@ -207,7 +244,9 @@ impl Printer<'_> {
         self.text(")");
         if op.attributes.contains("res_attrs") {
             self.text(" -> (");
-            self.separated(results.iter().enumerate(), |this, (index, &ty)| decorated(this, "res_attrs", index, ty))?;
+            self.separated(results.iter().enumerate(), |this, (index, &ty)| {
+                decorated(this, "res_attrs", index, ty)
+            })?;
             self.text(")");
         } else if !results.is_empty() {
             self.text(" -> ");
@@ -217,7 +256,10 @@ impl Printer<'_> {
             let control = op.attributes.word("function_control").unwrap_or(0);
             self.enclosed_enumerant(" \"", EnumKind::FunctionControl, control, "\"")?;
         }
-        let entry_point = op.attributes.iter().filter(|(key, _)| op.kind == OpKind::ARMGraph && *key == "entry_point");
+        let entry_point = op
+            .attributes
+            .iter()
+            .filter(|(key, _)| op.kind == OpKind::ARMGraph && *key == "entry_point");
         self.dictionary(" attributes {", entry_point.chain(others(op)))?;
         self.text(if parameters.is_some() { " {" } else { "" });
         Ok(Some(parameters.is_some()))
@@ -234,19 +276,32 @@ impl Printer<'_> {
         }
         self.text("(");
         let arguments = op.attributes.items("arguments");
-        let spelled = arguments.iter().filter(|argument| **argument == Attr::Unit).count();
+        let spelled = arguments
+            .iter()
+            .filter(|argument| **argument == Attr::Unit)
+            .count();
         let trailing = std::iter::repeat_n(&Attr::Unit, op.operands.len() - spelled);
         let mut operands = op.operands.iter();
-        self.separated(arguments.iter().chain(trailing), |this, argument| match argument {
-            Attr::Unit => {
-                operands.next().into_iter().for_each(|&value| this.value(value));
-                Ok(())
-            }
-            _ => this.attribute(argument, Type::I32),
-        })?;
+        self.separated(
+            arguments.iter().chain(trailing),
+            |this, argument| match argument {
+                Attr::Unit => {
+                    operands
+                        .next()
+                        .into_iter()
+                        .for_each(|&value| this.value(value));
+                    Ok(())
+                }
+                _ => this.attribute(argument, Type::I32),
+            },
+        )?;
         self.text(")");
         self.dictionary(" {", others(op))?;
-        if let Some(ty) = ty.or(op.results.first().map(|&result| self.module.type_of(result))) {
+        if let Some(ty) = ty.or(op
+            .results
+            .first()
+            .map(|&result| self.module.type_of(result)))
+        {
             self.text(" : ");
             self.ty(ty)?;
         }

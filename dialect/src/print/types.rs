@@ -69,7 +69,10 @@ impl Printer<'_> {
     pub(super) fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Printed) -> Printed {
         if self.depth > MAX_TYPE_DEPTH {
             let what = format!("types or attributes nested more than {MAX_TYPE_DEPTH} deep");
-            return Err(Box::new(PrintError::Unsupported { syntax: self.syntax, what }));
+            return Err(Box::new(PrintError::Unsupported {
+                syntax: self.syntax,
+                what,
+            }));
         }
         self.depth += 1;
         let printed = inner(self);
@@ -80,7 +83,10 @@ impl Printer<'_> {
     pub(super) fn ty(&mut self, ty: Type) -> Printed {
         // Inside a recursive struct, a spelling depends on which structs are open.
         let stands_alone = self.types.open.is_empty() || !self.types.is_unbounded(ty);
-        if let Some(spelling) = self.types.known[ty.index()].as_ref().filter(|_| stands_alone) {
+        if let Some(spelling) = self.types.known[ty.index()]
+            .as_ref()
+            .filter(|_| stands_alone)
+        {
             self.out.push_str(spelling);
             return Ok(());
         }
@@ -144,7 +150,9 @@ impl Printer<'_> {
                 self.text(name);
                 if !arguments.is_empty() {
                     self.text("<");
-                    self.separated(arguments, |this, argument| this.attribute(argument, Type::I32))?;
+                    self.separated(arguments, |this, argument| {
+                        this.attribute(argument, Type::I32)
+                    })?;
                     self.text(">");
                 }
                 Ok(())
@@ -202,12 +210,17 @@ impl Printer<'_> {
             TypeKind::Image(_) => self.text("!spirv.image<"),
             TypeKind::SampledImage(image) => {
                 // Buffer and SubpassData.
-                if matches!(&self.module.types[image], TypeKind::Image(image) if matches!(image.parameters[0], 5 | 6)) {
-                    self.require(Syntax::Extended, || "a sampled image of this dimension".to_owned())?;
+                if matches!(&self.module.types[image], TypeKind::Image(image) if matches!(image.parameters[0], 5 | 6))
+                {
+                    self.require(Syntax::Extended, || {
+                        "a sampled image of this dimension".to_owned()
+                    })?;
                 }
                 self.text("!spirv.sampled_image<");
             }
-            TypeKind::CooperativeMatrix { parameters, .. } => self.shaped("!spirv.coopmatrix<", &parameters[1..3]),
+            TypeKind::CooperativeMatrix { parameters, .. } => {
+                self.shaped("!spirv.coopmatrix<", &parameters[1..3])
+            }
             TypeKind::ArmTensor { ref shape, .. } => {
                 self.require(Syntax::Mlir22, || "the type !spirv.arm.tensor".to_owned())?;
                 match shape {
@@ -222,9 +235,9 @@ impl Printer<'_> {
 
     fn require_element(&self, element: Type) -> Printed {
         match self.module.types[element] {
-            TypeKind::Void | TypeKind::Function { .. } => {
-                self.require(Syntax::Extended, || "a pointer to, or an array of, void or a function".to_owned())
-            }
+            TypeKind::Void | TypeKind::Function { .. } => self.require(Syntax::Extended, || {
+                "a pointer to, or an array of, void or a function".to_owned()
+            }),
             _ => Ok(()),
         }
     }
@@ -232,22 +245,36 @@ impl Printer<'_> {
     fn shaped(&mut self, open: &str, shape: &[u32]) {
         self.text(open);
         for &extent in shape {
-            if extent == 0 { self.text("?") } else { self.number(extent.into()) }
+            if extent == 0 {
+                self.text("?")
+            } else {
+                self.number(extent.into())
+            }
             self.text("x");
         }
     }
 
     fn closing(&mut self, kind: &TypeKind) -> Printed {
         let parameters: &[(EnumKind, u32)] = match *kind {
-            TypeKind::Array { stride: Some(stride), .. } | TypeKind::RuntimeArray { stride: Some(stride), .. } => {
+            TypeKind::Array {
+                stride: Some(stride),
+                ..
+            }
+            | TypeKind::RuntimeArray {
+                stride: Some(stride),
+                ..
+            } => {
                 self.format(format_args!(", stride={stride}"));
                 &[]
             }
             TypeKind::Pointer { class, .. } => &[(EnumKind::StorageClass, class.0)],
-            TypeKind::Image(image) => &std::array::from_fn::<_, 6, _>(|i| (IMAGE_PARAMETERS[i], image.parameters[i])),
-            TypeKind::CooperativeMatrix { parameters: [scope, .., usage], .. } => {
-                &[(EnumKind::Scope, scope), (COOPERATIVE_USE, usage)]
+            TypeKind::Image(image) => {
+                &std::array::from_fn::<_, 6, _>(|i| (IMAGE_PARAMETERS[i], image.parameters[i]))
             }
+            TypeKind::CooperativeMatrix {
+                parameters: [scope, .., usage],
+                ..
+            } => &[(EnumKind::Scope, scope), (COOPERATIVE_USE, usage)],
             _ => &[],
         };
         for &(kind, value) in parameters {
@@ -275,7 +302,9 @@ impl Printer<'_> {
             this.member_layout(member.offset, &member.decorations)?;
             this.extended_dictionary(" {", &member.attributes, "a struct's member")
         })?;
-        self.types.open.truncate(self.types.open.len() - usize::from(opens));
+        self.types
+            .open
+            .truncate(self.types.open.len() - usize::from(opens));
         self.struct_decorations(ty, body)
     }
 
@@ -295,7 +324,9 @@ impl Printer<'_> {
         if self.types.unfoldings <= MAX_UNFOLDINGS {
             return Ok(false);
         }
-        self.require(Syntax::Extended, || format!("a type that spells more than {MAX_UNFOLDINGS} recursive structs"))?;
+        self.require(Syntax::Extended, || {
+            format!("a type that spells more than {MAX_UNFOLDINGS} recursive structs")
+        })?;
         if self.types.is_short_named.insert(ty) {
             self.types.short_named.push(ty);
         }
@@ -321,7 +352,9 @@ impl Printer<'_> {
         for &decoration in &body.decorations {
             // Before 22, `Block` goes without saying on a buffer, and cannot be said elsewhere.
             if decoration.kind != decoration::BLOCK || !self.buffer_structs.contains(&ty) {
-                self.require(Syntax::Mlir22, || format!("{} on a struct", EnumKind::Decoration.name(decoration.kind)))?;
+                self.require(Syntax::Mlir22, || {
+                    format!("{} on a struct", EnumKind::Decoration.name(decoration.kind))
+                })?;
                 self.text(", ");
                 self.decoration(decoration)?;
             }

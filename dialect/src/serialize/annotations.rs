@@ -22,7 +22,10 @@ pub(super) fn literal(kind: u32, value: Option<u32>) -> Encoded {
 /// The attributes of an op that are not its own.
 pub(super) fn notes(op: &Op) -> Notes<'_> {
     let shape = op.kind.def().shape;
-    op.attributes.iter().filter(|(name, _)| !shape.owns(name)).collect()
+    op.attributes
+        .iter()
+        .filter(|(name, _)| !shape.owns(name))
+        .collect()
 }
 
 impl<'m> Serializer<'m> {
@@ -77,7 +80,9 @@ impl<'m> Serializer<'m> {
 
     fn name(&mut self, Target(id, member): Target, name: &[u8]) -> Outcome {
         match member {
-            Some(member) => self.emit_named(Section::Names, Opcode::MemberName, &[id, member], name),
+            Some(member) => {
+                self.emit_named(Section::Names, Opcode::MemberName, &[id, member], name)
+            }
             None => self.emit_named(Section::Names, Opcode::Name, &[id], name),
         }
     }
@@ -85,7 +90,9 @@ impl<'m> Serializer<'m> {
     fn encode(&mut self, key: &str, value: &'m Attr, encoded: &mut Vec<Encoded>) -> Outcome {
         let Some((kind, _)) = decoration::lookup(key) else {
             match (key, value) {
-                (decoration::PARAMETER, &Attr::Enum(EnumKind::Decoration, kind)) => encoded.push(literal(kind, None)),
+                (decoration::PARAMETER, &Attr::Enum(EnumKind::Decoration, kind)) => {
+                    encoded.push(literal(kind, None))
+                }
                 // Attributes of a dialect, and MLIR's own, are not for the binary.
                 _ if key.contains('.') || key == "sym_visibility" => {}
                 _ => return malformed(format!("has an attribute '{key}' that is no decoration")),
@@ -105,10 +112,12 @@ impl<'m> Serializer<'m> {
                     words.push(kind);
                     operands += 1;
                 }
-                Attr::String(ref name) if kind == decoration::BUILT_IN => match EnumKind::BuiltIn.value(name) {
-                    Some(built_in) => words.push(built_in),
-                    None => return malformed(format!("has an unknown built-in '{name}'")),
-                },
+                Attr::String(ref name) if kind == decoration::BUILT_IN => {
+                    match EnumKind::BuiltIn.value(name) {
+                        Some(built_in) => words.push(built_in),
+                        None => return malformed(format!("has an unknown built-in '{name}'")),
+                    }
+                }
                 // A decoration's literal is a word, whatever the type that the text gives it.
                 Attr::Int { bits, .. } if bits <= u32::MAX.into() => words.push(bits as u32),
                 _ => self.argument(item, &mut words)?,
@@ -119,10 +128,19 @@ impl<'m> Serializer<'m> {
         }
         let wanted = grammar::parameters(OperandKind::Decoration, kind);
         if operands != wanted.len() && !wanted.last().is_some_and(grammar::may_vary) {
-            return malformed(format!("needs {} values in its attribute '{key}'", wanted.len()));
+            return malformed(format!(
+                "needs {} values in its attribute '{key}'",
+                wanted.len()
+            ));
         }
-        let takes_strings = !wanted.is_empty() && wanted.iter().all(|operand| operand.kind == OperandKind::LiteralString);
-        let opcode = if items.iter().any(|item| matches!(item, Attr::Symbol(_) | Attr::Type(_))) {
+        let takes_strings = !wanted.is_empty()
+            && wanted
+                .iter()
+                .all(|operand| operand.kind == OperandKind::LiteralString);
+        let opcode = if items
+            .iter()
+            .any(|item| matches!(item, Attr::Symbol(_) | Attr::Type(_)))
+        {
             Opcode::DecorateId
         } else if takes_strings && self.has_decorate_string() {
             Opcode::DecorateString
@@ -135,7 +153,9 @@ impl<'m> Serializer<'m> {
 
     fn has_decorate_string(&self) -> bool {
         self.module.vce.iter().any(|vce| {
-            let brings_it = |name: &String| name == "SPV_GOOGLE_decorate_string" || name == "SPV_GOOGLE_hlsl_functionality1";
+            let brings_it = |name: &String| {
+                name == "SPV_GOOGLE_decorate_string" || name == "SPV_GOOGLE_hlsl_functionality1"
+            };
             vce.minor_version >= 4 || vce.extensions.iter().any(brings_it)
         })
     }
@@ -162,7 +182,11 @@ impl<'m> Serializer<'m> {
         if let (Some(file), Some(position)) = (self.debug_file, op.position)
             && matches!(section, Section::Globals | Section::Functions)
         {
-            self.emit(section, Opcode::Line, &[file, position.line, position.column])?;
+            self.emit(
+                section,
+                Opcode::Line,
+                &[file, position.line, position.column],
+            )?;
         }
         self.lines(section, &op.attributes)
     }

@@ -14,7 +14,13 @@ pub(super) fn is_hoisted(op: &Op) -> bool {
     use OpKind::*;
     matches!(
         op.kind,
-        Constant | EXTConstantCompositeReplicate | Undef | SpecConstantOperation | AddressOf | ReferenceOf | ARMGraphConstant
+        Constant
+            | EXTConstantCompositeReplicate
+            | Undef
+            | SpecConstantOperation
+            | AddressOf
+            | ReferenceOf
+            | ARMGraphConstant
     )
 }
 
@@ -50,10 +56,16 @@ impl<'m> Serializer<'m> {
     fn hoist(&mut self, value: Value) -> Outcome {
         let user = self.current;
         let mut stack = vec![value];
-        while let Some(op) = stack.last().and_then(|&value| self.hoisted_definition(value)) {
+        while let Some(op) = stack
+            .last()
+            .and_then(|&value| self.hoisted_definition(value))
+        {
             self.current = Some(op);
-            let operands = checks::wrapped(self.module, op).map_or(&[][..], |inner| &inner.operands);
-            let is_waiting = |value: &&Value| self.value_ids[value.index()] == 0 && self.hoisted_definition(**value).is_some();
+            let operands =
+                checks::wrapped(self.module, op).map_or(&[][..], |inner| &inner.operands);
+            let is_waiting = |value: &&Value| {
+                self.value_ids[value.index()] == 0 && self.hoisted_definition(**value).is_some()
+            };
             if let Some(&operand) = operands.iter().find(is_waiting) {
                 if stack.len() > self.module.op_bound() {
                     return malformed("depends on itself");
@@ -73,7 +85,11 @@ impl<'m> Serializer<'m> {
         let ty = module.type_of(op.results[0]);
         let mut notes = notes(op);
         let mut words = Vec::new();
-        match (op.kind, op.attributes.get("value"), checks::wrapped(module, op)) {
+        match (
+            op.kind,
+            op.attributes.get("value"),
+            checks::wrapped(module, op),
+        ) {
             (OpKind::AddressOf | OpKind::ReferenceOf, ..) => {
                 self.operands(op, &mut words)?;
                 return Ok(words[0]);
@@ -94,9 +110,17 @@ impl<'m> Serializer<'m> {
         self.unique_constant(opcode(op), ty, words, notes)
     }
 
-    fn replicated(&mut self, ty: Type, element: Type, value: &Attr, notes: Notes<'m>) -> Outcome<u32> {
+    fn replicated(
+        &mut self,
+        ty: Type,
+        element: Type,
+        value: &Attr,
+        notes: Notes<'m>,
+    ) -> Outcome<u32> {
         let part = match self.module.types.element(ty, Some(0)) {
-            Some(inner) if inner != element => self.replicated(inner, element, value, Notes::new())?,
+            Some(inner) if inner != element => {
+                self.replicated(inner, element, value, Notes::new())?
+            }
             _ => self.constant(element, value, Notes::new())?,
         };
         let ty = self.type_id(ty)?;
@@ -106,13 +130,23 @@ impl<'m> Serializer<'m> {
     fn constant(&mut self, ty: Type, value: &Attr, notes: Notes<'m>) -> Outcome<u32> {
         match value {
             Attr::Bool(value) => self.scalar_constant(ty, (*value).into(), notes),
-            Attr::Int { bits, .. } | Attr::Float { bits, .. } => self.scalar_constant(ty, *bits, notes),
-            Attr::Dense { elements, .. } => {
-                self.dense(ty, &mut Scalars { rest: elements, is_splat: elements.len() == 1 }, notes)
+            Attr::Int { bits, .. } | Attr::Float { bits, .. } => {
+                self.scalar_constant(ty, *bits, notes)
             }
+            Attr::Dense { elements, .. } => self.dense(
+                ty,
+                &mut Scalars {
+                    rest: elements,
+                    is_splat: elements.len() == 1,
+                },
+                notes,
+            ),
             _ => {
                 let element = self.module.types.element(ty, None).unwrap_or(ty);
-                let parts = value.items().iter().map(|item| self.constant(element, item, Notes::new()));
+                let parts = value
+                    .items()
+                    .iter()
+                    .map(|item| self.constant(element, item, Notes::new()));
                 let parts = parts.collect::<Outcome<_>>()?;
                 let ty = self.type_id(ty)?;
                 self.unique_constant(Opcode::ConstantComposite, ty, parts, notes)
@@ -125,21 +159,34 @@ impl<'m> Serializer<'m> {
         let Some(element) = types.element(ty, None) else {
             return self.scalar_constant(ty, scalars.next(), notes);
         };
-        if let TypeKind::ArmTensor { shape: Some(shape), .. } = &types[ty] {
+        if let TypeKind::ArmTensor {
+            shape: Some(shape), ..
+        } = &types[ty]
+        {
             return self.tensor(element, shape, scalars, notes);
         }
         let count = types.element_count(ty).unwrap_or(1);
-        let parts = self.parts(count, scalars, |this, scalars| this.dense(element, scalars, Notes::new()))?;
+        let parts = self.parts(count, scalars, |this, scalars| {
+            this.dense(element, scalars, Notes::new())
+        })?;
         let ty = self.type_id(ty)?;
         self.unique_constant(Opcode::ConstantComposite, ty, parts, notes)
     }
 
     /// A tensor constant is made of tensors of one rank less.
-    fn tensor(&mut self, element: Type, shape: &[u32], scalars: &mut Scalars, notes: Notes<'m>) -> Outcome<u32> {
+    fn tensor(
+        &mut self,
+        element: Type,
+        shape: &[u32],
+        scalars: &mut Scalars,
+        notes: Notes<'m>,
+    ) -> Outcome<u32> {
         let [count, inner @ ..] = shape else {
             return self.scalar_constant(element, scalars.next(), notes);
         };
-        let part = |this: &mut Self, scalars: &mut Scalars| this.nested(|this| this.tensor(element, inner, scalars, Notes::new()));
+        let part = |this: &mut Self, scalars: &mut Scalars| {
+            this.nested(|this| this.tensor(element, inner, scalars, Notes::new()))
+        };
         let parts = self.parts(*count, scalars, part)?;
         let mut words = vec![self.type_id(element)?];
         self.tensor_shape(shape, &mut words)?;
@@ -153,7 +200,10 @@ impl<'m> Serializer<'m> {
         scalars: &mut Scalars,
         part: impl Fn(&mut Self, &mut Scalars) -> Outcome<u32>,
     ) -> Outcome<Vec<u32>> {
-        check_length(Opcode::ConstantComposite, (count as usize).saturating_add(2))?;
+        check_length(
+            Opcode::ConstantComposite,
+            (count as usize).saturating_add(2),
+        )?;
         if scalars.is_splat {
             return Ok(vec![part(self, scalars)?; count as usize]);
         }
@@ -164,7 +214,12 @@ impl<'m> Serializer<'m> {
         self.scalar_constant(Type::I32, value.into(), Notes::new())
     }
 
-    pub(super) fn scalar_constant(&mut self, ty: Type, bits: u64, notes: Notes<'m>) -> Outcome<u32> {
+    pub(super) fn scalar_constant(
+        &mut self,
+        ty: Type,
+        bits: u64,
+        notes: Notes<'m>,
+    ) -> Outcome<u32> {
         let mut words = Vec::with_capacity(4);
         let opcode = match ty {
             Type::BOOL if bits == 0 => Opcode::ConstantFalse,
@@ -178,7 +233,13 @@ impl<'m> Serializer<'m> {
         self.unique_constant(opcode, ty, words, notes)
     }
 
-    pub(super) fn unique_constant(&mut self, opcode: Opcode, ty: u32, mut words: Vec<u32>, notes: Notes<'m>) -> Outcome<u32> {
+    pub(super) fn unique_constant(
+        &mut self,
+        opcode: Opcode,
+        ty: u32,
+        mut words: Vec<u32>,
+        notes: Notes<'m>,
+    ) -> Outcome<u32> {
         let length = words.len();
         words.extend([ty, opcode as u32]);
         let key = (words, notes);
@@ -186,7 +247,11 @@ impl<'m> Serializer<'m> {
             return Ok(id);
         }
         let id = self.fresh_id();
-        self.emit(Section::Globals, opcode, &[&[ty, id], &key.0[..length]].concat())?;
+        self.emit(
+            Section::Globals,
+            opcode,
+            &[&[ty, id], &key.0[..length]].concat(),
+        )?;
         self.nested(|this| this.annotate(id, &key.1))?;
         self.unique.insert(key, id);
         Ok(id)

@@ -6,10 +6,10 @@
 use rustc_hash::FxHashMap;
 
 use super::Serializer;
+use crate::OpKind;
 use crate::cfg::{Construct, Dominators, Edge, FlatBlock};
 use crate::extension::SAME_BLOCK;
 use crate::ir::{Module, Value};
-use crate::OpKind;
 
 /// A function's blocks on their way to the binary.
 pub(super) struct Layout {
@@ -22,7 +22,9 @@ pub(super) struct Layout {
 impl Serializer<'_> {
     pub(super) fn lay_out(&self, mut blocks: Vec<FlatBlock>, dominators: &Dominators) -> Layout {
         for edge in blocks.iter_mut().flat_map(|block| &mut block.edges) {
-            edge.arguments.iter_mut().for_each(|value| *value = self.resolve(*value));
+            edge.arguments
+                .iter_mut()
+                .for_each(|value| *value = self.resolve(*value));
         }
         let mut order = self.block_order(&blocks, dominators);
         if let Some(fused_into) = self.fuse(&mut blocks) {
@@ -31,9 +33,16 @@ impl Serializer<'_> {
         let mut is_exit = vec![false; blocks.len()];
         for construct in blocks.iter().filter_map(|block| block.heads) {
             is_exit[construct.merge] = true;
-            construct.continue_target.iter().for_each(|&target| is_exit[target] = true);
+            construct
+                .continue_target
+                .iter()
+                .for_each(|&target| is_exit[target] = true);
         }
-        let mut layout = Layout { blocks, order: Vec::new(), relays: FxHashMap::default() };
+        let mut layout = Layout {
+            blocks,
+            order: Vec::new(),
+            relays: FxHashMap::default(),
+        };
         for block in order {
             layout.order.push(block);
             if layout.blocks[block].edges.len() > 1 {
@@ -48,7 +57,10 @@ impl Serializer<'_> {
     fn block_order(&self, blocks: &[FlatBlock], dominators: &Dominators) -> Vec<usize> {
         let mut order = Vec::with_capacity(blocks.len());
         let mut seen = vec![false; blocks.len()];
-        let mut stack: Vec<(usize, bool)> = (0..blocks.len()).rev().map(|block| (block, false)).collect();
+        let mut stack: Vec<(usize, bool)> = (0..blocks.len())
+            .rev()
+            .map(|block| (block, false))
+            .collect();
         while let Some((block, is_ready)) = stack.pop() {
             if is_ready {
                 order.push(block);
@@ -58,7 +70,9 @@ impl Serializer<'_> {
                 if !dominators.is_reached(block) {
                     let ops = blocks[block].ops.iter().chain(&blocks[block].terminator);
                     let used = ops.flat_map(|&id| &self.module[id].operands);
-                    let places = used.filter_map(|&value| self.analysis.definitions[self.resolve(value).index()]);
+                    let places = used.filter_map(|&value| {
+                        self.analysis.definitions[self.resolve(value).index()]
+                    });
                     stack.extend(places.map(|place| (place.block, false)));
                 }
             }
@@ -69,13 +83,22 @@ impl Serializer<'_> {
     /// Makes each block that only forwards, and says so, one with its target.
     fn fuse(&self, blocks: &mut [FlatBlock]) -> Option<Vec<usize>> {
         let module = self.module;
-        let asks = |block: &FlatBlock| block.terminator.is_some_and(|id| module[id].attributes.contains(SAME_BLOCK));
+        let asks = |block: &FlatBlock| {
+            block
+                .terminator
+                .is_some_and(|id| module[id].attributes.contains(SAME_BLOCK))
+        };
         if !blocks.iter().any(asks) {
             return None;
         }
         let mut uses: FxHashMap<Value, usize> = FxHashMap::default();
-        for id in blocks.iter().flat_map(|block| block.ops.iter().chain(&block.terminator)) {
-            module[*id].uses().for_each(|value| *uses.entry(self.resolve(value)).or_default() += 1);
+        for id in blocks
+            .iter()
+            .flat_map(|block| block.ops.iter().chain(&block.terminator))
+        {
+            module[*id]
+                .uses()
+                .for_each(|value| *uses.entry(self.resolve(value)).or_default() += 1);
         }
         let mut fused_into: Vec<usize> = (0..blocks.len()).collect();
         for index in (1..blocks.len()).rev() {
@@ -92,10 +115,14 @@ impl Serializer<'_> {
             }
         }
         for block in blocks {
-            block.edges.iter_mut().for_each(|edge| edge.target = fused_into[edge.target]);
+            block
+                .edges
+                .iter_mut()
+                .for_each(|edge| edge.target = fused_into[edge.target]);
             if let Some(construct) = &mut block.heads {
                 construct.merge = fused_into[construct.merge];
-                construct.continue_target = construct.continue_target.map(|target| fused_into[target]);
+                construct.continue_target =
+                    construct.continue_target.map(|target| fused_into[target]);
             }
         }
         Some(fused_into)
@@ -103,7 +130,11 @@ impl Serializer<'_> {
 }
 
 fn jump(target: usize, arguments: Vec<Value>) -> Edge {
-    Edge { target, arguments, case: 0 }
+    Edge {
+        target,
+        arguments,
+        case: 0,
+    }
 }
 
 impl Layout {
@@ -116,14 +147,35 @@ impl Layout {
     /// An edge that leads to the same place through a block of its own.
     fn detour(&mut self, edge: Edge) -> Edge {
         let edges = vec![jump(edge.target, edge.arguments)];
-        Edge { case: edge.case, ..jump(self.add(FlatBlock { edges, ..FlatBlock::default() }), Vec::new()) }
+        Edge {
+            case: edge.case,
+            ..jump(
+                self.add(FlatBlock {
+                    edges,
+                    ..FlatBlock::default()
+                }),
+                Vec::new(),
+            )
+        }
     }
 
-    fn separate_edges(&mut self, module: &Module, index: usize, is_exit: &[bool], dominators: &Dominators) {
+    fn separate_edges(
+        &mut self,
+        module: &Module,
+        index: usize,
+        is_exit: &[bool],
+        dominators: &Dominators,
+    ) {
         let block = &self.blocks[index];
-        let is_conditional = block.terminator.is_some_and(|id| module[id].kind == OpKind::BranchConditional);
+        let is_conditional = block
+            .terminator
+            .is_some_and(|id| module[id].kind == OpKind::BranchConditional);
         // From SPIR-V 1.6 on, the two labels of a conditional branch must differ.
-        let must_differ = is_conditional && module.vce.as_ref().is_some_and(|vce| vce.minor_version >= 6);
+        let must_differ = is_conditional
+            && module
+                .vce
+                .as_ref()
+                .is_some_and(|vce| vce.minor_version >= 6);
         if is_conditional && block.edges[0].target != block.edges[1].target {
             return;
         }
@@ -131,13 +183,20 @@ impl Layout {
         by_target.sort_by_key(|&case| block.edges[case].target);
         let groups = by_target.chunk_by(|&a, &b| block.edges[a].target == block.edges[b].target);
         let differ = |cases: &&[usize]| {
-            must_differ || cases.iter().any(|&case| block.edges[case].arguments != block.edges[cases[0]].arguments)
+            must_differ
+                || cases
+                    .iter()
+                    .any(|&case| block.edges[case].arguments != block.edges[cases[0]].arguments)
         };
-        let heads_selection = block.heads.is_some_and(|construct| construct.continue_target.is_none());
-        let (direct, joined): (Vec<&[usize]>, Vec<&[usize]>) = groups.filter(differ).partition(|cases| {
-            let target = block.edges[cases[0]].target;
-            is_conditional && heads_selection || is_exit[target] && !dominators.dominates(target, index)
-        });
+        let heads_selection = block
+            .heads
+            .is_some_and(|construct| construct.continue_target.is_none());
+        let (direct, joined): (Vec<&[usize]>, Vec<&[usize]>) =
+            groups.filter(differ).partition(|cases| {
+                let target = block.edges[cases[0]].target;
+                is_conditional && heads_selection
+                    || is_exit[target] && !dominators.dominates(target, index)
+            });
         let mut last = index;
         let joins: Vec<(usize, usize)> = joined
             .iter()
@@ -172,7 +231,9 @@ impl Layout {
         let mut join = FlatBlock {
             terminator: block.terminator.take(),
             edges: std::mem::take(&mut block.edges),
-            heads: block.heads.take_if(|construct| construct.continue_target.is_none()),
+            heads: block
+                .heads
+                .take_if(|construct| construct.continue_target.is_none()),
             ..FlatBlock::default()
         };
         if block.heads.is_some() {
@@ -180,15 +241,23 @@ impl Layout {
             self.blocks[index].edges.push(jump(next, Vec::new()));
             index = next;
         }
-        join.phis.clone_from(&self.blocks[join.edges[cases[0]].target].phis);
+        join.phis
+            .clone_from(&self.blocks[join.edges[cases[0]].target].phis);
         let merge = self.blocks.len() + cases.len() - 1;
         let mut edges = vec![jump(merge, join.edges[cases[0]].arguments.clone())];
         for &case in &cases[1..] {
-            edges.push(self.detour(Edge { target: merge, ..join.edges[case].clone() }));
+            edges.push(self.detour(Edge {
+                target: merge,
+                ..join.edges[case].clone()
+            }));
         }
         let block = &mut self.blocks[index];
         (block.terminator, block.edges) = (join.terminator, edges);
-        block.heads = Some(Construct { op: None, merge, continue_target: None });
+        block.heads = Some(Construct {
+            op: None,
+            merge,
+            continue_target: None,
+        });
         self.add(join)
     }
 }

@@ -116,7 +116,9 @@ impl<'m> Serializer<'m> {
             local.labels[from] = self.fresh_id();
             for (case, edge) in layout.blocks[from].edges.iter().enumerate() {
                 let incoming = &mut local.incoming[edge.target];
-                if !layout.blocks[edge.target].phis.is_empty() && incoming.last().is_none_or(|last| last.0 != from) {
+                if !layout.blocks[edge.target].phis.is_empty()
+                    && incoming.last().is_none_or(|last| last.0 != from)
+                {
                     incoming.push((from, case));
                 }
             }
@@ -131,7 +133,12 @@ impl<'m> Serializer<'m> {
             self.emit(BODY, Opcode::Label, &[local.labels[*index]])?;
             self.phis(layout, &mut local, *index)?;
             if *index == 0 {
-                for variable in layout.order.iter().flat_map(ops_of).filter(|op| is_variable(op)) {
+                for variable in layout
+                    .order
+                    .iter()
+                    .flat_map(ops_of)
+                    .filter(|op| is_variable(op))
+                {
                     self.instruction(BODY, variable)?;
                 }
             }
@@ -147,9 +154,18 @@ impl<'m> Serializer<'m> {
         let module = self.module;
         let block = &layout.blocks[index];
         for (position, &phi) in block.phis.iter().enumerate() {
-            let mut relay_phi = |this: &mut Self, block| *local.relay_phis.entry((block, position)).or_insert_with(|| this.fresh_id());
+            let mut relay_phi = |this: &mut Self, block| {
+                *local
+                    .relay_phis
+                    .entry((block, position))
+                    .or_insert_with(|| this.fresh_id())
+            };
             let ty = self.type_id(module.type_of(phi))?;
-            let id = if block.source.is_some() { self.value_id(phi)? } else { relay_phi(self, index) };
+            let id = if block.source.is_some() {
+                self.value_id(phi)?
+            } else {
+                relay_phi(self, index)
+            };
             let mut words = vec![ty, id];
             for &(from, case) in &local.incoming[index] {
                 let value = match layout.relays.get(&(from, index)) {
@@ -192,20 +208,42 @@ impl<'m> Serializer<'m> {
             words.push(labels[edge.target]);
         }
         if op.kind == OpKind::BranchConditional {
-            let weights = op.attributes.get("branch_weights").or(op.attributes.get(BRANCH_WEIGHTS));
-            words.extend(weights.iter().flat_map(|weights| weights.items()).filter_map(Attr::as_word));
+            let weights = op
+                .attributes
+                .get("branch_weights")
+                .or(op.attributes.get(BRANCH_WEIGHTS));
+            words.extend(
+                weights
+                    .iter()
+                    .flat_map(|weights| weights.items())
+                    .filter_map(Attr::as_word),
+            );
         }
         self.emit(BODY, opcode(op), &words)
     }
 
     fn merge(&mut self, construct: Construct, labels: &[u32]) -> Outcome {
         let attributes = construct.op.map(|id| &self.module[id].attributes);
-        let control = |key| attributes.and_then(|attributes| attributes.word(key)).unwrap_or(0);
-        let Some(continue_target) = construct.continue_target else {
-            return self.emit(BODY, Opcode::SelectionMerge, &[labels[construct.merge], control("selection_control")]);
+        let control = |key| {
+            attributes
+                .and_then(|attributes| attributes.word(key))
+                .unwrap_or(0)
         };
-        let mut words = vec![labels[construct.merge], labels[continue_target], control("loop_control")];
-        let literals = attributes.iter().flat_map(|attributes| attributes.items(CONTROL_OPERANDS));
+        let Some(continue_target) = construct.continue_target else {
+            return self.emit(
+                BODY,
+                Opcode::SelectionMerge,
+                &[labels[construct.merge], control("selection_control")],
+            );
+        };
+        let mut words = vec![
+            labels[construct.merge],
+            labels[continue_target],
+            control("loop_control"),
+        ];
+        let literals = attributes
+            .iter()
+            .flat_map(|attributes| attributes.items(CONTROL_OPERANDS));
         words.extend(literals.filter_map(Attr::as_word));
         self.emit(BODY, Opcode::LoopMerge, &words)
     }
@@ -226,14 +264,23 @@ impl<'m> Serializer<'m> {
         // An input that is an array is read one element at a time, by spvx ops.
         for (index, &input) in block.arguments.iter().enumerate() {
             if matches!(module.types[inputs[index]], TypeKind::ArmTensor { .. }) {
-                let words = [self.type_id(inputs[index])?, self.value_id(input)?, self.word_constant(index as u32)?];
+                let words = [
+                    self.type_id(inputs[index])?,
+                    self.value_id(input)?,
+                    self.word_constant(index as u32)?,
+                ];
                 self.emit(GRAPHS, Opcode::GraphInputARM, &words)?;
                 if let Some(attributes) = parameter_attributes(graph, index) {
                     self.annotate_from(words[1], attributes)?;
                 }
             }
         }
-        for op in block.ops.iter().map(|&id| &module[id]).filter(|op| !is_hoisted(op)) {
+        for op in block
+            .ops
+            .iter()
+            .map(|&id| &module[id])
+            .filter(|op| !is_hoisted(op))
+        {
             match op.kind {
                 OpKind::Selection | OpKind::Loop => return malformed("cannot hold control flow"),
                 OpKind::ARMGraphOutputs => {

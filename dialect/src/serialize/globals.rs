@@ -15,10 +15,14 @@ fn section(op: &Op) -> Section {
     match opcode(op) {
         Opcode::ExtInstImport => Section::Imports,
         Opcode::SamplerImageAddressingModeNV => Section::MemoryModel,
-        Opcode::ConditionalCapabilityINTEL | Opcode::ConditionalExtensionINTEL => Section::Capabilities,
+        Opcode::ConditionalCapabilityINTEL | Opcode::ConditionalExtensionINTEL => {
+            Section::Capabilities
+        }
         Opcode::EntryPoint | Opcode::ConditionalEntryPointINTEL => Section::EntryPoints,
         Opcode::ExecutionMode | Opcode::ExecutionModeId => Section::Modes,
-        Opcode::String | Opcode::Source | Opcode::SourceContinued | Opcode::SourceExtension => Section::Sources,
+        Opcode::String | Opcode::Source | Opcode::SourceContinued | Opcode::SourceExtension => {
+            Section::Sources
+        }
         Opcode::ModuleProcessed => Section::Processes,
         Opcode::Function => Section::Functions,
         Opcode::GraphEntryPointARM => Section::GraphEntryPoints,
@@ -57,7 +61,9 @@ impl<'m> Serializer<'m> {
             }
             after_function |= op.kind == OpKind::Func;
             let stage = match section(op) {
-                _ if op.kind == OpKind::KeepType || grammar::is_plain_constant(opcode(op)) => Stage::Unused,
+                _ if op.kind == OpKind::KeepType || grammar::is_plain_constant(opcode(op)) => {
+                    Stage::Unused
+                }
                 // It may refer to the functions before it.
                 Section::Globals if after_function && is_extended(op) => Stage::Defined,
                 Section::Globals => Stage::Globals,
@@ -82,7 +88,11 @@ impl<'m> Serializer<'m> {
                 _ => self.declare(id)?,
             }
         }
-        for op in unused.into_iter().map(|id| &module[id]).filter(|op| is_hoisted(op)) {
+        for op in unused
+            .into_iter()
+            .map(|id| &module[id])
+            .filter(|op| is_hoisted(op))
+        {
             self.value_id(op.results[0])?;
         }
         Ok(())
@@ -99,7 +109,9 @@ impl<'m> Serializer<'m> {
         let id = self.symbol(name)?;
         let opcode = opcode(&self.module[id]);
         // These take the id of an equal instruction, so they cannot be promised one.
-        if self.symbol_ids[id.index()] == 0 && (grammar::is_plain_constant(opcode) || opcode == Opcode::ExtInstImport) {
+        if self.symbol_ids[id.index()] == 0
+            && (grammar::is_plain_constant(opcode) || opcode == Opcode::ExtInstImport)
+        {
             self.declare(id)?;
         }
         Ok(self.own_id(id))
@@ -129,7 +141,10 @@ impl<'m> Serializer<'m> {
                     stack.push((id, true));
                     // An extended instruction may refer forward, so it keeps its place.
                     let keys = ["arguments", "initializer", "constituent", "constituents"];
-                    let parts = keys.iter().filter(|_| !is_extended(op)).flat_map(|key| op.attributes.items(key));
+                    let parts = keys
+                        .iter()
+                        .filter(|_| !is_extended(op))
+                        .flat_map(|key| op.attributes.items(key));
                     for name in parts.rev().filter_map(Attr::as_symbol) {
                         stack.push((self.symbol(name)?, false));
                     }
@@ -151,7 +166,11 @@ impl<'m> Serializer<'m> {
             self.symbol_ids[id.index()] = self.unique_constant(opcode, ty, words, notes)?;
             return Ok(());
         }
-        let import = op.attributes.items("arguments").first().and_then(Attr::as_bytes);
+        let import = op
+            .attributes
+            .items("arguments")
+            .first()
+            .and_then(Attr::as_bytes);
         if let Some(set) = import.filter(|_| opcode == Opcode::ExtInstImport) {
             self.symbol_ids[id.index()] = self.import_id(set)?;
         } else {
@@ -164,13 +183,25 @@ impl<'m> Serializer<'m> {
             return Ok(());
         }
         // The symbol of a spvx op is only a handle.
-        let name = op.symbol().filter(|_| !matches!(op.kind, OpKind::Instruction(_)));
-        self.annotate_with(Target(self.symbol_ids[id.index()], None), &notes, name, Vec::new())
+        let name = op
+            .symbol()
+            .filter(|_| !matches!(op.kind, OpKind::Instruction(_)));
+        self.annotate_with(
+            Target(self.symbol_ids[id.index()], None),
+            &notes,
+            name,
+            Vec::new(),
+        )
     }
 
     fn global_operands(&mut self, op: &'m Op, words: &mut Vec<u32>) -> Outcome<Opcode> {
         let attributes = &op.attributes;
-        let mut push = |this: &mut Self, key: &str| attributes.items(key).iter().try_for_each(|item| this.argument(item, words));
+        let mut push = |this: &mut Self, key: &str| {
+            attributes
+                .items(key)
+                .iter()
+                .try_for_each(|item| this.argument(item, words))
+        };
         match op.kind {
             OpKind::SpecConstant => {
                 return match attributes.get("default_value") {
@@ -183,14 +214,22 @@ impl<'m> Serializer<'m> {
             OpKind::EXTSpecConstantCompositeReplicate => push(self, "constituent")?,
             OpKind::GlobalVariable => {
                 push(self, "initializer")?;
-                let pointer = attributes.ty("type").and_then(|ty| self.module.types.pointee(ty));
+                let pointer = attributes
+                    .ty("type")
+                    .and_then(|ty| self.module.types.pointee(ty));
                 words.splice(0..0, pointer.map(|(_, class)| class.0));
             }
             OpKind::EntryPoint | OpKind::ARMGraphEntryPoint => {
                 push(self, "execution_model")?;
                 push(self, "fn")?;
                 let symbol = attributes.symbol("fn").unwrap_or_default().as_bytes();
-                push_string(words, attributes.get(ENTRY_NAME).and_then(Attr::as_bytes).unwrap_or(symbol))?;
+                push_string(
+                    words,
+                    attributes
+                        .get(ENTRY_NAME)
+                        .and_then(Attr::as_bytes)
+                        .unwrap_or(symbol),
+                )?;
                 for variable in attributes.items("interface") {
                     self.argument(variable, words)?;
                 }

@@ -9,7 +9,10 @@ use crate::ops::{Encoding, SlotKind};
 use crate::{OpKind, grammar};
 
 pub(super) fn opcode(op: &Op) -> Opcode {
-    op.kind.opcode().and_then(grammar::op).unwrap_or(Opcode::ExtInst)
+    op.kind
+        .opcode()
+        .and_then(grammar::op)
+        .unwrap_or(Opcode::ExtInst)
 }
 
 impl<'m> Serializer<'m> {
@@ -23,11 +26,15 @@ impl<'m> Serializer<'m> {
         let result = op.results.first();
         let row = grammar::instruction(opcode as u16);
         if row.is_some_and(grammar::has_type) {
-            words.push(self.type_id(result.map_or(Type::VOID, |&value| self.module.type_of(value)))?);
+            words.push(
+                self.type_id(result.map_or(Type::VOID, |&value| self.module.type_of(value)))?,
+            );
         }
         let id = match result {
             Some(&value) => Some(self.value_id(value)?),
-            None => row.filter(|row| grammar::has_result(row)).map(|_| self.fresh_id()),
+            None => row
+                .filter(|row| grammar::has_result(row))
+                .map(|_| self.fresh_id()),
         };
         words.extend(id);
         self.operands(op, &mut words)?;
@@ -46,7 +53,9 @@ impl<'m> Serializer<'m> {
         match (op.kind, def.encoding) {
             (OpKind::Instruction(_), _) => return self.generic_operands(op, words),
             (OpKind::Variable, _) => words.push(crate::ir::StorageClass::FUNCTION.0),
-            (_, Encoding::Extended(set, number)) => words.extend([self.import_id(set.as_bytes())?, number]),
+            (_, Encoding::Extended(set, number)) => {
+                words.extend([self.import_id(set.as_bytes())?, number])
+            }
             _ => {}
         }
         let (mut index, mut skipped_masks) = (0, 0);
@@ -61,7 +70,9 @@ impl<'m> Serializer<'m> {
             match (slot.kind, op.attributes.get(slot.name)) {
                 (SlotKind::Enum(_), None) => skipped_masks += 1,
                 (SlotKind::Other, _) | (_, None) => {}
-                (SlotKind::EnumId(_), Some(value)) => words.push(self.word_constant(value.as_word().unwrap_or(0))?),
+                (SlotKind::EnumId(_), Some(value)) => {
+                    words.push(self.word_constant(value.as_word().unwrap_or(0))?)
+                }
                 (_, Some(value)) => {
                     // A mask that the text leaves out must still hold its place before a later one.
                     words.extend(std::iter::repeat_n(0, std::mem::take(&mut skipped_masks)));
@@ -85,7 +96,9 @@ impl<'m> Serializer<'m> {
                     let operand: Option<&Value> = operands.next();
                     words.extend(operand.map(|&value| self.value_id(value)).transpose()?);
                 }
-                (_, Some(set)) if index == 0 && grammar::is_extended(opcode(op)) => words.push(self.import_id(set)?),
+                (_, Some(set)) if index == 0 && grammar::is_extended(opcode(op)) => {
+                    words.push(self.import_id(set)?)
+                }
                 _ => self.argument(argument, words)?,
             }
         }
@@ -104,7 +117,9 @@ impl<'m> Serializer<'m> {
             Attr::Type(ty) => words.push(self.type_id(ty)?),
             _ => match argument.as_bytes() {
                 Some(text) => push_string(words, text)?,
-                None => return malformed("has an attribute that no operand of an instruction can hold"),
+                None => {
+                    return malformed("has an attribute that no operand of an instruction can hold");
+                }
             },
         }
         Ok(())

@@ -32,7 +32,10 @@ pub fn serialize(module: &Module) -> Result<Vec<u32>, SerializeError> {
 }
 
 /// [`serialize`], with options.
-pub fn serialize_with(module: &Module, options: &SerializeOptions) -> Result<Vec<u32>, SerializeError> {
+pub fn serialize_with(
+    module: &Module,
+    options: &SerializeOptions,
+) -> Result<Vec<u32>, SerializeError> {
     let mut serializer = Serializer::new(module, analyze(module)?);
     serializer.run(options).map_err(|failure| {
         let culprit = serializer.current.map_or_else(Culprit::module, Culprit::of);
@@ -143,7 +146,12 @@ impl<'m> Serializer<'m> {
             self.emit(Section::Capabilities, Opcode::Capability, &[capability])?;
         }
         for extension in &vce.extensions {
-            self.emit_named(Section::Capabilities, Opcode::Extension, &[], extension.as_bytes())?;
+            self.emit_named(
+                Section::Capabilities,
+                Opcode::Extension,
+                &[],
+                extension.as_bytes(),
+            )?;
         }
         let models = [module.addressing_model, module.memory_model];
         self.emit(Section::MemoryModel, Opcode::MemoryModel, &models)?;
@@ -156,7 +164,9 @@ impl<'m> Serializer<'m> {
         let version = 1 << 16 | u32::from(vce.minor_version) << 8;
         let mut words = Vec::with_capacity(5 + self.sections.iter().map(Vec::len).sum::<usize>());
         words.extend([MAGIC_NUMBER, version, 0, self.bound, 0]);
-        self.sections.iter().for_each(|section| words.extend(section));
+        self.sections
+            .iter()
+            .for_each(|section| words.extend(section));
         Ok(words)
     }
 
@@ -174,7 +184,13 @@ impl<'m> Serializer<'m> {
     }
 
     /// Emits an instruction that ends in a string.
-    fn emit_named(&mut self, section: Section, opcode: Opcode, operands: &[u32], text: &[u8]) -> Outcome {
+    fn emit_named(
+        &mut self,
+        section: Section,
+        opcode: Opcode,
+        operands: &[u32],
+        text: &[u8],
+    ) -> Outcome {
         let mut words = operands.to_vec();
         push_string(&mut words, text)?;
         self.emit(section, opcode, &words)
@@ -185,7 +201,10 @@ fn check_length(opcode: Opcode, operand_words: usize) -> Outcome {
     if operand_words <= MAX_OPERAND_WORDS {
         return Ok(());
     }
-    let message = format!("an Op{opcode:?} of {} words, where an instruction holds 65535", operand_words + 1);
+    let message = format!(
+        "an Op{opcode:?} of {} words, where an instruction holds 65535",
+        operand_words + 1
+    );
     Err(Failure::Unsupported(message))
 }
 
@@ -193,7 +212,12 @@ fn push_string(words: &mut Vec<u32>, text: &[u8]) -> Outcome {
     if text.contains(&0) {
         return malformed("has a string with a NUL in it");
     }
-    let pack = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+    let pack = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u32::from(byte))
+    };
     let whole = text.chunks_exact(4);
     let last = pack(whole.remainder());
     words.extend(whole.map(pack).chain([last]));

@@ -19,7 +19,12 @@ pub(super) struct Recursion {
 
 impl Recursion {
     pub fn new(types: &Types) -> Self {
-        Recursion { unbounded: types.unbounded(), depth: 0, open_structs: 0, forward_pointers: Vec::new() }
+        Recursion {
+            unbounded: types.unbounded(),
+            depth: 0,
+            open_structs: 0,
+            forward_pointers: Vec::new(),
+        }
     }
 }
 
@@ -37,7 +42,9 @@ impl<'m> Serializer<'m> {
     /// Bounds the recursion between types and the symbols in them.
     pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         if self.recursion.depth > MAX_TYPE_DEPTH {
-            return Err(Failure::Unsupported(format!("types nested more than {MAX_TYPE_DEPTH} deep")));
+            return Err(Failure::Unsupported(format!(
+                "types nested more than {MAX_TYPE_DEPTH} deep"
+            )));
         }
         self.recursion.depth += 1;
         let outcome = work(self);
@@ -60,8 +67,12 @@ impl<'m> Serializer<'m> {
 
     fn notes_of(&mut self, ty: Type) -> Notes<'m> {
         let types = &self.module.types;
-        let own = types.as_struct(ty).map_or(types.attributes(ty), |body| &body.attributes);
-        own.iter().chain(self.type_notes.remove(&ty).unwrap_or_default()).collect()
+        let own = types
+            .as_struct(ty)
+            .map_or(types.attributes(ty), |body| &body.attributes);
+        own.iter()
+            .chain(self.type_notes.remove(&ty).unwrap_or_default())
+            .collect()
     }
 
     fn new_type(&mut self, ty: Type) -> Outcome<u32> {
@@ -98,12 +109,15 @@ impl<'m> Serializer<'m> {
             TypeKind::Array { stride, .. } | TypeKind::RuntimeArray { stride, .. } => stride,
             _ => None,
         };
-        let (id, is_new) = self.unique_type(opcode, words, stride, types.attributes(ty).iter().collect())?;
+        let (id, is_new) =
+            self.unique_type(opcode, words, stride, types.attributes(ty).iter().collect())?;
         let notes = match is_new {
             true => self.notes_of(ty),
             false => self.type_notes.remove(&ty).unwrap_or_default(),
         };
-        let stride = stride.filter(|_| is_new).map(|stride| literal(decoration::ARRAY_STRIDE, Some(stride)));
+        let stride = stride
+            .filter(|_| is_new)
+            .map(|stride| literal(decoration::ARRAY_STRIDE, Some(stride)));
         self.annotate_with(Target(id, None), &notes, None, stride.into_iter().collect())?;
         Ok(id)
     }
@@ -123,7 +137,11 @@ impl<'m> Serializer<'m> {
             return Ok((id, false));
         }
         let id = self.fresh_id();
-        self.emit(Section::Globals, opcode, &[&[id], &key.0[..length]].concat())?;
+        self.emit(
+            Section::Globals,
+            opcode,
+            &[&[id], &key.0[..length]].concat(),
+        )?;
         self.unique.insert(key, id);
         Ok((id, true))
     }
@@ -145,13 +163,18 @@ impl<'m> Serializer<'m> {
             TypeKind::Void => (Opcode::TypeVoid, &[]),
             TypeKind::Bool => (Opcode::TypeBool, &[]),
             TypeKind::Int { width, .. } => (Opcode::TypeInt, &[width, types.is_signed(ty).into()]),
-            TypeKind::Float(FloatKind::BF16) => (Opcode::TypeFloat, &[16, FPEncoding::BFloat16KHR as u32]),
+            TypeKind::Float(FloatKind::BF16) => {
+                (Opcode::TypeFloat, &[16, FPEncoding::BFloat16KHR as u32])
+            }
             TypeKind::Float(kind) => (Opcode::TypeFloat, &[kind.width()]),
             TypeKind::Vector { count, .. } => (Opcode::TypeVector, &[count]),
             TypeKind::Matrix { count, .. } => (Opcode::TypeMatrix, &[count]),
             TypeKind::Array { count, .. } => {
                 let length_type = types.attributes(ty).ty(LENGTH_TYPE).unwrap_or(Type::I32);
-                (Opcode::TypeArray, &[self.scalar_constant(length_type, count.into(), Notes::new())?])
+                (
+                    Opcode::TypeArray,
+                    &[self.scalar_constant(length_type, count.into(), Notes::new())?],
+                )
             }
             TypeKind::RuntimeArray { .. } => (Opcode::TypeRuntimeArray, &[]),
             TypeKind::Image(ref image) => (Opcode::TypeImage, &image.parameters),
@@ -179,7 +202,10 @@ impl<'m> Serializer<'m> {
                 }
                 (Opcode::TypeTensorARM, &[])
             }
-            TypeKind::Instruction { opcode, ref arguments } => {
+            TypeKind::Instruction {
+                opcode,
+                ref arguments,
+            } => {
                 words.clear();
                 for argument in arguments {
                     if let Attr::Symbol(name) = argument {
@@ -199,10 +225,18 @@ impl<'m> Serializer<'m> {
         let rank = self.word_constant(shape.len() as u32)?;
         words.push(rank);
         if !shape.is_empty() && !shape.contains(&0) {
-            let sizes = shape.iter().map(|&size| self.word_constant(size)).collect::<Outcome<_>>()?;
+            let sizes = shape
+                .iter()
+                .map(|&size| self.word_constant(size))
+                .collect::<Outcome<_>>()?;
             let array = vec![self.type_id(Type::I32)?, rank];
             let (array, _) = self.unique_type(Opcode::TypeArray, array, None, Notes::new())?;
-            words.push(self.unique_constant(Opcode::ConstantComposite, array, sizes, Notes::new())?);
+            words.push(self.unique_constant(
+                Opcode::ConstantComposite,
+                array,
+                sizes,
+                Notes::new(),
+            )?);
         }
         Ok(())
     }
@@ -217,13 +251,21 @@ impl<'m> Serializer<'m> {
         self.define_struct(ty, body, words)
     }
 
-    fn define_struct(&mut self, ty: Type, body: &'m StructType, mut words: Vec<u32>) -> Outcome<u32> {
+    fn define_struct(
+        &mut self,
+        ty: Type,
+        body: &'m StructType,
+        mut words: Vec<u32>,
+    ) -> Outcome<u32> {
         let id = self.fresh_id();
         words[0] = id;
         self.type_ids[ty.index()] = id;
         self.emit(Section::Globals, Opcode::TypeStruct, &words)?;
         let encode = |decorations: &[crate::ir::Decoration]| -> Vec<Encoded> {
-            decorations.iter().map(|decoration| literal(decoration.kind, decoration.value)).collect()
+            decorations
+                .iter()
+                .map(|decoration| literal(decoration.kind, decoration.value))
+                .collect()
         };
         let mut decorations = encode(&body.decorations);
         if self.buffer_structs.contains(&ty) && !body.is_block() {
@@ -233,7 +275,11 @@ impl<'m> Serializer<'m> {
         self.annotate_with(Target(id, None), &notes, body.name.as_deref(), decorations)?;
         for (member, index) in body.members.iter().zip(0..) {
             let mut decorations = encode(&member.decorations);
-            decorations.extend(member.offset.map(|offset| literal(decoration::OFFSET, Some(offset))));
+            decorations.extend(
+                member
+                    .offset
+                    .map(|offset| literal(decoration::OFFSET, Some(offset))),
+            );
             let notes: Notes = member.attributes.iter().collect();
             self.annotate_with(Target(id, Some(index)), &notes, None, decorations)?;
         }

@@ -19,7 +19,10 @@ fn types_of(module: &Module, values: &[Value]) -> Vec<Type> {
 }
 
 fn terminator(module: &Module, block: BlockId) -> &Op {
-    &module[*module[block].ops.last().expect("flattening refuses empty blocks")]
+    &module[*module[block]
+        .ops
+        .last()
+        .expect("flattening refuses empty blocks")]
 }
 
 impl<'m> Verifier<'m> {
@@ -27,8 +30,13 @@ impl<'m> Verifier<'m> {
         let module = self.module;
         let function = &module[id];
         let is_graph = function.kind == OpKind::ARMGraph;
-        let Some((inputs, results)) = signature(module, function).filter(|s| is_graph || s.1.len() <= 1) else {
-            return Err(fault(function, "needs a function type with at most one result"));
+        let Some((inputs, results)) =
+            signature(module, function).filter(|s| is_graph || s.1.len() <= 1)
+        else {
+            return Err(fault(
+                function,
+                "needs a function type with at most one result",
+            ));
         };
         if is_graph && function.region.len() != 1 {
             return Err(fault(function, "needs exactly one block"));
@@ -37,10 +45,16 @@ impl<'m> Verifier<'m> {
             return Ok(());
         };
         if !have_types(module, &module[entry].arguments, inputs) {
-            return Err(fault(function, "needs entry block arguments of its parameter types"));
+            return Err(fault(
+                function,
+                "needs entry block arguments of its parameter types",
+            ));
         }
         let flat = self.flattener.flatten(id)?;
-        let edges = flat.blocks.iter().map(|block| block.edges.iter().map(|edge| edge.target).collect());
+        let edges = flat
+            .blocks
+            .iter()
+            .map(|block| block.edges.iter().map(|edge| edge.target).collect());
         let dominators = Dominators::new(&edges.collect::<Vec<_>>(), [0]);
         let body = Body { flat, dominators };
         self.define_values(id, &body.flat)?;
@@ -62,7 +76,11 @@ impl<'m> Verifier<'m> {
     fn define_values(&mut self, function: OpId, flat: &Flat) -> Result<(), VerifyError> {
         let module = self.module;
         let mut define = |value: Value, position, block, region| {
-            let place = Placed { item: (function, position), block, region };
+            let place = Placed {
+                item: (function, position),
+                block,
+                region,
+            };
             match self.analysis.definitions[value.index()].replace(place) {
                 Some(_) => Err(fault(&module[function], "defines a value twice")),
                 None => Ok(()),
@@ -94,13 +112,16 @@ impl<'m> Verifier<'m> {
                 return Err(fault(op, "uses a value that its function does not define"));
             };
             let scope = definition.region..body.flat.regions[definition.region].end;
-            if !scope.contains(&user.region) && !self.module[function].attributes.contains(OPEN_REGIONS) {
+            if !scope.contains(&user.region)
+                && !self.module[function].attributes.contains(OPEN_REGIONS)
+            {
                 return Err(fault(op, "uses a value outside the region that defines it"));
             }
             let dominated = if definition.block == user.block {
                 definition.item.1 <= position
             } else {
-                !body.dominators.is_reached(user.block) || body.dominators.dominates(definition.block, user.block)
+                !body.dominators.is_reached(user.block)
+                    || body.dominators.dominates(definition.block, user.block)
             };
             if !dominated {
                 return Err(fault(op, "uses a value that does not dominate it"));
@@ -113,35 +134,51 @@ impl<'m> Verifier<'m> {
         let module = self.module;
         for edge in &op.successors {
             let start = self.flattener.starts[edge.block.index()];
-            let is_local = start.is_some_and(|start| start.region == region) && op.kind != OpKind::Loop;
+            let is_local =
+                start.is_some_and(|start| start.region == region) && op.kind != OpKind::Loop;
             if !is_local && !function.attributes.contains(OPEN_REGIONS) {
                 return Err(fault(op, "targets a block of another region"));
             }
-            let wanted = module[edge.block].arguments.iter().map(|&value| module.type_of(value));
+            let wanted = module[edge.block]
+                .arguments
+                .iter()
+                .map(|&value| module.type_of(value));
             let passed = edge.arguments.iter().map(|&value| module.type_of(value));
             if op.kind != OpKind::Loop && !passed.eq(wanted) {
-                return Err(fault(op, "passes values that do not match its target's arguments"));
+                return Err(fault(
+                    op,
+                    "passes values that do not match its target's arguments",
+                ));
             }
         }
         Ok(())
     }
 }
 
-fn in_function(module: &Module, function: &Op, op: &Op, results: &[Type]) -> Result<(), &'static str> {
+fn in_function(
+    module: &Module,
+    function: &Op,
+    op: &Op,
+    results: &[Type],
+) -> Result<(), &'static str> {
     let is_graph = function.kind == OpKind::ARMGraph;
     match op.kind {
         OpKind::ARMGraphOutputs if !is_graph => Err("must end a graph"),
         // Outputs that are set one element at a time are spvx ops before it.
         OpKind::ARMGraphOutputs if op.operands.is_empty() => Ok(()),
-        kind if is_graph && kind.is_terminator() && kind != OpKind::ARMGraphOutputs => Err("cannot end a graph"),
+        kind if is_graph && kind.is_terminator() && kind != OpKind::ARMGraphOutputs => {
+            Err("cannot end a graph")
+        }
         OpKind::Return | OpKind::ReturnValue | OpKind::ARMGraphOutputs => {
             let fits = have_types(module, &op.operands, results);
-            fits.then_some(()).ok_or("does not match its function's result type")
+            fits.then_some(())
+                .ok_or("does not match its function's result type")
         }
         OpKind::Instruction(opcode) => {
             let has_result = grammar::instruction(opcode).is_some_and(grammar::has_result);
             let fits = has_result != op.results.is_empty();
-            fits.then_some(()).ok_or("needs a result exactly where the instruction has one")
+            fits.then_some(())
+                .ok_or("needs a result exactly where the instruction has one")
         }
         OpKind::Selection | OpKind::Loop => construct(module, function, op),
         _ => Ok(()),
@@ -156,12 +193,19 @@ fn construct(module: &Module, function: &Op, op: &Op) -> Result<(), &'static str
     }
     if op.kind == OpKind::Selection {
         let forks = matches!(first.kind, OpKind::BranchConditional | OpKind::Switch);
-        return forks.then_some(()).ok_or("needs a header that ends in BranchConditional or Switch");
+        return forks
+            .then_some(())
+            .ok_or("needs a header that ends in BranchConditional or Switch");
     }
     let [entry, header, ref inner @ .., _] = op.region[..] else {
         return Err("needs entry, header, continue and merge blocks");
     };
-    let targets_header = |block| terminator(module, block).successors.iter().any(|edge| edge.block == header);
+    let targets_header = |block| {
+        terminator(module, block)
+            .successors
+            .iter()
+            .any(|edge| edge.block == header)
+    };
     if module[entry].ops.len() != 1 || first.kind != OpKind::Branch || !targets_header(entry) {
         return Err("needs an entry block that holds only a branch to the header");
     }
@@ -170,8 +214,12 @@ fn construct(module: &Module, function: &Op, op: &Op) -> Result<(), &'static str
     }
     match inner {
         [] => Err("needs a continue block that is not its header"),
-        [.., last] if !targets_header(*last) => Err("needs a continue block that branches to the header"),
-        [body @ .., _] if targets_header(header) || body.iter().any(|&block| targets_header(block)) => {
+        [.., last] if !targets_header(*last) => {
+            Err("needs a continue block that branches to the header")
+        }
+        [body @ .., _]
+            if targets_header(header) || body.iter().any(|&block| targets_header(block)) =>
+        {
             Err("may branch to its header only from its entry and continue blocks")
         }
         _ => Ok(()),
@@ -184,10 +232,14 @@ impl Body {
             let block = &self.flat.blocks[from];
             let closes_other_cycle = block.edges.iter().any(|edge| {
                 let heads = self.flat.blocks[edge.target].heads;
-                self.dominators.is_retreating(from, edge.target) && heads.and_then(|c| c.continue_target).is_none()
+                self.dominators.is_retreating(from, edge.target)
+                    && heads.and_then(|c| c.continue_target).is_none()
             });
             if let Some(branch) = block.terminator.filter(|_| closes_other_cycle) {
-                return Err(fault(&module[branch], "closes a cycle that is not a spirv.mlir.loop"));
+                return Err(fault(
+                    &module[branch],
+                    "closes a cycle that is not a spirv.mlir.loop",
+                ));
             }
         }
         Ok(())
@@ -204,21 +256,37 @@ impl Body {
             }
             if let Some(construct) = block.heads {
                 claims[construct.merge] += 2;
-                construct.continue_target.iter().for_each(|&target| claims[target] += 2);
+                construct
+                    .continue_target
+                    .iter()
+                    .for_each(|&target| claims[target] += 2);
             }
-            for edge in block.edges.iter().filter(|edge| self.dominators.dominates(edge.target, index)) {
+            for edge in block
+                .edges
+                .iter()
+                .filter(|edge| self.dominators.dominates(edge.target, index))
+            {
                 claims[edge.target] += 2;
             }
         }
         for block in self.dominators.order.iter().map(|&index| &blocks[index]) {
-            let Some(op) = block.terminator.map(|id| &module[id]) else { continue };
-            let heads_selection = block.heads.is_some_and(|construct| construct.continue_target.is_none());
+            let Some(op) = block.terminator.map(|id| &module[id]) else {
+                continue;
+            };
+            let heads_selection = block
+                .heads
+                .is_some_and(|construct| construct.continue_target.is_none());
             let is_loose = match op.kind {
-                OpKind::BranchConditional => block.edges.iter().all(|edge| claims[edge.target] == 1),
+                OpKind::BranchConditional => {
+                    block.edges.iter().all(|edge| claims[edge.target] == 1)
+                }
                 kind => kind == OpKind::Switch,
             };
             if is_loose && !heads_selection {
-                return Err(fault(op, "forks outside the header of a spirv.mlir.selection"));
+                return Err(fault(
+                    op,
+                    "forks outside the header of a spirv.mlir.selection",
+                ));
             }
         }
         Ok(())

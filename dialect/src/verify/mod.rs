@@ -12,6 +12,7 @@ pub(crate) use function::Body;
 pub use signature::check_op;
 pub(crate) use signature::fits_row;
 pub(crate) use symbols::symbol_type;
+pub(crate) use types::is_well_formed;
 
 use crate::cfg::{Flattener, Placed};
 use crate::error::{Culprit, VerifyError};
@@ -27,7 +28,10 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
 }
 
 pub(crate) fn fault(op: &Op, message: impl Into<String>) -> VerifyError {
-    VerifyError { culprit: Culprit::of(op), message: message.into() }
+    VerifyError {
+        culprit: Culprit::of(op),
+        message: message.into(),
+    }
 }
 
 /// What the verifier learns on its way, and the serializer needs.
@@ -86,14 +90,20 @@ impl Verifier<'_> {
                     || row.is_some_and(grammar::has_result) != op.symbol().is_some()
                     || row.is_some_and(grammar::has_type) != op.attributes.contains("type")
                 {
-                    return Err(fault(op, "needs a symbol and a type exactly where the instruction has them, and no values"));
+                    return Err(fault(
+                        op,
+                        "needs a symbol and a type exactly where the instruction has them, and no values",
+                    ));
                 }
             }
             kind if kind.def().shape.place == Place::Module => {}
             _ => return Err(fault(op, "must stand in a function")),
         }
         self.op(op)?;
-        match op.symbol().and_then(|name| self.analysis.symbols.insert(name, id)) {
+        match op
+            .symbol()
+            .and_then(|name| self.analysis.symbols.insert(name, id))
+        {
             Some(_) => Err(fault(op, "redefines a symbol")),
             None => Ok(()),
         }
@@ -121,7 +131,11 @@ impl Verifier<'_> {
         let mut pending: Vec<OpId> = roots.collect();
         let mut seen = FxHashSet::default();
         while let Some(function) = pending.pop() {
-            if let Some(body) = analysis.bodies.get(&function).filter(|_| seen.insert(function)) {
+            if let Some(body) = analysis
+                .bodies
+                .get(&function)
+                .filter(|_| seen.insert(function))
+            {
                 body.forks_are_structured(module)?;
                 let ops = body.flat.ops.iter().map(|placed| &module[placed.item]);
                 let calls = ops.filter(|op| op.kind == OpKind::FunctionCall);

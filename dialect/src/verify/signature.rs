@@ -31,8 +31,13 @@ impl fmt::Display for Mismatch {
         match self {
             Mismatch::Count(what) => write!(f, "has the wrong number of {what}"),
             Mismatch::Class(name, class) => write!(f, "needs {class} as its {name}"),
-            Mismatch::Rule(name) => write!(f, "has a {name} whose type does not follow from its operands"),
-            Mismatch::Attribute(name) => write!(f, "has a missing, unwanted or malformed attribute '{name}'"),
+            Mismatch::Rule(name) => write!(
+                f,
+                "has a {name} whose type does not follow from its operands"
+            ),
+            Mismatch::Attribute(name) => {
+                write!(f, "has a missing, unwanted or malformed attribute '{name}'")
+            }
             Mismatch::Other(message) => f.write_str(message),
         }
     }
@@ -74,7 +79,9 @@ fn mismatch(module: &Module, op: &Op) -> Result<(), Mismatch> {
         typed(module, op, value, "result", shape.result_class, rule)?;
     }
     structure(op)?;
-    shape.check.map_or(Ok(()), |check| check(module, op).map_err(Mismatch::Other))
+    shape
+        .check
+        .map_or(Ok(()), |check| check(module, op).map_err(Mismatch::Other))
 }
 
 fn typed(
@@ -90,8 +97,15 @@ fn typed(
         return Err(Mismatch::Class(name, class));
     }
     let operand_type = |i: usize| op.operands.get(i).map(|&value| module.type_of(value));
-    let follows = || rule.derive(module, op, operand_type).is_some_and(|d| d.matches(&module.types, ty));
-    if rule == TypeRule::Given || follows() { Ok(()) } else { Err(Mismatch::Rule(name)) }
+    let follows = || {
+        rule.derive(module, op, operand_type)
+            .is_some_and(|d| d.matches(&module.types, ty))
+    };
+    if rule == TypeRule::Given || follows() {
+        Ok(())
+    } else {
+        Err(Mismatch::Rule(name))
+    }
 }
 
 fn attribute_fits(slot: &Slot, value: Option<&Attr>, previous_mask: u32) -> bool {
@@ -99,12 +113,18 @@ fn attribute_fits(slot: &Slot, value: Option<&Attr>, previous_mask: u32) -> bool
     let is_word = |value: &Attr| matches!(value, Attr::Int { .. }) && value.as_word().is_some();
     match (slot.kind, value) {
         (SlotKind::Alignment, _) if previous_mask & ALIGNED == 0 => value.is_none(),
-        (SlotKind::Alignment, _) => value.and_then(Attr::as_word).is_some_and(u32::is_power_of_two),
+        (SlotKind::Alignment, _) => value
+            .and_then(Attr::as_word)
+            .is_some_and(u32::is_power_of_two),
         (_, None) => slot.arity == Arity::Optional,
-        (SlotKind::Enum(wanted) | SlotKind::EnumId(wanted), Some(Attr::Enum(kind, _))) => *kind == wanted,
+        (SlotKind::Enum(wanted) | SlotKind::EnumId(wanted), Some(Attr::Enum(kind, _))) => {
+            *kind == wanted
+        }
         (SlotKind::Word, Some(value)) => is_word(value),
         (SlotKind::Words, Some(Attr::Array(items))) => items.iter().all(is_word),
-        (SlotKind::Symbols, Some(Attr::Array(items))) => items.iter().all(|item| item.as_symbol().is_some()),
+        (SlotKind::Symbols, Some(Attr::Array(items))) => {
+            items.iter().all(|item| item.as_symbol().is_some())
+        }
         (SlotKind::Decoration, Some(value)) => is_word(value) || value.as_str().is_some(),
         (SlotKind::Type, Some(Attr::Type(_)))
         | (SlotKind::SymbolName, Some(Attr::String(_)))
@@ -126,16 +146,26 @@ fn structure(op: &Op) -> Result<(), Mismatch> {
     if !successors.contains(&op.successors.len()) {
         return Err(Mismatch::Count("successors"));
     }
-    let has_region = matches!(op.kind, Func | ARMGraph | Selection | Loop | SpecConstantOperation);
+    let has_region = matches!(
+        op.kind,
+        Func | ARMGraph | Selection | Loop | SpecConstantOperation
+    );
     if !has_region && !op.region.is_empty() {
         return Err(Mismatch::Count("regions"));
     }
     if let Instruction(opcode) = op.kind {
         if !crate::grammar::is_generic(opcode) {
-            return Err(Mismatch::Other("is an instruction that only the dialect's own ops and types can stand for"));
+            return Err(Mismatch::Other(
+                "is an instruction that only the dialect's own ops and types can stand for",
+            ));
         }
         let arguments = op.attributes.items("arguments");
-        if arguments.iter().filter(|argument| **argument == Attr::Unit).count() > op.operands.len() {
+        if arguments
+            .iter()
+            .filter(|argument| **argument == Attr::Unit)
+            .count()
+            > op.operands.len()
+        {
             return Err(Mismatch::Count("operands"));
         }
     }

@@ -21,12 +21,18 @@ pub(super) fn signature<'m>(module: &'m Module, function: &Op) -> Option<(&'m [T
 }
 
 pub(super) fn have_types(module: &Module, values: &[Value], types: &[Type]) -> bool {
-    values.iter().map(|&value| module.type_of(value)).eq(types.iter().copied())
+    values
+        .iter()
+        .map(|&value| module.type_of(value))
+        .eq(types.iter().copied())
 }
 
 fn is_constant(op: &Op) -> bool {
     use OpKind::*;
-    matches!(op.kind, SpecConstant | SpecConstantComposite | EXTSpecConstantCompositeReplicate | Instruction(_))
+    matches!(
+        op.kind,
+        SpecConstant | SpecConstantComposite | EXTSpecConstantCompositeReplicate | Instruction(_)
+    )
 }
 
 fn is_variable(op: &Op) -> bool {
@@ -38,7 +44,10 @@ impl<'m> Verifier<'m> {
         for (_, value) in op.attributes.iter().filter(|(name, _)| *name != "value") {
             let mut names = value.items().iter().filter_map(Attr::as_symbol);
             if let Some(name) = names.find(|name| !self.analysis.symbols.contains_key(name)) {
-                return Err(fault(op, format!("refers to @{name}, which is not defined")));
+                return Err(fault(
+                    op,
+                    format!("refers to @{name}, which is not defined"),
+                ));
             }
         }
         match self.mismatch(op) {
@@ -59,41 +68,62 @@ impl<'m> Verifier<'m> {
         let part = |index| module.types.element(symbol_type(op)?, Some(index));
         let (holds, wanted) = match op.kind {
             OpKind::AddressOf => (
-                all("variable", &|global| global.kind == OpKind::GlobalVariable && symbol_type(global) == result),
+                all("variable", &|global| {
+                    global.kind == OpKind::GlobalVariable && symbol_type(global) == result
+                }),
                 "a global variable of its result type",
             ),
             OpKind::ReferenceOf => (
-                all("spec_const", &|constant| is_constant(constant) && symbol_type(constant) == result),
+                all("spec_const", &|constant| {
+                    is_constant(constant) && symbol_type(constant) == result
+                }),
                 "a specialization constant of its result type",
             ),
             OpKind::FunctionCall => {
                 let matches = |(inputs, results)| {
-                    have_types(module, &op.operands, inputs) && have_types(module, &op.results, results)
+                    have_types(module, &op.operands, inputs)
+                        && have_types(module, &op.results, results)
                 };
-                let fits = |callee: &Op| callee.kind == OpKind::Func && signature(module, callee).is_some_and(matches);
-                (all("callee", &fits), "a function that takes its operands and gives its result")
+                let fits = |callee: &Op| {
+                    callee.kind == OpKind::Func && signature(module, callee).is_some_and(matches)
+                };
+                (
+                    all("callee", &fits),
+                    "a function that takes its operands and gives its result",
+                )
             }
             OpKind::GlobalVariable => (
-                all("initializer", &|initializer| is_constant(initializer) || is_variable(initializer)),
+                all("initializer", &|initializer| {
+                    is_constant(initializer) || is_variable(initializer)
+                }),
                 "a constant or a global variable as its initializer",
             ),
             OpKind::SpecConstantComposite => {
                 let parts = self.targets(op, "constituents");
                 let count = module.types.element_count(symbol_type(op)?);
                 let complete = count.unwrap_or(1) as usize == parts.clone().count();
-                let typed = parts.zip(0..).all(|(p, i)| is_constant(p) && symbol_type(p) == part(i));
-                (complete && typed, "specialization constants that fill its type")
+                let typed = parts
+                    .zip(0..)
+                    .all(|(p, i)| is_constant(p) && symbol_type(p) == part(i));
+                (
+                    complete && typed,
+                    "specialization constants that fill its type",
+                )
             }
             OpKind::EXTSpecConstantCompositeReplicate => (
-                all("constituent", &|constant| is_constant(constant) && symbol_type(constant) == part(0)),
+                all("constituent", &|constant| {
+                    is_constant(constant) && symbol_type(constant) == part(0)
+                }),
                 "a specialization constant of its element type",
             ),
             OpKind::EntryPoint | OpKind::ExecutionMode => (
-                all("fn", &|function| function.kind == OpKind::Func) && all("interface", &is_variable),
+                all("fn", &|function| function.kind == OpKind::Func)
+                    && all("interface", &is_variable),
                 "a function, and global variables as its interface",
             ),
             OpKind::ARMGraphEntryPoint => (
-                all("fn", &|graph| graph.kind == OpKind::ARMGraph) && all("interface", &is_variable),
+                all("fn", &|graph| graph.kind == OpKind::ARMGraph)
+                    && all("interface", &is_variable),
                 "a graph, and global variables as its interface",
             ),
             _ => return None,

@@ -15,7 +15,11 @@ pub(super) struct TypeChecker<'m> {
 
 impl<'m> TypeChecker<'m> {
     pub fn new(types: &'m Types) -> Self {
-        TypeChecker { types, heights: vec![UNSEEN; types.iter().len()], pointees: Vec::new() }
+        TypeChecker {
+            types,
+            heights: vec![UNSEEN; types.iter().len()],
+            pointees: Vec::new(),
+        }
     }
 
     pub fn check(&mut self, ty: Type) -> Result<(), &'static str> {
@@ -30,7 +34,9 @@ impl<'m> TypeChecker<'m> {
         match self.heights[ty.index()] {
             UNSEEN if depth > MAX_TYPE_DEPTH => return Err(TOO_DEEP),
             UNSEEN => self.heights[ty.index()] = IN_PROGRESS,
-            IN_PROGRESS => return Err("has a type that contains itself, other than by a pointer to a struct"),
+            IN_PROGRESS => {
+                return Err("has a type that contains itself, other than by a pointer to a struct");
+            }
             height => return Ok(height),
         }
         if let Some(problem) = problem(self.types, ty) {
@@ -48,38 +54,65 @@ impl<'m> TypeChecker<'m> {
             }
         }
         self.heights[ty.index()] = height;
-        if height > MAX_TYPE_DEPTH { Err(TOO_DEEP) } else { Ok(height) }
+        if height > MAX_TYPE_DEPTH {
+            Err(TOO_DEEP)
+        } else {
+            Ok(height)
+        }
     }
+}
+
+/// Judges the type alone, not its parts.
+pub(crate) fn is_well_formed(types: &Types, ty: Type) -> bool {
+    problem(types, ty).is_none()
 }
 
 fn problem(types: &Types, ty: Type) -> Option<&'static str> {
     let is_float_column = |column| {
-        matches!(types[types.scalar(column)], TypeKind::Float(_)) && (2..=4).contains(&types.lanes(column))
+        matches!(types[types.scalar(column)], TypeKind::Float(_))
+            && (2..=4).contains(&types.lanes(column))
     };
     Some(match types[ty] {
-        TypeKind::Int { .. } if !types.is_scalar(ty) => "has an integer type that is not 1, 8, 16, 32 or 64 bits wide",
-        TypeKind::Vector { .. } if !types.is_vector(ty) => "has a vector type that is not of 2, 3, 4, 8 or 16 scalars",
-        TypeKind::Matrix { column, count } if !is_float_column(column) || !(2..=4).contains(&count) => {
+        TypeKind::Int { .. } if !types.is_scalar(ty) => {
+            "has an integer type that is not 1, 8, 16, 32 or 64 bits wide"
+        }
+        TypeKind::Vector { .. } if !types.is_vector(ty) => {
+            "has a vector type that is not of 2, 3, 4, 8 or 16 scalars"
+        }
+        TypeKind::Matrix { column, count }
+            if !is_float_column(column) || !(2..=4).contains(&count) =>
+        {
             "has a matrix type that is not 2 to 4 columns of 2 to 4 floats"
         }
         TypeKind::Array { count: 0, .. } => "has an array type of length 0",
-        TypeKind::Array { stride: Some(0), .. } | TypeKind::RuntimeArray { stride: Some(0), .. } => {
-            "has an array type of stride 0"
+        TypeKind::Array {
+            stride: Some(0), ..
         }
-        TypeKind::Struct(_) if !types.is_defined(ty) => "has a named struct type that is never given a body",
+        | TypeKind::RuntimeArray {
+            stride: Some(0), ..
+        } => "has an array type of stride 0",
+        TypeKind::Struct(_) if !types.is_defined(ty) => {
+            "has a named struct type that is never given a body"
+        }
         TypeKind::Struct(StructType { ref members, .. })
-            if members.windows(2).any(|pair| pair[0].offset.is_some() != pair[1].offset.is_some()) =>
+            if members
+                .windows(2)
+                .any(|pair| pair[0].offset.is_some() != pair[1].offset.is_some()) =>
         {
             "has a struct type with offsets on only some members"
         }
         TypeKind::SampledImage(image) if !matches!(types[image], TypeKind::Image(_)) => {
             "has a sampled image type that holds no image"
         }
-        TypeKind::CooperativeMatrix { element, .. } | TypeKind::ArmTensor { element, .. } if !types.is_scalar(element) => {
+        TypeKind::CooperativeMatrix { element, .. } | TypeKind::ArmTensor { element, .. }
+            if !types.is_scalar(element) =>
+        {
             "has a cooperative matrix or tensor type that does not hold scalars"
         }
         TypeKind::Tensor { .. } => "has a builtin tensor type",
-        TypeKind::Instruction { opcode, .. } if !crate::grammar::instruction(opcode).is_some_and(crate::grammar::is_type) => {
+        TypeKind::Instruction { opcode, .. }
+            if !crate::grammar::instruction(opcode).is_some_and(crate::grammar::is_type) =>
+        {
             "has a spvx type that is no type instruction"
         }
         _ => return None,
