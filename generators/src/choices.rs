@@ -36,9 +36,9 @@ impl<'u, 'data> Choices<'u, 'data> {
         low + self.below((high - low) as usize + 1) as u32
     }
 
-    /// True about this many times in a hundred, and never for a zero byte.
+    /// True about this many times in a hundred, and for a zero byte only if that is always.
     pub fn percent(&mut self, percent: u32) -> bool {
-        u32::from(self.byte()) * 100 > 255 * (100 - percent)
+        percent == 100 || u32::from(self.byte()) * 100 > 255 * (100 - percent)
     }
 
     /// One of `items`, which is not empty.

@@ -330,8 +330,8 @@ pub(crate) struct Function {
     pub control: FunctionControl,
     /// The first block's arguments are the parameters.
     pub blocks: Vec<Block>,
-    /// An `OpLine` ahead of the function.
-    pub line: Option<Inst>,
+    /// An `OpLine` ahead of the function, and one ahead of its first block.
+    pub lines: Option<[Inst; 2]>,
 }
 
 #[derive(Clone, Debug)]

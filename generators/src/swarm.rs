@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use rspirv::spirv::{Decoration, ExecutionMode, GlslStd450Op, Op};
+use rspirv::spirv::{Decoration, GlslStd450Op, Op};
 
 use crate::choices::Choices;
 use crate::feature::{FeatureSet, Gate, Shape};
@@ -23,21 +23,34 @@ const RARE_COUNTS: [(u32, Option<usize>); 6] = [
     (4, None),
 ];
 
+/// How many cases may use a feature.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rarity {
+    /// Nearly all.
+    Common,
+    /// One in four, because it would crowd out the ordinary.
+    Occasional,
+    /// Few at a time, because it is apt to end a round trip early.
+    Rare,
+}
+
+const OCCASIONAL_OPS: &[Op] = {
+    use Op::*;
+    &[Source, SourceExtension, ModuleProcessed, Line, NoLine]
+};
+
+const OCCASIONAL_DECORATIONS: &[Decoration] =
+    &[Decoration::NoSignedWrap, Decoration::NoUnsignedWrap];
+
 /// Instructions that front ends seldom emit, so that tools often lack them.
 const RARE_OPS: &[Op] = {
     use Op::*;
     &[
         Nop,
-        Source,
-        SourceExtension,
-        ModuleProcessed,
-        Line,
-        NoLine,
         DecorateString,
         DecorationGroup,
         CopyObject,
         CopyLogical,
-        CopyMemory,
         InBoundsAccessChain,
         ArrayLength,
         Any,
@@ -46,7 +59,7 @@ const RARE_OPS: &[Op] = {
         QuantizeToF16,
         AtomicLoad,
         AtomicStore,
-        SpecConstantOp,
+        ExecutionModeId,
     ]
 };
 
@@ -82,34 +95,52 @@ const RARE_GLSL: &[GlslStd450Op] = {
 
 const RARE_DECORATIONS: &[Decoration] = {
     use Decoration::*;
-    &[
-        BufferBlock,
-        Volatile,
-        RowMajor,
-        ColMajor,
-        Uniform,
-        NonUniform,
-        NoSignedWrap,
-        NoUnsignedWrap,
-        UserSemantic,
-    ]
+    &[BufferBlock, Volatile, Uniform, NonUniform]
 };
 
-static RARE: LazyLock<FeatureSet> = LazyLock::new(|| {
+/// A rare feature, and one that it cannot show without.
+const COMPANIONS: [(Shape, Shape); 5] = [
+    (Shape::SameTargetBothArmsPhi, Shape::SameTargetBothArms),
+    (Shape::BothArmsDifferentArguments, Shape::SameTargetBothArms),
+    (
+        Shape::BothArmsDifferentArguments,
+        Shape::SameTargetBothArmsPhi,
+    ),
+    (Shape::FlatTensorConstant, Shape::NestedArrayConstant),
+    (Shape::TwiceDecoratedParameter, Shape::DecoratedParameter),
+];
+
+fn with_rarity(
+    rarity: Rarity,
+    ops: &[Op],
+    glsl: &[GlslStd450Op],
+    decorations: &[Decoration],
+) -> FeatureSet {
     let shapes = Shape::ALL
         .iter()
-        .filter(|shape| shape.is_rare())
+        .filter(|shape| shape.rarity() == rarity)
         .map(|shape| shape.feature());
-    let ops = RARE_OPS
+    let ops = ops
         .iter()
         .map(|op| op.feature())
-        .chain(RARE_GLSL.iter().map(|op| op.feature()));
-    let others = RARE_DECORATIONS
-        .iter()
-        .map(|decoration| decoration.feature())
-        .chain([ExecutionMode::LocalSizeId.feature()]);
-    shapes.chain(ops).chain(others).flatten().collect()
+        .chain(glsl.iter().map(|op| op.feature()));
+    shapes
+        .chain(ops)
+        .chain(decorations.iter().map(|decoration| decoration.feature()))
+        .flatten()
+        .collect()
+}
+
+static OCCASIONAL: LazyLock<FeatureSet> = LazyLock::new(|| {
+    with_rarity(
+        Rarity::Occasional,
+        OCCASIONAL_OPS,
+        &[],
+        OCCASIONAL_DECORATIONS,
+    )
 });
+static RARE: LazyLock<FeatureSet> =
+    LazyLock::new(|| with_rarity(Rarity::Rare, RARE_OPS, RARE_GLSL, RARE_DECORATIONS));
 
 pub(crate) fn is_rare(gate: impl Gate) -> bool {
     gate.feature().is_some_and(|feature| RARE.contains(feature))
@@ -140,9 +171,13 @@ pub(crate) fn draw(choices: &mut Choices, config: &Config) -> FeatureSet {
     let mut mostly_ones =
         |draws: u32| FeatureSet::mask(|| (0..draws).fold(0, |word, _| word | rng.next_u64()));
 
-    let mut drawn = allowed
-        .difference(&RARE)
-        .intersection(&mostly_ones(choices.pick(&[8, 6, 5, 3])));
+    let common = allowed.difference(&RARE).difference(&OCCASIONAL);
+    let mut drawn = common.intersection(&mostly_ones(choices.pick(&[8, 6, 5, 3])));
+    drawn = drawn.union(
+        &allowed
+            .intersection(&OCCASIONAL)
+            .difference(&mostly_ones(2)),
+    );
     let rare = allowed.intersection(&RARE);
     match choices.weighted(&RARE_COUNTS) {
         Some(count) => {
@@ -150,6 +185,9 @@ pub(crate) fn draw(choices: &mut Choices, config: &Config) -> FeatureSet {
             drawn.extend((0..count).filter_map(|_| rare.get(choices.below(rare.len())).copied()));
         }
         None => drawn = drawn.union(&rare.intersection(&mostly_ones(2))),
+    }
+    for (shape, companion) in COMPANIONS {
+        drawn.note_if(drawn.allows(shape) && allowed.allows(companion), companion);
     }
     drawn
 }

@@ -4,6 +4,7 @@ use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::recipes::{Code, Recipe};
 use super::{Builder, Precision};
+use crate::feature::Shape;
 use crate::ir::{Decor, Id, Member, Scalar, Type};
 
 pub(super) const RECIPES: &[Recipe] = &[
@@ -172,6 +173,16 @@ impl Builder<'_, '_> {
                         .map(|qualifier| (qualifier, None)),
                 );
             }
+            let is_single = *self.tree.ty(member.ty) == Type::Scalar(Scalar::Float(32));
+            if is_single
+                && rules.is_read_only
+                && self.has(Shape::QualifiedMember)
+                && self.wants(Decoration::RelaxedPrecision, 30)
+            {
+                member
+                    .decorations
+                    .push((Decoration::RelaxedPrecision, None));
+            }
             members.push(Member {
                 ty: member.ty,
                 decorations: member.decorations,
@@ -220,7 +231,7 @@ impl Builder<'_, '_> {
             })
         };
         let is_write_only = self.wants(Decoration::NonReadable, 50);
-        let on_member = is_write_only && self.wants(crate::feature::Shape::QualifiedMember, 50);
+        let on_member = is_write_only && self.wants(Shape::QualifiedMember, 50);
         let mut decorations = vec![(Decoration::Offset, Some(0))];
         decorations.extend(on_member.then_some((Decoration::NonReadable, None)));
         let ty = self.intern(Type::Struct {

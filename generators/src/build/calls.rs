@@ -1,11 +1,11 @@
 //! Functions, calls and entry points.
 
-use rspirv::spirv::{FunctionControl, Op, StorageClass};
+use rspirv::spirv::{Decoration, FunctionControl, Op, StorageClass};
 
 use super::memory::Variable;
 use super::{Body, Builder, Precision, Slot};
 use crate::feature::Shape;
-use crate::ir::{Block, Def, EntryPoint, Function, Id, Ids, Type};
+use crate::ir::{Block, Def, EntryPoint, Exit, Function, Id, Ids, Type};
 
 const MAX_CALL_DEPTH: usize = 3;
 /// The most instructions that a further call to a finished function may execute, over all its trips.
@@ -96,12 +96,12 @@ impl Builder<'_, '_> {
         } else {
             FunctionControl::NONE
         };
-        let line = self.line_before_function();
+        let lines = self.lines_outside_blocks();
         self.tree.functions.push(Function {
             id,
             control,
             blocks: std::mem::take(&mut self.body.region),
-            line,
+            lines,
         });
         id
     }
@@ -135,6 +135,15 @@ impl Builder<'_, '_> {
             let ty = self.pointer_type(StorageClass::Function, slot.ty);
             let pointer = self.define(Def::Local { ty });
             self.body.variables.push(Variable { pointer, slot });
+            let promise = self
+                .choices
+                .pick(&[Decoration::Restrict, Decoration::Aliased]);
+            if self.has(promise) && self.wants(Shape::DecoratedParameter, 70) {
+                self.decorate(pointer, promise, None);
+                if self.has(Shape::TwiceDecoratedParameter) && self.is_relaxable(slot) {
+                    self.force_relax(pointer);
+                }
+            }
             return pointer;
         }
         let value = self.argument(slot);
@@ -171,13 +180,23 @@ impl Builder<'_, '_> {
                 .map(|last| last.slot)
                 .filter(|_| self.choices.percent(40));
             let slot = twin.unwrap_or_else(|| self.signature_slot(Shape::DecoratedParameter));
+            let percent = if self.has(Shape::TwiceDecoratedParameter) {
+                60
+            } else {
+                20
+            };
             let is_pointer =
-                self.has(StorageClass::Function) && self.wants(Shape::PointerParameter, 20);
+                self.has(StorageClass::Function) && self.wants(Shape::PointerParameter, percent);
             parameters.push(Parameter { slot, is_pointer });
         }
+        let decorated = if self.has(Shape::DecoratedCall) {
+            Shape::DecoratedCall
+        } else {
+            Shape::DecoratedFunction
+        };
         let result = self
             .wants(Op::ReturnValue, 75)
-            .then(|| self.signature_slot(Shape::DecoratedFunction));
+            .then(|| self.signature_slot(decorated));
 
         let (trips, work, iterations) = (self.body.trips, self.work, self.iterations_left);
         let callee = Body {
@@ -206,6 +225,57 @@ impl Builder<'_, '_> {
         Some(callee)
     }
 
+    /// A function that only subtracts its parameters, and so may truly claim to be pure.
+    fn pure_callee(&mut self) -> Option<Callee> {
+        (self.has(Shape::FunctionControl)
+            && self.has_all([Op::FunctionParameter, Op::ReturnValue, Op::ISub]))
+        .then_some(())?;
+        let slot = Slot {
+            ty: self.word_type(),
+            limit: Precision::CARRIED,
+        };
+        let caller = std::mem::take(&mut self.body);
+        let args = Ids::from_slice(&[self.argument(slot), self.argument(slot)]);
+        let ty = self.intern(Type::Function {
+            result: slot.ty,
+            parameters: Ids::from_elem(slot.ty, 2),
+        });
+        let id = self.define(Def::Function { ty });
+        self.body.block = Block {
+            label: self.label(),
+            args: args.clone(),
+            ..Block::default()
+        };
+        let difference = self.emit(Op::ISub, slot.ty, &args);
+        self.terminate_bare(Exit::Return(Some(difference)));
+        let blocks = std::mem::replace(&mut self.body, caller).region;
+        let control = self.choices.pick(&[
+            FunctionControl::PURE,
+            FunctionControl::CONST,
+            FunctionControl::CONST | FunctionControl::INLINE,
+        ]);
+        self.tree.functions.push(Function {
+            id,
+            control,
+            blocks,
+            lines: None,
+        });
+        let parameters = vec![
+            Parameter {
+                slot,
+                is_pointer: false
+            };
+            2
+        ];
+        Some(Callee {
+            id,
+            parameters,
+            result: Some(slot),
+            work: 2,
+            iterations: 0,
+        })
+    }
+
     fn finished_callee(&mut self) -> Option<Callee> {
         let trips = self.body.trips;
         let callee = self.callees.get(self.choices.below(self.callees.len()))?;
@@ -219,10 +289,10 @@ impl Builder<'_, '_> {
 
     pub(super) fn call(&mut self, budget: usize) -> Option<()> {
         self.need(Op::FunctionCall)?;
-        let finished = if self.choices.percent(40) {
-            self.finished_callee()
-        } else {
-            None
+        let finished = match self.choices.below(10) {
+            1..=4 => self.finished_callee(),
+            5 => self.pure_callee(),
+            _ => None,
         };
         let callee = finished.or_else(|| self.new_callee(budget))?;
         let mut operands = Ids::from_slice(&[callee.id]);
@@ -244,6 +314,9 @@ impl Builder<'_, '_> {
         let result = self.emit(Op::FunctionCall, ty, &operands);
         if let Some(slot) = callee.result {
             self.publish(result, self.held_precision(slot.ty, slot.limit));
+            if self.has(Shape::DecoratedCall) && self.is_relaxable(slot) {
+                self.force_relax(result);
+            }
         }
         for variable in lent {
             self.compute(

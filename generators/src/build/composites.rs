@@ -4,6 +4,7 @@ use rspirv::spirv::Op;
 
 use super::recipes::{Code, Recipe};
 use super::{Builder, Precision, Slot};
+use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Constant, Id, Ids, Scalar, Type};
 
@@ -57,9 +58,22 @@ fn finish(
     ids: &[Id],
     literals: &[u32],
 ) -> Option<()> {
+    let code = code.into();
     let result = b.emit_with(code, ty, ids, literals);
     b.publish(result, b.held_precision(ty, b.precision_of(ids)));
+    if matches!(code, Code::Core(Op::CompositeExtract | Op::CompositeInsert))
+        && !b.has(Shape::DecoratedExtractOrInsert)
+    {
+        return Some(());
+    }
     b.annotate_result(result);
+    if b.is_relaxable(Slot {
+        ty,
+        limit: b.precision_of(ids),
+    }) && ids.iter().all(|&id| b.holds_floats(b.tree.type_of(id)))
+    {
+        b.relax(result);
+    }
     Some(())
 }
 
@@ -143,15 +157,43 @@ fn insert(b: &mut Builder, code: Code) -> Option<()> {
     finish(b, code, ty, &[part, composite], &indices)
 }
 
-/// Starts from an undefined composite, and overwrites every part.
 fn fill_undefined(b: &mut Builder, _: Code) -> Option<()> {
-    b.need(Op::CompositeInsert)?;
     let ty = b.composite_type(1)?;
-    let mut whole = if b.wants(Shape::GlobalUndef, 50) {
+    // The dialect's `Undef` stands in a function, but belongs among the globals of a binary.
+    let is_global = b.wants(
+        Shape::GlobalUndef,
+        if b.start == Start::Dialect { 100 } else { 50 },
+    );
+    (b.has(Op::CompositeInsert) && (is_global || b.start == Start::Binary)).then_some(())?;
+    let undefined = if is_global {
         b.constant(ty, Constant::Undef)
     } else {
-        b.local_undef(ty)?
+        b.emit(Op::Undef, ty, &[])
     };
+    fill(b, undefined)
+}
+
+pub(super) fn relaxed_undef(b: &mut Builder, code: Code) -> Option<()> {
+    (b.has(Op::CompositeInsert) && b.has_scalar(Scalar::Float(32))).then_some(())?;
+    let ty = b.vector_of(Scalar::Float(32))?;
+    let undefined = b.emit(code, ty, &[]);
+    b.force_relax(undefined);
+    fill(b, undefined)
+}
+
+pub(super) fn relaxed_extract(b: &mut Builder, code: Code) -> Option<()> {
+    b.has_scalar(Scalar::Float(32)).then_some(())?;
+    let ty = b.vector_of(Scalar::Float(32))?;
+    let vector = b.value(ty, Precision::CARRIED);
+    let lane = b.emit_with(code, b.tree.part(ty, 1), &[vector], &[1]);
+    b.force_relax(lane);
+    b.publish(lane, Precision::CARRIED);
+    Some(())
+}
+
+/// Overwrites every part of a composite.
+fn fill(b: &mut Builder, mut whole: Id) -> Option<()> {
+    let ty = b.tree.type_of(whole);
     let parts = parts(b, ty);
     for (index, &part) in (0..).zip(&parts) {
         whole = b.emit_with(Op::CompositeInsert, ty, &[part, whole], &[index]);
@@ -160,11 +202,16 @@ fn fill_undefined(b: &mut Builder, _: Code) -> Option<()> {
     Some(())
 }
 
-impl Builder<'_, '_> {
-    /// The dialect's `Undef` stands in a function, but belongs among the globals of a binary.
-    fn local_undef(&mut self, ty: Id) -> Option<Id> {
-        (self.start == crate::Start::Binary).then(|| self.emit(Op::Undef, ty, &[]))
+/// Decorates a number that no other move makes, since constants are shared.
+pub(super) fn relaxed_constant(b: &mut Builder, _: Code) -> Option<()> {
+    b.has_scalar(Scalar::Float(32)).then_some(())?;
+    let (ty, known) = (b.scalar_type(Scalar::Float(32)), b.tree.defs.len());
+    let constant = b.float_splat(ty, 6.5);
+    if constant.index() >= known {
+        b.force_relax(constant);
     }
+    b.show(constant);
+    Some(())
 }
 
 fn shuffle(b: &mut Builder, code: Code) -> Option<()> {

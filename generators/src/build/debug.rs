@@ -111,10 +111,10 @@ impl Builder<'_, '_> {
         }
     }
 
-    pub(super) fn line_before_function(&mut self) -> Option<Inst> {
+    pub(super) fn lines_outside_blocks(&mut self) -> Option<[Inst; 2]> {
         let file = self.debug.file?;
         self.wants(Shape::LineOutsideBlock, 70)
-            .then(|| self.next_line(file))
+            .then(|| [self.next_line(file), self.next_line(file)])
     }
 
     fn name(&mut self, target: Id, name: String) {

@@ -242,7 +242,7 @@ fn bitcast(b: &mut Builder, code: Code) -> Option<()> {
     };
     let to = b.scalar_where(|to| {
         let is_same = matches!(to, Scalar::Int(width, _) if width == source.width() && to.is_signed() == source.is_signed());
-        to != Scalar::Bool && !is_same && bits % to.width() == 0 && bits / to.width() <= most_lanes
+        to != Scalar::Bool && !is_same && bits.is_multiple_of(to.width()) && bits / to.width() <= most_lanes
     })?;
     let (ty, operands) = (b.lanes_type(to, bits / to.width()), [b.exact(from)]);
     b.compute(

@@ -221,7 +221,7 @@ impl Builder<'_, '_> {
 
         let by_ids = self.version_is_at_least(6)
             && self.has(Op::ExecutionModeId)
-            && self.wants(ExecutionMode::LocalSizeId, 80);
+            && self.has(ExecutionMode::LocalSizeId);
         self.tree.local_size = if by_ids {
             LocalSize::Ids(size.map(|side| self.word(side)))
         } else {

@@ -209,7 +209,7 @@ impl Builder<'_, '_> {
         });
         let all: Slots = given.chain(slots.iter().copied()).collect();
         for slot in slots {
-            args.push(self.value_where(slot, |_, value| !args.contains(&value)));
+            args.push(self.edge_value(slot, std::iter::empty(), &args));
         }
         self.flush(0);
         let header = self.join(all, self.body.frames.len() + 1);

@@ -52,8 +52,8 @@ impl Builder<'_, '_> {
         variable
     }
 
-    fn memory_operands(&mut self, pointer: Id) -> SmallVec<[u32; 2]> {
-        if !self.choices.percent(12) {
+    fn memory_operands(&mut self, pointer: Id, percent: u32) -> SmallVec<[u32; 2]> {
+        if !self.choices.percent(percent) {
             return SmallVec::new();
         }
         let mut access = MemoryAccess::NONE;
@@ -79,7 +79,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn load(&mut self, pointer: Id) -> Id {
-        let operands = self.memory_operands(pointer);
+        let operands = self.memory_operands(pointer, 12);
         self.emit_with(
             Op::Load,
             self.tree.pointee(pointer).1,
@@ -89,7 +89,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn store(&mut self, pointer: Id, value: Id) {
-        let operands = self.memory_operands(pointer);
+        let operands = self.memory_operands(pointer, 12);
         self.effect(Op::Store, &[pointer, value], &operands);
     }
 
@@ -265,13 +265,20 @@ fn index_array(b: &mut Builder, _: Code) -> Option<()> {
     Some(())
 }
 
-fn copy(b: &mut Builder, _: Code) -> Option<()> {
+pub(super) fn copy(b: &mut Builder, _: Code) -> Option<()> {
     b.need(StorageClass::Function)?;
     let source = b.any_variable()?;
     let target = b.local_variable(source.slot.ty, None);
-    let mut operands = b.memory_operands(target);
+    let mut operands = b.memory_operands(
+        target,
+        if b.has(Shape::CopyMemoryOperands) {
+            80
+        } else {
+            0
+        },
+    );
     if !operands.is_empty() && b.version_is_at_least(4) {
-        operands.extend(b.memory_operands(source.pointer));
+        operands.extend(b.memory_operands(source.pointer, 60));
     }
     b.effect(Op::CopyMemory, &[target, source.pointer], &operands);
     b.read(target, source.slot.limit);

@@ -7,6 +7,7 @@ mod calls;
 mod composites;
 mod constants;
 mod debug;
+mod exits;
 mod floats;
 mod flow;
 mod integers;

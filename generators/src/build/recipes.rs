@@ -56,7 +56,37 @@ const FAMILIES: [(&[Recipe], &[u32]); 7] = [
 const FLOAT_FAMILY: usize = 1;
 
 /// The moves that show a rare shape.
-const SHOWN_BY: [(Shape, Method, Code); 14] = [
+const SHOWN_BY: [(Shape, Method, Code); 20] = [
+    (
+        Shape::PhiOfSpecOp,
+        specialization::operation,
+        Code::Core(Op::SpecConstantOp),
+    ),
+    (
+        Shape::DecoratedExtractOrInsert,
+        composites::relaxed_extract,
+        Code::Core(Op::CompositeExtract),
+    ),
+    (
+        Shape::SpecOpWithLiteral,
+        specialization::vector_operation,
+        Code::Core(Op::SpecConstantOp),
+    ),
+    (
+        Shape::CopyMemoryOperands,
+        memory::copy,
+        Code::Core(Op::CopyMemory),
+    ),
+    (
+        Shape::DecoratedUndef,
+        composites::relaxed_undef,
+        Code::Core(Op::Undef),
+    ),
+    (
+        Shape::DecoratedConstant,
+        composites::relaxed_constant,
+        Code::Core(Op::Constant),
+    ),
     (
         Shape::MixedSignedness,
         integers::any_operands::<2>,

@@ -2,10 +2,10 @@
 
 use rspirv::spirv::{Op, SelectionControl};
 
-use super::Builder;
 use super::flow::{Frame, JoinId, Outside, Part, Purpose, Slots};
+use super::{Builder, Precision, Slot};
 use crate::feature::Shape;
-use crate::ir::{ConstructKind, Exit, Id, Ids, Scalar};
+use crate::ir::{ConstructKind, Exit, Id, Ids, Scalar, Statement};
 
 /// A selector takes this many consecutive values, so that every case is taken for some input.
 const SELECTOR_VALUES: u64 = 8;
@@ -24,6 +24,32 @@ struct Case {
 }
 
 impl Builder<'_, '_> {
+    /// Whether, in a binary, the current block would have phis and nothing else so far.
+    fn holds_only_arguments(&self) -> bool {
+        !self.body.block.args.is_empty()
+            && self
+                .body
+                .block
+                .statements
+                .iter()
+                .all(|statement| match statement {
+                    Statement::Inst(inst) => {
+                        matches!(inst.op, Op::Line | Op::NoLine | Op::Variable)
+                    }
+                    Statement::Construct(construct) => construct.blocks.is_empty(),
+                })
+    }
+
+    /// A condition that takes no instruction to make.
+    fn ready_condition(&mut self) -> Id {
+        let slot = Slot {
+            ty: self.bool_type(),
+            limit: Precision::EXACT,
+        };
+        self.existing(|builder, value| builder.fits(value, slot))
+            .unwrap_or_else(|| self.spelled_constant(slot.ty, slot.limit))
+    }
+
     fn begin_header(&mut self) -> HeaderStart {
         let is_inside = self.wants(Shape::SelectionHeaderOps, 30);
         if is_inside {
@@ -45,6 +71,9 @@ impl Builder<'_, '_> {
         exit: Exit,
     ) -> Outside {
         self.flush(0);
+        if self.holds_only_arguments() && !self.has(Shape::BareSelectionHeaderPhi) {
+            self.flush(100);
+        }
         let header_end = self.body.scope.len();
         let scope_base = if start.is_inside {
             start.scope
@@ -101,6 +130,12 @@ impl Builder<'_, '_> {
         self.join(slots, self.body.frames.len() + 1)
     }
 
+    /// A merge block that heads a loop has the phi of the counter, besides its own.
+    fn lacks_phis(&mut self, join: JoinId, purpose: Purpose) -> bool {
+        let join = self.at(join);
+        join.slots.is_empty() && (join.is_inner || purpose != Purpose::EnterLoop)
+    }
+
     fn inner_join(&mut self, slots: Slots) -> JoinId {
         let join = self.join(slots, self.body.frames.len() + 1);
         self.at(join).is_inner = true;
@@ -148,8 +183,10 @@ impl Builder<'_, '_> {
         };
         let may_skip = purpose != Purpose::Diverge && self.takes_conditional_edge(meeting);
         // SPIR-V 1.6 forbids a conditional branch whose targets are the same.
-        let may_repeat =
-            may_skip && !self.version_is_at_least(6) && self.has(Shape::SameTargetBothArms);
+        let may_repeat = may_skip
+            && !self.version_is_at_least(6)
+            && self.has(Shape::SameTargetBothArms)
+            && (self.lacks_phis(meeting, purpose) || self.has(Shape::SameTargetBothArmsPhi));
         let differs = may_repeat
             && !self.at(meeting).slots.is_empty()
             && self.wants(Shape::BothArmsDifferentArguments, 40);
@@ -166,8 +203,21 @@ impl Builder<'_, '_> {
         let arms = targets;
         self.choices.shuffle(&mut targets);
 
+        // To leave the block bare, its arguments are observed after the selection.
+        let stays_bare = purpose == Purpose::Plain
+            && self.holds_only_arguments()
+            && self.wants(Shape::BareSelectionHeaderPhi, 80);
+        let deferred = if stays_bare {
+            std::mem::take(&mut self.body.pending)
+        } else {
+            Vec::new()
+        };
         let start = self.begin_header();
-        let condition = self.condition();
+        let condition = if stays_bare {
+            self.ready_condition()
+        } else {
+            self.condition()
+        };
         let first = self.unrecorded_edge(targets[0]);
         let second = if arm_count == 0 && !differs {
             first.clone()
@@ -195,6 +245,7 @@ impl Builder<'_, '_> {
             self.branch(merge);
         }
         self.end_selection(outside, merge, purpose);
+        self.body.pending.extend(deferred);
         Some(())
     }
 
@@ -265,7 +316,7 @@ impl Builder<'_, '_> {
                 self.inner_join(slots)
             };
             let may_share = !default_only
-                && (self.at(target).slots.is_empty() || self.has(Shape::SwitchSharedTargetPhi));
+                && (self.lacks_phis(target, purpose) || self.has(Shape::SwitchSharedTargetPhi));
             let is_shared = may_share && self.wants(Shape::SwitchSharedTarget, 30);
             Case {
                 target,

@@ -135,7 +135,25 @@ pub(super) fn composite(b: &mut Builder, _: Code) -> Option<()> {
     show_new(b, ty)
 }
 
-fn operation(b: &mut Builder, _: Code) -> Option<()> {
+fn spec(b: &mut Builder, ty: Id) -> Option<Id> {
+    let slot = Slot {
+        ty,
+        limit: Precision::CARRIED,
+    };
+    b.spec_for(slot).or_else(|| b.new_spec(slot))
+}
+
+fn show_operation(b: &mut Builder, op: Op, ty: Id, ids: &[Id], literals: &[u32]) -> Option<()> {
+    let result = b.declare_spec(
+        ty,
+        Constant::SpecOp(op, operand_list(ids, literals).collect()),
+        Precision::NO_FLOAT,
+    );
+    b.show(result);
+    Some(())
+}
+
+pub(super) fn operation(b: &mut Builder, _: Code) -> Option<()> {
     use Op::*;
     let op = b.choices.pick(&[
         IAdd,
@@ -148,6 +166,7 @@ fn operation(b: &mut Builder, _: Code) -> Option<()> {
         SNegate,
         UDiv,
         UMod,
+        SDiv,
         ShiftLeftLogical,
         ShiftRightLogical,
         ShiftRightArithmetic,
@@ -158,44 +177,41 @@ fn operation(b: &mut Builder, _: Code) -> Option<()> {
         LogicalAnd,
         LogicalOr,
         LogicalNot,
-        CompositeExtract,
     ]);
     b.need(op)?;
-    let (word, bool) = (b.word_type(), b.bool_type());
-    let spec = |b: &mut Builder, ty| {
-        let slot = Slot {
-            ty,
-            limit: Precision::CARRIED,
-        };
-        b.spec_for(slot).or_else(|| b.new_spec(slot))
-    };
-    let small = b.choices.between(1, 7);
-    let (ty, ids, literals): (_, Vec<Id>, &[u32]) = match op {
-        Not | SNegate => (word, vec![spec(b, word)?], &[]),
-        UDiv | UMod | ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
-            (word, vec![spec(b, word)?, b.word(small)], &[])
+    let (word, bool, small) = (b.word_type(), b.bool_type(), b.choices.between(1, 7));
+    let (ty, ids) = match op {
+        Not | SNegate => (word, vec![spec(b, word)?]),
+        UDiv | UMod | SDiv | ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
+            (word, vec![spec(b, word)?, b.word(small)])
         }
-        IEqual | ULessThan | SGreaterThan => (bool, vec![spec(b, word)?, b.word(small)], &[]),
-        Select => (
-            word,
-            vec![spec(b, bool)?, spec(b, word)?, b.word(small)],
-            &[],
-        ),
-        LogicalNot => (bool, vec![spec(b, bool)?], &[]),
-        LogicalAnd | LogicalOr => (bool, vec![spec(b, bool)?, spec(b, bool)?], &[]),
-        CompositeExtract => {
-            let vector = b.vector_of(Scalar::WORD)?;
-            (word, vec![spec(b, vector)?], &[1])
-        }
-        _ => (word, vec![spec(b, word)?, spec(b, word)?], &[]),
+        IEqual | ULessThan | SGreaterThan => (bool, vec![spec(b, word)?, b.word(small)]),
+        Select => (word, vec![spec(b, bool)?, spec(b, word)?, b.word(small)]),
+        LogicalNot => (bool, vec![spec(b, bool)?]),
+        LogicalAnd | LogicalOr => (bool, vec![spec(b, bool)?, spec(b, bool)?]),
+        _ => (word, vec![spec(b, word)?, spec(b, word)?]),
     };
-    let result = b.declare_spec(
-        ty,
-        crate::ir::Constant::SpecOp(op, operand_list(&ids, literals).collect()),
-        Precision::NO_FLOAT,
-    );
-    b.show(result);
-    Some(())
+    show_operation(b, op, ty, &ids, &[])
+}
+
+pub(super) fn vector_operation(b: &mut Builder, _: Code) -> Option<()> {
+    let op = b
+        .choices
+        .pick(&[Op::CompositeExtract, Op::CompositeInsert, Op::VectorShuffle]);
+    b.need(op)?;
+    let (word, ty) = (b.word_type(), b.vector_of(Scalar::WORD)?);
+    let (vector, lanes) = (spec(b, ty)?, b.lanes(ty));
+    let indices: Vec<_> = (0..lanes)
+        .map(|_| b.choices.between(0, lanes - 1))
+        .collect();
+    match op {
+        Op::CompositeExtract => show_operation(b, op, word, &[vector], &indices[..1]),
+        Op::CompositeInsert => {
+            let lane = spec(b, word)?;
+            show_operation(b, op, ty, &[lane, vector], &indices[..1])
+        }
+        _ => show_operation(b, op, ty, &[vector, vector], &indices),
+    }
 }
 
 /// Writes and reads the last element of an array whose length is a specialization constant.

@@ -188,7 +188,9 @@ impl Builder<'_, '_> {
         } else {
             None
         };
-        existing.unwrap_or_else(|| self.fresh(slot))
+        existing
+            .or_else(|| self.spec_for(slot).filter(|&spec| accept(self, spec)))
+            .unwrap_or_else(|| self.fresh(slot))
     }
 
     pub(super) fn value(&mut self, ty: Id, limit: Precision) -> Id {
@@ -217,9 +219,6 @@ impl Builder<'_, '_> {
     }
 
     fn fresh(&mut self, slot: Slot) -> Id {
-        if let Some(spec) = self.spec_for(slot) {
-            return spec;
-        }
         let constant = if self.choices.percent(50) {
             None
         } else {

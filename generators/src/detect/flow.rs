@@ -135,6 +135,15 @@ impl<'w> Detector<'_, 'w> {
             None => Shape::PlainBlockPhi,
         };
         found.note_if(block.has_phi, phi);
+        if block.has_phi && block.heads.is_some() && !is_loop_header && merges_loop.is_none() {
+            let insts = graph.module.insts[block.insts.clone()]
+                .iter()
+                .take_while(|inst| inst.op != Op::SelectionMerge);
+            let is_bare = insts
+                .map(|inst| inst.op)
+                .all(|op| matches!(op, Op::Label | Op::Phi | Op::Line | Op::NoLine));
+            found.note_if(is_bare, Shape::BareSelectionHeaderPhi);
+        }
     }
 
     fn terminator(&mut self, index: usize) {
@@ -143,10 +152,12 @@ impl<'w> Detector<'_, 'w> {
         match inst.op {
             Op::BranchConditional => {
                 found.note_if(inst.operands.len() > 3, Shape::BranchWeights);
-                found.note_if(
-                    inst.operand(1) == inst.operand(2),
-                    Shape::SameTargetBothArms,
-                );
+                if let [target, other] = graph.blocks[index].successors[..]
+                    && target == other
+                {
+                    found.note(Shape::SameTargetBothArms);
+                    found.note_if(graph.blocks[target].has_phi, Shape::SameTargetBothArmsPhi);
+                }
             }
             Op::Switch => self.switch(index, inst),
             Op::Return | Op::ReturnValue => {
@@ -275,6 +286,10 @@ impl<'w> Detector<'_, 'w> {
             && block.continue_of.is_none();
         for (value, parent) in pairs {
             let has_escaped = self.escape(value, parent);
+            self.found.note_if(
+                graph.module.op(value) == Op::SpecConstantOp,
+                Shape::PhiOfSpecOp,
+            );
             let Some(home) = graph.block_of(value) else {
                 continue;
             };

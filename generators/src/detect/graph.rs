@@ -50,6 +50,8 @@ pub(super) struct Graph<'a, 'w> {
     pub module: &'a Words<'w>,
     pub blocks: Vec<Block>,
     pub constructs: Vec<Construct>,
+    /// The block of each instruction, from the first label on.
+    block_at: Vec<usize>,
 }
 
 enum Step {
@@ -64,6 +66,7 @@ impl<'a, 'w> Graph<'a, 'w> {
             module,
             blocks: Vec::new(),
             constructs: Vec::new(),
+            block_at: Vec::with_capacity(positions.len()),
         };
         for position in positions {
             let op = module.insts[position].op;
@@ -83,6 +86,7 @@ impl<'a, 'w> Graph<'a, 'w> {
                 Op::Line | Op::NoLine => {}
                 _ => block.terminator = position,
             }
+            graph.block_at.push(graph.blocks.len() - 1);
         }
         for index in 0..graph.blocks.len() {
             graph.blocks[index].successors = graph.targets(graph.terminator(index));
@@ -108,15 +112,11 @@ impl<'a, 'w> Graph<'a, 'w> {
 
     /// The block of this function that defines `id`, or is labelled by it.
     pub fn block_of(&self, id: u32) -> Option<usize> {
-        let position = self.module.position(id)?;
-        let index = self
-            .blocks
-            .partition_point(|block| block.insts.end <= position);
-        self.blocks
-            .get(index)?
-            .insts
-            .contains(&position)
-            .then_some(index)
+        let offset = self
+            .module
+            .position(id)?
+            .checked_sub(self.blocks.first()?.insts.start)?;
+        self.block_at.get(offset).copied()
     }
 
     /// A switch's cases, each as the words of its literal and then its label.

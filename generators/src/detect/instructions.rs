@@ -15,6 +15,7 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
         blocks: FxHashSet::default(),
         struct_members: FxHashSet::default(),
         buffer_types: FxHashSet::default(),
+        decorated_parameters: FxHashSet::default(),
     };
     for (position, inst) in module.insts.iter().enumerate() {
         detector.found.note(inst.op);
@@ -32,6 +33,7 @@ struct Detector<'a, 'w> {
     blocks: FxHashSet<u32>,
     struct_members: FxHashSet<&'w [u32]>,
     buffer_types: FxHashSet<u32>,
+    decorated_parameters: FxHashSet<u32>,
 }
 
 fn is_spec_constant(op: Op) -> bool {
@@ -97,7 +99,13 @@ impl<'w> Detector<'_, 'w> {
             .note(match (self.module.op(inst.operand(0)), decoration) {
                 (_, Some(Decoration::SpecId | Decoration::LinkageAttributes)) => return,
                 (Op::Phi, _) => Shape::DecoratedPhi,
-                (Op::FunctionParameter, _) => Shape::DecoratedParameter,
+                (Op::FunctionParameter, _) if self.decorated_parameters.insert(inst.operand(0)) => {
+                    Shape::DecoratedParameter
+                }
+                (Op::FunctionParameter, _) => Shape::TwiceDecoratedParameter,
+                (Op::FunctionCall, _) => Shape::DecoratedCall,
+                (Op::CompositeExtract | Op::CompositeInsert, _) => Shape::DecoratedExtractOrInsert,
+                (Op::Undef, _) => Shape::DecoratedUndef,
                 (Op::Function, _) => Shape::DecoratedFunction,
                 (op, Some(Decoration::BuiltIn)) if op.is_constant() => Shape::WorkgroupSizeConstant,
                 (op, _) if op.is_constant() => Shape::DecoratedConstant,
@@ -169,7 +177,15 @@ impl<'w> Detector<'_, 'w> {
                     found.note_if(op == Op::SpecConstantComposite, Shape::NestedSpecComposite);
                 }
             }
-            Op::SpecConstantOp => found.note((Family::Op, inst.operand(0))),
+            Op::SpecConstantOp => {
+                let takes_literals = [Op::CompositeExtract, Op::CompositeInsert, Op::VectorShuffle]
+                    .map(|op| op as u32);
+                found.note((Family::Op, inst.operand(0)));
+                found.note_if(
+                    takes_literals.contains(&inst.operand(0)),
+                    Shape::SpecOpWithLiteral,
+                );
+            }
             _ => {}
         }
     }
@@ -223,7 +239,12 @@ impl<'w> Detector<'_, 'w> {
                 }
             }
             Load => self.memory_operand(inst.operand(1)),
-            Store | CopyMemory => self.memory_operand(inst.operand(2)),
+            Store => self.memory_operand(inst.operand(2)),
+            CopyMemory => {
+                found.note_if(inst.operands.len() > 2, Shape::CopyMemoryOperands);
+                let has_alignment = inst.operand(2) & MemoryAccess::ALIGNED.bits() != 0;
+                self.memory_operand(inst.operand(2) | inst.operand(3 + usize::from(has_alignment)));
+            }
             FunctionCall => found.note_if(
                 module.position(inst.operand(0)) > Some(position),
                 Shape::CallBeforeDefinition,

@@ -77,6 +77,8 @@ impl Detector<'_> {
         match (op.kind, &op.successors[..]) {
             (OpKind::BranchConditional, [first, second]) if first.block == second.block => {
                 self.found.note(Shape::SameTargetBothArms);
+                self.found
+                    .note_if(!first.arguments.is_empty(), Shape::SameTargetBothArmsPhi);
                 self.found.note_if(
                     first.arguments != second.arguments,
                     Shape::BothArmsDifferentArguments,

@@ -82,14 +82,20 @@ impl<'w> Inst<'w> {
 
 pub(super) struct Words<'w> {
     pub insts: Vec<Inst<'w>>,
-    positions: FxHashMap<u32, usize>,
+    /// For each small id, one more than the index of its definition. Real modules have only small ids.
+    dense: Vec<u32>,
+    sparse: FxHashMap<u32, usize>,
+    id_count: usize,
 }
 
 impl<'w> Words<'w> {
     pub fn split(mut rest: &'w [u32]) -> Self {
-        let estimate = rest.len() / 3;
-        let mut insts = Vec::with_capacity(estimate);
-        let mut positions = FxHashMap::with_capacity_and_hasher(estimate, Default::default());
+        let mut module = Self {
+            insts: Vec::with_capacity(rest.len() / 3),
+            dense: vec![0; rest.len()],
+            sparse: FxHashMap::default(),
+            id_count: 0,
+        };
         while let Some(&first) = rest.first()
             && let Some(([_, words @ ..], tail)) = rest.split_at_checked(first as usize >> 16)
         {
@@ -107,9 +113,16 @@ impl<'w> Words<'w> {
             };
             let (ty, id) = (take(layout.has_type), take(layout.has_result));
             if id != 0 {
-                positions.insert(id, insts.len());
+                module.id_count += 1;
+                match (
+                    module.dense.get_mut(id as usize),
+                    u32::try_from(module.insts.len() + 1),
+                ) {
+                    (Some(entry), Ok(next)) => *entry = next,
+                    _ => _ = module.sparse.insert(id, module.insts.len()),
+                }
             }
-            insts.push(Inst {
+            module.insts.push(Inst {
                 op: layout.op,
                 ty,
                 id,
@@ -117,16 +130,19 @@ impl<'w> Words<'w> {
                 leading_ids: layout.leading_ids,
             });
         }
-        Self { insts, positions }
+        module
     }
 
     pub fn id_count(&self) -> usize {
-        self.positions.len()
+        self.id_count
     }
 
     /// The index of the instruction that defines `id`.
     pub fn position(&self, id: u32) -> Option<usize> {
-        self.positions.get(&id).copied()
+        match self.dense.get(id as usize) {
+            Some(&next) => (next as usize).checked_sub(1),
+            None => self.sparse.get(&id).copied(),
+        }
     }
 
     pub fn def(&self, id: u32) -> Option<&Inst<'w>> {

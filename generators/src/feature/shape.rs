@@ -1,12 +1,11 @@
 //! The features that have names of their own.
 
 use crate::Start;
+use crate::swarm::Rarity;
 
 macro_rules! shapes {
     (@start Both) => { None };
     (@start $start:ident) => { Some(Start::$start) };
-    (@rare Common) => { false };
-    (@rare Rare) => { true };
     ($($shape:ident $name:literal $start:ident $rarity:ident $summary:literal;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Shape { $($shape),* }
@@ -27,9 +26,8 @@ macro_rules! shapes {
                 match self { $(Shape::$shape => shapes!(@start $start)),* }
             }
 
-            /// Whether most cases leave it out, because it is apt to end a round trip early.
-            pub(crate) fn is_rare(self) -> bool {
-                match self { $(Shape::$shape => shapes!(@rare $rarity)),* }
+            pub(crate) fn rarity(self) -> Rarity {
+                match self { $(Shape::$shape => Rarity::$rarity),* }
             }
         }
     };
@@ -47,9 +45,9 @@ shapes! {
     NestedLoop "nested-loop" Both Common "a loop directly inside a loop's body";
     SelectionInLoop "selection-in-loop" Both Common "a selection directly inside a loop's body";
     LoopInSelection "loop-in-selection" Both Common "a loop directly inside a selection";
-    SelectionInContinue "selection-in-continue" Both Rare "a selection directly inside a continue construct";
-    LoopInContinue "loop-in-continue" Both Rare "a loop directly inside a continue construct";
-    SplitContinue "split-continue" Binary Rare "a continue target that branches on to another plain block";
+    SelectionInContinue "selection-in-continue" Both Occasional "a selection directly inside a continue construct";
+    LoopInContinue "loop-in-continue" Both Occasional "a loop directly inside a continue construct";
+    SplitContinue "split-continue" Binary Occasional "a continue target that branches on to another plain block";
     DoWhile "do-while" Both Common "a conditional back edge";
     SingleBlockLoop "single-block-loop" Binary Rare "a loop whose header is its continue target";
     LoopWithoutBody "loop-without-body" Both Common "a loop header that branches straight to its continue target";
@@ -59,8 +57,8 @@ shapes! {
     SwitchBreakFromSelection "switch-break-from-selection" Binary Rare "a branch to a switch's merge from inside an inner selection";
     ConditionalBreak "conditional-break" Both Common "a conditional branch to the merge from a loop's body";
     ConditionalContinue "conditional-continue" Both Rare "a conditional branch to the continue target from a loop's body";
-    UnconditionalBreak "unconditional-break" Both Rare "a block of a loop's body that only branches to the merge";
-    ConditionalSelectionExit "conditional-selection-exit" Both Rare "a conditional branch to a selection's merge from one of its arms";
+    UnconditionalBreak "unconditional-break" Both Common "a block of a loop's body that only branches to the merge";
+    ConditionalSelectionExit "conditional-selection-exit" Both Occasional "a conditional branch to a selection's merge from one of its arms";
     ReturnFromSelection "return-from-selection" Both Common "a return from inside a selection";
     ReturnFromLoop "return-from-loop" Both Common "a return from inside a loop";
 
@@ -72,16 +70,17 @@ shapes! {
     MergeIsSelectionHeader "merge-is-selection-header" Binary Common "a merge block that heads a selection";
     MergeIsLoopHeader "merge-is-loop-header" Binary Rare "a selection's merge block that heads a loop";
     LoopMergeIsLoopHeader "loop-merge-is-loop-header" Binary Rare "a loop's merge block that heads another loop";
-    ArmIsLoopHeader "arm-is-loop-header" Binary Rare "a loop entered by a conditional branch or a switch";
+    ArmIsLoopHeader "arm-is-loop-header" Binary Occasional "a loop entered by a conditional branch or a switch";
     BackwardBlockOrder "backward-block-order" Binary Rare "a branch to an earlier block that is not a back edge";
-    SparseIds "sparse-ids" Binary Rare "an id bound over four times the number of ids";
+    SparseIds "sparse-ids" Binary Occasional "an id bound over four times the number of ids";
 
-    SameTargetBothArms "same-target-both-arms" Both Rare "a conditional branch with one block as both targets";
-    JoinBeforeMerge "join-before-merge" Both Rare "a selection whose arms meet in a block ahead of its merge";
+    SameTargetBothArms "same-target-both-arms" Both Occasional "a conditional branch with one block as both targets";
+    SameTargetBothArmsPhi "same-target-both-arms-phi" Both Rare "a conditional branch with one block that has a phi as both targets";
+    JoinBeforeMerge "join-before-merge" Both Occasional "a selection whose arms meet in a block ahead of its merge";
     SwitchFallthrough "switch-fallthrough" Both Common "a case that branches to another case";
     SwitchSharedTarget "switch-shared-target" Both Common "a switch that names one block more than once";
     SwitchSharedTargetPhi "switch-shared-target-phi" Both Rare "a switch that names a block with a phi more than once";
-    SwitchDefaultOnly "switch-default-only" Both Rare "a switch with no literal";
+    SwitchDefaultOnly "switch-default-only" Both Occasional "a switch with no literal";
     SwitchHighLiteral "switch-high-literal" Both Common "a case literal with its top bit set";
     Switch8Bit "switch-8-bit" Both Rare "a switch on an 8-bit integer";
     Switch16Bit "switch-16-bit" Both Rare "a switch on a 16-bit integer";
@@ -92,6 +91,8 @@ shapes! {
     LoopMergePhi "loop-merge-phi" Both Rare "a phi in a loop's merge block";
     ContinueTargetPhi "continue-target-phi" Both Common "a phi in a continue target";
     PlainBlockPhi "plain-block-phi" Both Common "a phi in a block that is no loop header, merge or continue target";
+    BareSelectionHeaderPhi "bare-selection-header-phi" Both Rare "a selection header, other than a merge block, that holds only phis";
+    PhiOfSpecOp "phi-of-spec-op" Both Rare "a phi that takes the result of an OpSpecConstantOp";
     PhiOnConditionalEdge "phi-on-conditional-edge" Both Common "a conditional branch or switch to a block with a phi";
     SwappedPhis "swapped-phis" Both Common "a loop header's phi that takes another of its phis on the back edge";
     ValueEscapesLoop "value-escapes-loop" Both Common "a value made inside a loop and used after it";
@@ -120,15 +121,15 @@ shapes! {
     Index16Bit "index-16-bit" Both Common "a 16-bit index in an access chain";
     Index64Bit "index-64-bit" Both Common "a 64-bit index in an access chain";
     CompositeSelect "composite-select" Binary Rare "a select of arrays, structs or matrices";
-    ScalarConditionSelect "scalar-condition-select" Both Rare "a select of vectors by one boolean";
+    ScalarConditionSelect "scalar-condition-select" Both Occasional "a select of vectors by one boolean";
     ConstructFromVectors "construct-from-vectors" Both Common "a vector constructed from smaller vectors";
     UndefinedShuffleLane "undefined-shuffle-lane" Both Common "a shuffle with the component 0xFFFFFFFF";
-    DuplicateStructTypes "duplicate-struct-types" Binary Rare "two struct types with the same members, other than blocks";
+    DuplicateStructTypes "duplicate-struct-types" Binary Occasional "two struct types with the same members, other than blocks";
     SharedBlockType "shared-block-type" Both Common "two buffers of one struct type";
     ArrayLengthSpecConstant "array-length-spec-constant" Binary Rare "an array whose length is a specialization constant";
 
     ArrayConstant "array-constant" Both Common "a composite constant of array type";
-    NestedArrayConstant "nested-array-constant" Both Rare "a constant array of composites";
+    NestedArrayConstant "nested-array-constant" Both Occasional "a constant array of composites";
     StructConstant "struct-constant" Binary Rare "a composite constant of struct type";
     MatrixConstant "matrix-constant" Binary Rare "a composite constant of matrix type";
     NullAggregate "null-aggregate" Binary Rare "a null constant of array, struct or matrix type";
@@ -139,6 +140,7 @@ shapes! {
     GlobalUndef "global-undef" Both Common "an OpUndef outside functions";
     SpecCompositeWithPlainConstant "spec-composite-with-plain-constant" Binary Rare "a specialization composite with an ordinary constituent";
     NestedSpecComposite "nested-spec-composite" Both Rare "a specialization composite with a composite constituent";
+    SpecOpWithLiteral "spec-op-with-literal" Both Rare "a specialization operation that takes literals, such as an extract or a shuffle";
     WorkgroupSizeConstant "workgroup-size-constant" Binary Rare "a constant decorated with a built-in";
 
     LocalInitializer "local-initializer" Both Common "a function variable with an initializer";
@@ -147,20 +149,25 @@ shapes! {
     VolatileAccess "volatile-access" Both Common "the memory operand Volatile";
     AlignedAccess "aligned-access" Both Common "the memory operand Aligned";
     NontemporalAccess "nontemporal-access" Both Common "the memory operand Nontemporal";
+    CopyMemoryOperands "copy-memory-operands" Both Rare "an OpCopyMemory with memory operands";
 
     DecoratedPhi "decorated-phi" Binary Rare "a decoration on a phi";
-    DecoratedParameter "decorated-parameter" Both Rare "a decoration on a function parameter";
-    DecoratedFunction "decorated-function" Binary Rare "a decoration on a function, other than its linkage";
+    DecoratedParameter "decorated-parameter" Both Occasional "a decoration on a function parameter";
+    TwiceDecoratedParameter "twice-decorated-parameter" Binary Rare "two decorations on one function parameter";
+    DecoratedCall "decorated-call" Both Rare "a decoration on the result of a call";
+    DecoratedExtractOrInsert "decorated-extract-or-insert" Both Rare "a decoration on an OpCompositeExtract or OpCompositeInsert";
+    DecoratedUndef "decorated-undef" Binary Rare "a decoration on an OpUndef";
+    DecoratedFunction "decorated-function" Binary Occasional "a decoration on a function, other than its linkage";
     DecoratedConstant "decorated-constant" Binary Rare "a decoration on a constant, other than a built-in or a specialization id";
     QualifiedMember "qualified-member" Both Common "a struct member with a decoration other than its layout or a built-in";
 
     DuplicateNames "duplicate-names" Binary Rare "two ids with one debug name";
     NameGivenTwice "name-given-twice" Binary Rare "one id with two debug names";
     EntryNameDiffers "entry-name-differs" Binary Rare "an entry point whose name is not its function's debug name";
-    EmptyName "empty-name" Binary Rare "an empty debug name";
+    EmptyName "empty-name" Binary Occasional "an empty debug name";
     LongName "long-name" Both Common "a debug name of 256 bytes or more";
     NonAsciiName "non-ascii-name" Both Common "a debug name with a character outside ASCII";
-    PunctuatedName "punctuated-name" Both Rare "a debug name with ASCII other than letters, digits and underscores";
+    PunctuatedName "punctuated-name" Both Occasional "a debug name with ASCII other than letters, digits and underscores";
     NamedStruct "named-struct" Binary Common "a debug name on a struct type";
     StructNameNotIdentifier "struct-name-not-identifier" Binary Rare "a struct's debug name with more than ASCII letters, digits, underscores, dots and dollars";
     LineOutsideBlock "line-outside-block" Binary Rare "an OpLine that is in no block";

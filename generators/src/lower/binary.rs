@@ -429,7 +429,7 @@ impl Writer<'_> {
             }
         }
 
-        function.line.iter().for_each(|line| self.inst(line));
+        function.lines.iter().for_each(|[line, _]| self.inst(line));
         self.op(Op::Function)
             .id(result)
             .id(function.id)
@@ -440,6 +440,7 @@ impl Writer<'_> {
                 for &parameter in block.args {
                     self.op(Op::FunctionParameter).result(parameter);
                 }
+                function.lines.iter().for_each(|[_, line]| self.inst(line));
                 self.op(Op::Label).id(block.label);
                 flat.variables
                     .iter()
