@@ -15,7 +15,8 @@ fn gpu() -> Option<&'static Gpu> {
     if let Err(error) = &*GPU {
         let required = std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_some_and(|value| value == "1");
         assert!(!required, "{error}");
-        writeln!(std::io::stderr(), "LEFT OUT: a GPU test ({error})").unwrap();
+        // The test runner would capture `eprintln!`.
+        let _ = writeln!(std::io::stderr(), "LEFT OUT: a GPU test ({error})");
     }
     GPU.as_ref().ok()
 }
