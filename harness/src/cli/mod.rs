@@ -7,6 +7,7 @@ mod doctor;
 mod generate;
 mod merge;
 mod options;
+mod reduce;
 mod run;
 mod translate;
 
@@ -43,6 +44,8 @@ enum Command {
     Compare(compare::Args),
     /// Write random modules
     Generate(generate::Args),
+    /// Shrink a module on which a target fails, keeping the same failure
+    Reduce(reduce::Args),
     /// Join the shards of a campaign
     Merge(merge::Args),
     /// Print which ops and features a campaign generated, and which got through a round trip
@@ -88,6 +91,7 @@ fn dispatch(command: Command, registry: Registry) -> Result<Status> {
         Command::Check(args) => check::run(args, registry),
         Command::Compare(args) => compare::run(&args),
         Command::Generate(args) => generate::run(&args),
+        Command::Reduce(args) => reduce::run(&args, registry),
         Command::Merge(args) => merge::run(&args),
         Command::Coverage(args) => coverage::run(&args),
         Command::Features => coverage::list_features(),

@@ -29,6 +29,8 @@ pub(crate) struct Judge {
 pub(crate) struct Focus<'a> {
     pub(crate) kind: Kind,
     pub(crate) signature: &'a Signature,
+    /// Text goes on from its serializer, as its fault shows only on the way back.
+    pub(crate) whole_trip: bool,
 }
 
 /// One call's settings, and its verdicts so far.

@@ -31,6 +31,7 @@ impl Trial<'_> {
         runner: &mut Runner,
     ) -> Result<Vec<(usize, Subject)>> {
         let subjects = self.subjects;
+        let goes_on = self.focus.is_none_or(|focus| focus.whole_trip);
         let mut sound = Vec::new();
         let mut pending: Vec<(usize, Cow<Module>)> = indices
             .iter()
@@ -45,7 +46,7 @@ impl Trial<'_> {
                 runner.check_interrupt()?;
                 let subject = subjects[*index];
                 let verdict = match step {
-                    Step::Produced(_) if self.stops_after(Stage::Serialize) => None,
+                    Step::Produced(_) if !goes_on && self.stops_after(Stage::Serialize) => None,
                     Step::Produced(Module::Binary(output)) => {
                         Some(self.judge_output(subject, text, output))
                     }
@@ -68,8 +69,8 @@ impl Trial<'_> {
                     }
                     step => verdict_of_step(step, Stage::Serialize, text),
                 };
-                if let (Some(Verdict::Pass(passed)), Ok(reference), None) =
-                    (&verdict, &subject.reference, self.focus)
+                if let (Some(Verdict::Pass(passed)), Ok(reference), true) =
+                    (&verdict, &subject.reference, goes_on)
                 {
                     sound.push((
                         *index,

@@ -15,7 +15,7 @@ pub(crate) use self::finding::{Finding, Reduction};
 pub(crate) use self::finding_folder::write_folder;
 use self::group::{About, Symptom};
 pub(crate) use self::group::{Change, Errand, Group, GroupKey, Hit, Outcome, Urgency};
-pub(crate) use self::same_failure::Reducing;
+pub(crate) use self::same_failure::{Reducing, Scope, seen_again};
 use crate::campaign::state::TargetRecord;
 use crate::error::Result;
 use crate::gpu::Driver;
@@ -121,6 +121,7 @@ impl Triage<'_> {
             deadline: self
                 .cut_off
                 .map_or(by_budget, |cut_off| cut_off.min(by_budget)),
+            scope: Scope::Stage,
             would_drift: &|features| is_new && self.is_known(&found.failure, features),
             // A second look has no folder yet, and a known finding may turn out to be a new one.
             save: &mut |best| {

@@ -12,12 +12,64 @@ use crate::module::Module;
 use crate::process::Runner;
 use crate::reduce::{Predicate, reduce};
 use crate::target::Route;
-use crate::verdict::{Failure, Kind, Verdict};
+use crate::verdict::{Failure, Fault, Kind, Stage, Verdict};
+
+/// How much of a round trip it takes to see a failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// From the failure's input to its stage.
+    Stage,
+    /// The input is text, and the fault shows on the way back from its binary.
+    WholeTrip,
+    /// The failure stands for a verdict of `unsupported`, which names no stage.
+    Refusal,
+}
+
+impl Scope {
+    /// The failure that a verdict on `input` is or stands for.
+    pub(crate) fn failure_in(self, verdict: Verdict, input: &Module) -> Option<Failure> {
+        match (verdict, self) {
+            (Verdict::Unsupported { signature, detail }, Self::Refusal) => {
+                let fault = Fault::new(Kind::Rejected, signature, detail, String::new());
+                Some(fault.at(Stage::Translate, input))
+            }
+            (Verdict::Finding(failure), Self::Stage | Self::WholeTrip) => Some(Failure {
+                input: input.clone(),
+                ..*failure
+            }),
+            _ => None,
+        }
+    }
+}
+
+/// For each subject, its failure if that is the same fault as `wanted`.
+pub(crate) fn seen_again(
+    wanted: &Failure,
+    scope: Scope,
+    subjects: &[&Subject],
+    judge: &Judge,
+    runner: &mut Runner,
+) -> Result<Vec<Option<Failure>>> {
+    let focus = Focus {
+        kind: wanted.kind,
+        signature: &wanted.signature,
+        whole_trip: scope == Scope::WholeTrip,
+    };
+    let verdicts =
+        judge.focused_verdicts(subjects, (scope != Scope::Refusal).then_some(focus), runner)?;
+    let same = |(verdict, subject): (Option<Verdict>, &&Subject)| {
+        scope
+            .failure_in(verdict?, &subject.input)
+            .filter(|seen| seen.is_same_fault(wanted))
+    };
+    Ok(verdicts.into_iter().zip(subjects).map(same).collect())
+}
 
 /// What a reduction works on, besides the failure.
 pub(crate) struct Reducing<'a> {
     pub(crate) judge: &'a Judge,
     pub(crate) deadline: Instant,
+    pub(crate) scope: Scope,
     /// Refuses candidates that would turn the failure into another one with the same signature.
     pub(crate) would_drift: &'a dyn Fn(&FeatureSet) -> bool,
     /// Given each new best.
@@ -107,29 +159,16 @@ impl SameFailure<'_, '_, '_> {
             }
         }
         let subjects: Vec<&Subject> = fair.iter().map(|(_, subject)| subject).collect();
-        let focus = Focus {
-            kind: self.best.kind,
-            signature: &self.best.signature,
-        };
-        let verdicts = self
-            .reducing
-            .judge
-            .focused_verdicts(&subjects, Some(focus), self.runner)?;
+        let Reducing { scope, judge, .. } = self.reducing;
+        let seen = seen_again(&self.best, scope, &subjects, judge, self.runner)?;
         let mut answers = vec![Some(false); candidates.len()];
-        for ((index, _), verdict) in fair.iter().zip(verdicts) {
-            let Some(Verdict::Finding(failure)) = verdict else {
-                continue;
-            };
-            if failure.is_same_fault(&self.best) {
-                answers[*index] = Some(true);
-                self.failed.push(Failure {
-                    input: candidates[*index].clone(),
-                    ..*failure
-                });
-                if self.stops_at_first_success() {
-                    answers[index + 1..].fill(None);
-                    break;
-                }
+        for ((index, _), failure) in fair.iter().zip(seen) {
+            let Some(failure) = failure else { continue };
+            answers[*index] = Some(true);
+            self.failed.push(failure);
+            if self.stops_at_first_success() {
+                answers[index + 1..].fill(None);
+                break;
             }
         }
         Ok(answers)
@@ -156,8 +195,7 @@ impl Predicate for SameFailure<'_, '_, '_> {
             return;
         };
         self.best = self.failed.swap_remove(position);
-        self.failed
-            .retain(|failure| failure.input.byte_count() <= best.byte_count());
+        self.failed.clear();
         if let Err(error) = (self.reducing.save)(&self.best) {
             self.error = Some(error);
         }

@@ -9,7 +9,11 @@ fn verdict_when_answering(answer: &[u8], flags: &str) -> Value {
     let sandbox = Sandbox::new();
     sandbox.write("loop.spvasm", LOOP);
     sandbox.write("answer.spv", answer);
-    sandbox.spvtrip(&format!("check loop.spvasm --target 'cmd:cp answer.spv {{out}}' --gpu off --json {flags}")).json()
+    sandbox
+        .spvtrip(&format!(
+            "check loop.spvasm --target 'cmd:cp answer.spv {{out}}' --gpu off --json {flags}"
+        ))
+        .json()
 }
 
 fn edited(from: &str, to: &str) -> Vec<u8> {
@@ -19,28 +23,40 @@ fn edited(from: &str, to: &str) -> Vec<u8> {
 
 #[test]
 fn a_renumbered_module_passes() {
-    let renumbered = edited("%c0 = OpConstant %u32 0\n%c1 = OpConstant %u32 1", "%c1 = OpConstant %u32 1\n%c0 = OpConstant %u32 0");
+    let renumbered = edited(
+        "%c0 = OpConstant %u32 0\n%c1 = OpConstant %u32 1",
+        "%c1 = OpConstant %u32 1\n%c0 = OpConstant %u32 0",
+    );
     assert_eq!(verdict_when_answering(&renumbered, "")["verdict"], "pass");
 }
 
 #[test]
 fn the_validator_fires() {
     let line = verdict_when_answering(&edited("OpPhi %u32 %c0 %entry", "OpPhi %u32"), "");
-    assert_eq!((&line["kind"], &line["stage"]), (&"invalid-output".into(), &"translate".into()));
+    assert_eq!(
+        (&line["kind"], &line["stage"]),
+        (&"invalid-output".into(), &"translate".into())
+    );
     assert_eq!(line["known"], false);
 }
 
 #[test]
 fn an_empty_or_ragged_output_is_invalid() {
     assert_eq!(verdict_when_answering(b"", "")["kind"], "invalid-output");
-    assert_eq!(verdict_when_answering(&[binary_of(LOOP), b"\n".to_vec()].concat(), "")["kind"], "invalid-output");
+    assert_eq!(
+        verdict_when_answering(&[binary_of(LOOP), b"\n".to_vec()].concat(), "")["kind"],
+        "invalid-output"
+    );
 }
 
 #[test]
 fn a_lost_hint_is_a_change_of_structure_and_none_of_behaviour() {
     let unrolled = edited("%m %l None", "%m %l Unroll");
     assert_eq!(verdict_when_answering(&unrolled, "")["kind"], "changed");
-    assert_eq!(verdict_when_answering(&unrolled, "--expect behaviour")["verdict"], "pass");
+    assert_eq!(
+        verdict_when_answering(&unrolled, "--expect behaviour")["verdict"],
+        "pass"
+    );
 }
 
 #[test]
@@ -56,10 +72,22 @@ fn the_interpreter_fires_and_names_its_input() {
 fn a_refusal_is_unsupported_only_if_it_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("loop.spvasm", LOOP);
-    for (message, verdict, status) in [("unhandled opcode 245", "unsupported", 0), ("bad phi", "finding", 1)] {
-        let target = sandbox.script_target("refuse", &format!("echo 'error: {message}' >&2; exit 1"));
-        let line = sandbox.spvtrip(&format!("check loop.spvasm --target '{target}' --gpu off --json")).exits(status).json();
-        assert_eq!((&line["verdict"], &line["detail"]), (&verdict.into(), &message.into()));
+    for (message, verdict, status) in [
+        ("unhandled opcode 245", "unsupported", 0),
+        ("bad phi", "finding", 1),
+    ] {
+        let target =
+            sandbox.script_target("refuse", &format!("echo 'error: {message}' >&2; exit 1"));
+        let line = sandbox
+            .spvtrip(&format!(
+                "check loop.spvasm --target '{target}' --gpu off --json"
+            ))
+            .exits(status)
+            .json();
+        assert_eq!(
+            (&line["verdict"], &line["detail"]),
+            (&verdict.into(), &message.into())
+        );
     }
 }
 
@@ -67,7 +95,10 @@ fn a_refusal_is_unsupported_only_if_it_says_so() {
 fn an_invalid_module_is_never_held_against_a_target() {
     let sandbox = Sandbox::new();
     sandbox.write("bad.spv", edited("OpLoopMerge %m %l None\n", ""));
-    let line = sandbox.spvtrip("check bad.spv --target cmd:false --gpu off --json").exits(2).json();
+    let line = sandbox
+        .spvtrip("check bad.spv --target cmd:false --gpu off --json")
+        .exits(2)
+        .json();
     assert_eq!(line["verdict"], "invalid-input");
 }
 
@@ -76,8 +107,16 @@ fn there_is_one_line_per_file_and_target() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a.spvasm", LOOP);
     sandbox.write("in/b.spv", binary_of(LOOP));
-    let lines = sandbox.spvtrip("check in --target builtin --target naga --target spirt --gpu off --json").exits(0).json_lines();
-    let seen: Vec<String> = lines.iter().map(|line| format!("{} {} {}", line["file"], line["target"], line["verdict"]).replace('"', "")).collect();
+    let lines = sandbox
+        .spvtrip("check in --target builtin --target naga --target spirt --gpu off --json")
+        .exits(0)
+        .json_lines();
+    let seen: Vec<String> = lines
+        .iter()
+        .map(|line| {
+            format!("{} {} {}", line["file"], line["target"], line["verdict"]).replace('"', "")
+        })
+        .collect();
     let expected: Vec<String> = (["in/a.spvasm", "in/b.spv"].iter())
         .flat_map(|file| ["builtin", "naga", "spirt"].map(|target| format!("{file} {target} pass")))
         .collect();
@@ -88,9 +127,18 @@ fn there_is_one_line_per_file_and_target() {
 fn a_missing_or_mistyped_target_is_bad_usage() {
     let sandbox = Sandbox::new();
     sandbox.write("loop.spvasm", LOOP);
-    sandbox.spvtrip("check loop.spvasm --target nagga").exits(2).complains("did you mean `naga`");
-    sandbox.spvtrip("check loop.spvasm --target mlir:no-such-program").exits(2).complains("was not found");
-    sandbox.spvtrip("check loop.spvasm --target 'cmd:no-such-program {in}'").exits(2).complains("was not found");
+    sandbox
+        .spvtrip("check loop.spvasm --target nagga")
+        .exits(2)
+        .complains("did you mean `naga`");
+    sandbox
+        .spvtrip("check loop.spvasm --target mlir:no-such-program")
+        .exits(2)
+        .complains("was not found");
+    sandbox
+        .spvtrip("check loop.spvasm --target 'cmd:no-such-program {in}'")
+        .exits(2)
+        .complains("was not found");
 }
 
 #[test]
@@ -102,15 +150,31 @@ fn compare_shows_both_sides() {
     sandbox.spvtrip("compare a.spvasm same.spv").exits(0);
     let ran = sandbox.spvtrip("compare a.spvasm other.spv").exits(1);
     assert!(ran.text().contains("OpULessThan") && ran.text().contains("OpSLessThan"));
-    sandbox.spvtrip("compare a.spvasm absent.spv").exits(2).complains("absent.spv");
+    sandbox
+        .spvtrip("compare a.spvasm absent.spv")
+        .exits(2)
+        .complains("absent.spv");
 }
 
 #[test]
 fn library_targets_name_the_versions_that_were_built() {
     let manifest = include_str!("../../Cargo.toml");
     for library in ["naga", "spirt"] {
-        let ran = Sandbox::new().spvtrip(&format!("doctor --target {library}")).exits(0);
-        let version = ran.text().lines().nth(1).unwrap().split_whitespace().nth(1).unwrap();
-        assert!(manifest.lines().any(|line| line.starts_with(library) && line.contains(&format!("\"={version}\""))));
+        let ran = Sandbox::new()
+            .spvtrip(&format!("doctor --target {library}"))
+            .exits(0);
+        let version = ran
+            .text()
+            .lines()
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .nth(1)
+            .unwrap();
+        assert!(
+            manifest
+                .lines()
+                .any(|line| line.starts_with(library) && line.contains(&format!("\"={version}\"")))
+        );
     }
 }

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::support::{LOOP, Sandbox, has_program};
 
-const CHECK: &str = "check in --target mlir:mlir-translate-22 --known none --gpu off --jobs 1 --json";
+const CHECK: &str =
+    "check in --target mlir:mlir-translate-22 --known none --gpu off --jobs 1 --json";
 
 fn in_function(body: &str) -> String {
     format!(
@@ -24,26 +25,51 @@ fn each_module_of_a_batch_gets_its_own_verdict() {
     if !has_program("mlir-translate-22") {
         return;
     }
-    let twice_named = LOOP.replace("OpDecorate %words", "OpName %main \"main\"\nOpName %main \"main\"\nOpDecorate %words");
-    let copying = LOOP.replace("OpBranch %h\n%h =", "%copy = OpCopyObject %u32 %n\nOpBranch %h\n%h =");
+    let twice_named = LOOP.replace(
+        "OpDecorate %words",
+        "OpName %main \"main\"\nOpName %main \"main\"\nOpDecorate %words",
+    );
+    let copying = LOOP.replace(
+        "OpBranch %h\n%h =",
+        "%copy = OpCopyObject %u32 %n\nOpBranch %h\n%h =",
+    );
     let kinds = [
         ("spvasm", LOOP.to_owned(), "pass"),
         ("spvasm", copying, "unsupported"),
         ("mlir", in_function(""), "pass"),
         ("mlir", in_function("%x = spirv.NoSuchOp"), "invalid-input"),
         ("spvasm", twice_named, "finding rejected deserialize"),
-        ("mlir", in_function("spirv.mlir.selection {\n}"), "finding crash serialize"),
+        (
+            "mlir",
+            in_function("spirv.mlir.selection {\n}"),
+            "finding crash serialize",
+        ),
     ];
     // Few enough for sentinels from the start, and too many.
     for count in [12, 128] {
         let sandbox = Sandbox::new();
-        let kind_of = |index: usize| &kinds[if index % 50 < 12 { index % 6 } else { index % 2 }];
+        let kind_of = |index: usize| {
+            &kinds[if index % 50 < 12 {
+                index % 6
+            } else {
+                index % 2
+            }]
+        };
         for index in 0..count {
             let (extension, text, _) = kind_of(index);
             sandbox.write(&format!("in/{index:03}.{extension}"), text);
         }
-        let seen: Vec<String> = sandbox.spvtrip(CHECK).exits(1).json_lines().iter().map(outcome).collect();
-        assert_eq!(seen, (0..count).map(|index| kind_of(index).2).collect::<Vec<_>>());
+        let seen: Vec<String> = sandbox
+            .spvtrip(CHECK)
+            .exits(1)
+            .json_lines()
+            .iter()
+            .map(outcome)
+            .collect();
+        assert_eq!(
+            seen,
+            (0..count).map(|index| kind_of(index).2).collect::<Vec<_>>()
+        );
     }
 }
 
@@ -54,11 +80,22 @@ fn a_lit_file_has_one_line_and_its_gravest_module_speaks_for_it() {
     }
     let sandbox = Sandbox::new();
     let (sound, crashing) = (in_function(""), in_function("spirv.mlir.loop {\n}"));
-    sandbox.write("in/lit.mlir", format!("// RUN: true\nmodule {{\n{sound}}}\n// -----\n{crashing}"));
+    sandbox.write(
+        "in/lit.mlir",
+        format!("// RUN: true\nmodule {{\n{sound}}}\n// -----\n{crashing}"),
+    );
     let line = sandbox.spvtrip(CHECK).exits(1).json();
-    let modules: Vec<String> = line["modules"].as_array().unwrap().iter().map(outcome).collect();
+    let modules: Vec<String> = line["modules"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(outcome)
+        .collect();
     assert_eq!(modules, ["pass", "finding crash serialize"]);
-    assert_eq!((outcome(&line).as_str(), &line["line"]), ("finding crash serialize", &13.into()));
+    assert_eq!(
+        (outcome(&line).as_str(), &line["line"]),
+        ("finding crash serialize", &13.into())
+    );
 }
 
 #[test]
@@ -85,5 +122,8 @@ fn a_short_campaign_finds_real_faults() {
     }
     let line = "run --target mlir:mlir-translate-22 --seed 1 --cases 99 --known none --no-reduce --gpu off --out o --json";
     let summary = Sandbox::new().spvtrip(line).exits(1).json();
-    assert!(summary["findings"].as_array().unwrap().len() >= 7, "{summary}");
+    assert!(
+        summary["findings"].as_array().unwrap().len() >= 7,
+        "{summary}"
+    );
 }

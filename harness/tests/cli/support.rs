@@ -48,7 +48,9 @@ impl Sandbox {
     /// `line` is split as a shell would.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_spvtrip"));
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.0.path());
         command
     }
 
@@ -73,31 +75,52 @@ impl Ran {
 
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
-        assert_eq!(self.status, status, "{}\n{}", String::from_utf8_lossy(&self.stdout), self.stderr);
+        assert_eq!(
+            self.status,
+            status,
+            "{}\n{}",
+            String::from_utf8_lossy(&self.stdout),
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn complains(self, words: &str) -> Self {
-        assert!(self.stderr.contains(words), "no `{words}` in:\n{}", self.stderr);
+        assert!(
+            self.stderr.contains(words),
+            "no `{words}` in:\n{}",
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_slice(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.text(), self.stderr))
+        serde_json::from_slice(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.text(), self.stderr))
     }
 
     pub fn json_lines(&self) -> Vec<Value> {
-        self.text().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.text()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 /// Says that a test is left out, or fails it where every tool is required.
 pub fn leave_out(missing: &str) {
-    assert!(std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none(), "{missing} is missing");
+    assert!(
+        std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none(),
+        "{missing} is missing"
+    );
     let test = std::thread::current();
-    let _ = writeln!(std::io::stderr(), "LEFT OUT: {} needs {missing}", test.name().unwrap_or("a test"));
+    let _ = writeln!(
+        std::io::stderr(),
+        "LEFT OUT: {} needs {missing}",
+        test.name().unwrap_or("a test")
+    );
 }
 
 pub fn has_program(name: &str) -> bool {

@@ -1,0 +1,241 @@
+//! `spvtrip reduce`.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use spvtrip_dialect::{self as dialect, Syntax};
+use spvtrip_oracles::assembly::disassemble;
+
+use super::options::{Judging, duration};
+use super::{Status, print, warn};
+use crate::error::{Error, Result};
+use crate::files::{self, Format};
+use crate::judge::{Judge, Subject};
+use crate::knowledge::case::buffers_beside;
+use crate::module::Module;
+use crate::process::Runner;
+use crate::target::{Registry, Route};
+use crate::triage::{Reducing, Reduction, Scope, seen_again};
+use crate::verdict::{Failure, Verdict};
+
+/// A flaky tool gets this many chances to show its fault.
+const ATTEMPTS: usize = 3;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A .spv, .spvasm or .mlir file on which the target fails; of several modules, the first that fails
+    file: PathBuf,
+    /// builtin, mlir, mlir:PROGRAM, naga, spirt, spirv-opt, driver, or 'cmd:COMMAND {in} {out}'
+    #[arg(long, value_name = "TARGET")]
+    target: String,
+    /// Where the smallest module so far is kept, in the form that its extension names
+    #[arg(short, long, value_name = "OUT", alias = "out")]
+    output: PathBuf,
+    /// Stop after this long, with the best so far
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    time: Duration,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
+    let modules = files::read_modules(&args.file)?;
+    if is_same_file(&args.file, &args.output) {
+        let output = args.output.display();
+        return Err(Error::Usage(format!(
+            "{output} is the input, which is never overwritten; choose another -o"
+        )));
+    }
+    let format = Format::of(&args.output)
+        .or(Format::of(&args.file))
+        .unwrap_or(Format::Spv);
+    let supervisor = args.judging.supervisor()?;
+    supervisor.stop_on_signals();
+    let mut runner = supervisor.runner()?;
+    registry.adapter.clone_from(&args.judging.adapter);
+    let mut tools = registry
+        .select(std::slice::from_ref(&args.target), &mut runner)?
+        .tools;
+    let tool = tools
+        .pop()
+        .ok_or_else(|| Error::unusable(&args.target, "it names no target"))?;
+    let judge = Judge::new(tool, args.judging.expectation());
+
+    let buffers = buffers_beside(&args.file)?;
+    let subjects = modules
+        .into_iter()
+        .map(|found| Subject::new(found.module).with_buffers(buffers.as_ref()));
+    let (found, scope) = first_fault(&args.file, subjects, &judge, &mut runner)?;
+    let scope = match (scope, &found.input, format) {
+        (Scope::Stage, Module::Binary(_), Format::Mlir) => Scope::WholeTrip,
+        _ => scope,
+    };
+    let start = in_form(found, scope, format, &args.output, &judge, &mut runner)?;
+    save(&start.input, format, &args.output)?;
+
+    let mut steps = vec![start.clone()];
+    let reducing = Reducing {
+        judge: &judge,
+        deadline: Instant::now() + args.time,
+        scope,
+        would_drift: &|_| false,
+        save: &mut |best| {
+            steps.push(best.clone());
+            save(&best.input, format, &args.output)
+        },
+    };
+    let (_, mut reduction) = reducing.run(&start, &mut runner)?;
+    // Candidates share a launch, so the result is tried alone, as its reader will run it.
+    while steps.len() > 1 && !supervisor.is_stopped() && judge.tool.shares_processes() {
+        if shows(
+            &start,
+            scope,
+            &steps[steps.len() - 1].input,
+            &judge,
+            &mut runner,
+        )?
+        .is_some()
+        {
+            break;
+        }
+        steps.pop();
+        reduction = Reduction::Partial;
+        save(&steps[steps.len() - 1].input, format, &args.output)?;
+    }
+
+    let best = &steps[steps.len() - 1];
+    let (before, after) = (
+        start.input.instruction_count(),
+        best.input.instruction_count(),
+    );
+    let fault = match scope {
+        Scope::Refusal => "unsupported".to_owned(),
+        _ => format!("{} at {}", best.kind, best.stage()),
+    };
+    let output = args.output.display();
+    print(format_args!(
+        "{output}: {before} -> {after} instructions; {fault}: {}",
+        best.detail
+    ))?;
+    if reduction != Reduction::Finished {
+        warn("the search ended early; reduce the result again to go on");
+    }
+    Ok(Status::NothingNew)
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path| {
+        fs::metadata(path)
+            .map(|found| (found.dev(), found.ino()))
+            .ok()
+    };
+    identity(a).is_some_and(|found| Some(found) == identity(b))
+}
+
+/// A finding if there is one, and otherwise a refusal of a feature.
+fn first_fault(
+    path: &Path,
+    subjects: impl Iterator<Item = Subject>,
+    judge: &Judge,
+    runner: &mut Runner,
+) -> Result<(Failure, Scope)> {
+    let (mut refusal, mut problem) = (None, None);
+    for subject in subjects {
+        let mut verdict = judge.verdict(&subject, runner)?;
+        for _ in 1..ATTEMPTS {
+            if matches!(verdict, Verdict::Pass(_)) {
+                verdict = judge.verdict(&subject, runner)?;
+            }
+        }
+        let detail = verdict
+            .detail()
+            .map(|detail| format!(" ({detail})"))
+            .unwrap_or_default();
+        problem.get_or_insert(format!(
+            "the verdict of {} is {}{detail}",
+            judge.name(),
+            verdict.name()
+        ));
+        let scope = match (&verdict, &subject.input) {
+            (Verdict::Finding(failure), input)
+                if failure.input.extension() == input.extension() =>
+            {
+                Scope::Stage
+            }
+            (Verdict::Finding(_), _) => Scope::WholeTrip,
+            _ => Scope::Refusal,
+        };
+        match scope.failure_in(verdict, &subject.input) {
+            Some(failure) if scope != Scope::Refusal => return Ok((failure, scope)),
+            other => refusal = refusal.or(other.map(|failure| (failure, scope))),
+        }
+    }
+    let problem = problem.unwrap_or_default();
+    refusal.ok_or_else(|| Error::bad_file(path, format!("there is no failure to keep: {problem}")))
+}
+
+/// The same fault on `module`, in a launch of its own.
+fn shows(
+    wanted: &Failure,
+    scope: Scope,
+    module: &Module,
+    judge: &Judge,
+    runner: &mut Runner,
+) -> Result<Option<Failure>> {
+    let subject = Subject::new(module.clone()).with_buffers(wanted.buffers.as_ref());
+    for _ in 0..ATTEMPTS {
+        if let Some(seen) = seen_again(wanted, scope, &[&subject], judge, runner)?
+            .pop()
+            .flatten()
+        {
+            return Ok(Some(seen));
+        }
+    }
+    Ok(None)
+}
+
+/// Converts before reducing, not after, so that what is written has been seen to fail.
+fn in_form(
+    found: Failure,
+    scope: Scope,
+    format: Format,
+    output: &Path,
+    judge: &Judge,
+    runner: &mut Runner,
+) -> Result<Failure> {
+    let syntax = match judge.tool.route() {
+        Route::Dialect(syntax) => syntax,
+        Route::Translate | Route::Driver => Syntax::Extended,
+    };
+    let (converted, own_form) = match (&found.input, format) {
+        (Module::Binary(words), Format::Mlir) => {
+            let printed = dialect::deserialize(words)
+                .ok()
+                .and_then(|ir| dialect::print(&ir, syntax).ok());
+            (printed.map(Module::Text), ".spv or .spvasm")
+        }
+        (text @ Module::Text(_), Format::Spv | Format::Spvasm) => {
+            (text.to_words().ok().map(Module::Binary), ".mlir")
+        }
+        _ => return Ok(found),
+    };
+    let seen = converted
+        .map(|module| shows(&found, scope, &module, judge, runner))
+        .transpose()?;
+    seen.flatten().ok_or_else(|| {
+        let problem = format!("the fault does not show in this form; name the output {own_form}");
+        Error::bad_file(output, problem)
+    })
+}
+
+fn save(module: &Module, format: Format, path: &Path) -> Result<()> {
+    let bytes = match (module, format) {
+        (Module::Binary(words), Format::Spvasm) => disassemble(words)
+            .map_err(|error| Error::bad_file(path, error))?
+            .into_bytes(),
+        _ => module.to_bytes(),
+    };
+    files::write_whole(path, &bytes)
+}
