@@ -133,7 +133,8 @@ impl Deserializer<'_> {
                 op.attributes.push(slot.name, Attr::Array(items));
             }
         }
-        Ok((words.is_empty() && fits_row(&self.module, &op)).then_some(op))
+        let is_complete = binary.words[words] == *self.module.cast_storage_class(&op).as_slice();
+        Ok((is_complete && fits_row(&self.module, &op)).then_some(op))
     }
 
     fn slot_item(&mut self, slot: &Slot, index: usize, at: usize) -> Read<Option<Attr>> {

@@ -344,6 +344,15 @@ fn extracted(types: &Types, composite: Type, indices: &[Attr]) -> Option<Type> {
 }
 
 impl Module {
+    /// The word that ends an `OpGenericCastToPtrExplicit`, and that the op leaves to its type.
+    pub(crate) fn cast_storage_class(&self, op: &Op) -> Option<u32> {
+        let result = op
+            .results
+            .first()
+            .filter(|_| op.kind == OpKind::GenericCastToPtrExplicit)?;
+        Some(self.types.pointee(self.type_of(*result))?.1.0)
+    }
+
     /// The type of an op's result, where its row says how that follows from the rest.
     pub fn infer_result_type(&mut self, op: &Op) -> Option<Type> {
         let operand_type = |i: usize| op.operands.get(i).map(|&value| self.type_of(value));

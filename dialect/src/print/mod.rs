@@ -46,6 +46,8 @@ struct Printer<'m> {
     out: String,
     types: types::Spellings,
     buffer_structs: FxHashSet<Type>,
+    /// The symbols of specialization composites.
+    composites: FxHashSet<&'m str>,
     depth: usize,
     value_names: Vec<Option<ValueName>>,
     block_names: Vec<Option<u32>>,
@@ -74,6 +76,8 @@ enum Task {
 
 impl<'m> Printer<'m> {
     fn new(module: &'m Module, syntax: Syntax, all_generic: bool) -> Self {
+        let globals = module.body.iter().map(|&id| &module[id]);
+        let composites = globals.filter(|op| op.kind == OpKind::SpecConstantComposite);
         Printer {
             module,
             syntax,
@@ -85,6 +89,7 @@ impl<'m> Printer<'m> {
             } else {
                 FxHashSet::default()
             },
+            composites: composites.filter_map(Op::symbol).collect(),
             depth: 0,
             value_names: vec![None; module.value_bound()],
             block_names: vec![None; module.block_bound()],

@@ -30,6 +30,14 @@ impl Printer<'_> {
                 format!("a {} that yields values", def.name)
             })?;
         }
+        if op.kind == OpKind::GlobalVariable && self.syntax == Syntax::Mlir16 {
+            let initializer = op.attributes.symbol("initializer");
+            if initializer.is_some_and(|name| self.composites.contains(name)) {
+                self.require(Syntax::Mlir19, || {
+                    "a composite as an initializer".to_owned()
+                })?;
+            }
+        }
         self.name_region(op, is_global);
         if !op.results.is_empty() {
             self.values(&op.results);

@@ -63,8 +63,9 @@ impl<'m> Serializer<'m> {
         if let Some(name) = implied_name {
             self.name(target, name.as_bytes())?;
         }
-        // The order of a dictionary means nothing.
-        decorations.sort_by_key(|(_, words)| words[0]);
+        // Order means nothing, and a repeat, which decoration groups may hold, is invalid on an id.
+        decorations.sort_by(|a, b| a.1.cmp(&b.1));
+        decorations.dedup();
         for (opcode, mut words) in decorations {
             let opcode = match (target.1, opcode) {
                 (None, _) => opcode,

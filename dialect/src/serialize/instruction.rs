@@ -85,6 +85,7 @@ impl<'m> Serializer<'m> {
                 }
             }
         }
+        words.extend(self.module.cast_storage_class(op));
         Ok(())
     }
 
@@ -118,7 +119,9 @@ impl<'m> Serializer<'m> {
             _ => match argument.as_bytes() {
                 Some(text) => push_string(words, text)?,
                 None => {
-                    return malformed("has an attribute that no operand of an instruction can hold");
+                    return malformed(
+                        "has an attribute that no operand of an instruction can hold",
+                    );
                 }
             },
         }

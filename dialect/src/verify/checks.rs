@@ -482,7 +482,6 @@ fn image_operands(module: &Module, op: &Op, dim: u32) -> Outcome {
     let all =
         |test: &dyn Fn(Type) -> bool| arguments.iter().all(|&value| test(module.type_of(value)));
     let is_float = |ty| matches!(module.types[ty], TypeKind::Float(_));
-    let is_integer = |ty| matches!(module.types[ty], TypeKind::Int { .. });
     let implicit = matches!(
         op.kind,
         OpKind::ImageSampleImplicitLod | OpKind::ImageSampleProjDrefImplicitLod
@@ -492,7 +491,6 @@ fn image_operands(module: &Module, op: &Op, dim: u32) -> Outcome {
     let fits = match mask & !FLAGS {
         0 => arguments.is_empty() && !explicit,
         BIAS => implicit && one_level && all(&is_float),
-        LOD if op.kind == OpKind::ImageFetch => one_level && all(&is_integer),
         LOD => explicit && one_level && all(&is_float),
         GRAD => {
             let arrayed = image(module, op)?.parameters[2];
