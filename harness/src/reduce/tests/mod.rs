@@ -1,6 +1,7 @@
 //! The reducer against faults that are predicates on the text of a module.
 
 mod binaries;
+mod texts;
 
 use std::time::{Duration, Instant};
 
