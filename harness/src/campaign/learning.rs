@@ -14,18 +14,28 @@ use crate::judge::Judge;
 use crate::process::Runner;
 use crate::verdict::{Kind, Verdict};
 
-/// The first round is short, because most targets refuse nothing.
-const ROUND_SIZES: [u64; 7] = [8, 40, 64, 64, 128, 128, 128];
+/// The first round is short, in case the target hangs.
+const ROUND_SIZES: [u64; 8] = [8, 40, 64, 96, 128, 192, 192, 192];
 const PROBE_INSTRUCTIONS: usize = 120;
 /// Fewer refusals than this could be chance.
 const LEAST_EVIDENCE: usize = 3;
+/// A feature may get through once for this many refusals, as in code that a tool never looks at.
+const REFUSALS_PER_EXCEPTION: usize = 10;
 /// Learning ends when no more than one probe in this many is refused.
 const TOLERABLE_REFUSALS: usize = 25;
 
+/// What a campaign can spare for learning.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// No round begins after this many.
+    pub(crate) probes: u64,
+    pub(crate) deadline: Option<Instant>,
+}
+
 #[derive(Default)]
 struct Evidence {
-    /// Every feature of every probe that got through.
-    accepted: FeatureSet,
+    /// In how many probes each feature got through.
+    accepted: BTreeMap<Feature, usize>,
     /// The message and the features of each refused probe.
     refused: Vec<(String, FeatureSet)>,
 }
@@ -34,12 +44,12 @@ pub(super) fn always_refused(
     judge: &Judge,
     allowed: &FeatureSet,
     syntax: Option<Syntax>,
-    deadline: Option<Instant>,
+    allowance: Allowance,
     runner: &mut Runner,
 ) -> Result<FeatureSet> {
-    let outer_deadline = std::mem::replace(&mut runner.deadline, deadline);
+    let outer_deadline = std::mem::replace(&mut runner.deadline, allowance.deadline);
     let mut evidence = Evidence::default();
-    let outcome = probe(judge, allowed, syntax, &mut evidence, runner);
+    let outcome = evidence.gather(judge, allowed, syntax, allowance.probes, runner);
     runner.deadline = outer_deadline;
     match outcome {
         Ok(()) | Err(Error::Interrupted) => Ok(evidence.culprits()),
@@ -47,93 +57,67 @@ pub(super) fn always_refused(
     }
 }
 
-fn probe(
-    judge: &Judge,
-    allowed: &FeatureSet,
-    syntax: Option<Syntax>,
-    evidence: &mut Evidence,
-    runner: &mut Runner,
-) -> Result<()> {
-    let mut seeds = 0..;
-    for (round, count) in ROUND_SIZES.into_iter().enumerate() {
-        let features = allowed.difference(&evidence.culprits());
-        let probes: Vec<Case> = (seeds.by_ref().take(count as usize))
-            .filter_map(|seed| {
-                let syntax = syntax.filter(|_| seed % 4 == 0);
-                let entry = if syntax.is_some() {
-                    Entry::Text
-                } else {
-                    Entry::Binary
-                };
-                Recipe {
-                    seed,
-                    size: PROBE_INSTRUCTIONS,
-                    entry,
-                    features: features.clone(),
-                    syntax,
-                }
-                .make()
-                .ok()
-            })
-            .collect();
-        let verdicts = judge.verdicts(
-            &probes
-                .iter()
-                .map(|probe| &probe.subject)
-                .collect::<Vec<_>>(),
-            runner,
-        )?;
-        let (refused_before, mut hung) = (evidence.refused.len(), false);
-        for (probe, verdict) in probes.into_iter().zip(verdicts) {
-            match verdict {
-                Verdict::Unsupported { signature, .. } => {
-                    evidence.refused.push((signature, probe.features))
-                }
-                Verdict::Finding(failure) if failure.kind == Kind::Rejected => {
-                    evidence
-                        .refused
-                        .push((failure.signature.text, probe.features));
-                }
-                Verdict::Finding(failure) if !failure.kind.has_output() => {
-                    hung |= failure.kind == Kind::Hang
-                }
-                _ => evidence.accepted = evidence.accepted.union(&probe.features),
-            }
-        }
-        let refused = evidence.refused.len() - refused_before;
-        if hung || round > 0 && refused * TOLERABLE_REFUSALS <= count as usize {
-            break;
-        }
-    }
-    Ok(())
+fn probe(seed: u64, features: &FeatureSet, syntax: Option<Syntax>) -> Option<Case> {
+    let syntax = syntax.filter(|_| seed.is_multiple_of(4));
+    let entry = if syntax.is_some() { Entry::Text } else { Entry::Binary };
+    Recipe { seed, size: PROBE_INSTRUCTIONS, entry, features: features.clone(), syntax }.make().ok()
 }
 
 impl Evidence {
-    /// A few never-accepted features that between them account for the refusals.
+    fn gather(&mut self, judge: &Judge, allowed: &FeatureSet, syntax: Option<Syntax>, most_probes: u64, runner: &mut Runner) -> Result<()> {
+        let mut done = 0;
+        for count in ROUND_SIZES {
+            let features = allowed.difference(&self.culprits());
+            let probes: Vec<Case> = (done..done + count).filter_map(|seed| probe(seed, &features, syntax)).collect();
+            let subjects: Vec<_> = probes.iter().map(|probe| &probe.subject).collect();
+            let verdicts = judge.verdicts(&subjects, runner)?;
+            let hung = verdicts.iter().filter_map(Verdict::failure).any(|failure| failure.kind == Kind::Hang);
+            let refused_before = self.refused.len();
+            for (probe, verdict) in probes.into_iter().zip(verdicts) {
+                self.note(probe.features, verdict);
+            }
+            let is_clear = done > 0 && (self.refused.len() - refused_before) * TOLERABLE_REFUSALS <= count as usize;
+            done += count;
+            if hung || is_clear || done >= most_probes {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, features: FeatureSet, verdict: Verdict) {
+        match verdict {
+            Verdict::Unsupported { signature, .. } => self.refused.push((signature, features)),
+            Verdict::Finding(failure) if failure.kind == Kind::Rejected => {
+                self.refused.push((failure.signature.text, features));
+            }
+            Verdict::Finding(failure) if !failure.kind.has_output() => {}
+            _ => features.iter().for_each(|feature| *self.accepted.entry(feature).or_default() += 1),
+        }
+    }
+
+    /// A few features that between them account for the refusals.
     ///
     /// A feature that merely comes along in refused probes is spread over many messages, and a culprit
     /// is not, so features are ranked by the refusals that they share with one message.
     fn culprits(&self) -> FeatureSet {
         let mut culprits = FeatureSet::default();
-        if self.accepted.len() == 0 {
-            return culprits;
-        }
-        let mut unexplained: Vec<(&str, FeatureSet)> = (self.refused.iter())
-            .map(|(message, features)| (message.as_str(), features.difference(&self.accepted)))
-            .collect();
+        let mut unexplained: Vec<_> = self.refused.iter().filter(|_| !self.accepted.is_empty()).collect();
         loop {
             let mut counts: BTreeMap<(Feature, &str), usize> = BTreeMap::new();
-            for (message, suspects) in &unexplained {
-                for suspect in suspects.iter() {
-                    *counts.entry((suspect, message)).or_default() += 1;
+            for (message, features) in &unexplained {
+                for feature in features.iter() {
+                    *counts.entry((feature, message)).or_default() += 1;
                 }
             }
-            let best = counts.into_iter().rev().max_by_key(|&(_, count)| count);
-            let Some(((culprit, _), LEAST_EVIDENCE..)) = best else {
-                return culprits;
+            let exceptions = |feature| self.accepted.get(&feature).copied().unwrap_or_default();
+            let strength = |((feature, _), count): ((Feature, &str), usize)| {
+                Some((feature, count.checked_sub(exceptions(feature) * REFUSALS_PER_EXCEPTION)?))
             };
+            let best = counts.into_iter().rev().filter_map(strength).max_by_key(|&(_, strength)| strength);
+            let Some((culprit, LEAST_EVIDENCE..)) = best else { return culprits };
             culprits.insert(culprit);
-            unexplained.retain(|(_, suspects)| !suspects.contains(culprit));
+            unexplained.retain(|(_, features)| !features.contains(culprit));
         }
     }
 }
@@ -145,23 +129,12 @@ mod tests {
     #[test]
     fn the_common_feature_is_blamed_and_not_its_company() {
         let features: Vec<Feature> = Feature::all().take(5).collect();
-        let set = |indices: &[usize]| {
-            indices
-                .iter()
-                .map(|&index| features[index])
-                .collect::<FeatureSet>()
-        };
-        let refusal = |indices: &[usize]| ("no".to_owned(), set(indices));
+        let set = |indices: &[usize]| -> FeatureSet { indices.iter().map(|&index| features[index]).collect() };
+        let refused: [&[usize]; 5] = [&[0, 1, 2], &[0, 1, 2], &[0, 1, 2, 3], &[0, 1], &[4]];
         let evidence = Evidence {
-            accepted: set(&[0]),
-            refused: vec![
-                refusal(&[0, 1, 2]),
-                refusal(&[0, 1, 2]),
-                refusal(&[0, 1, 2, 3]),
-                refusal(&[0, 1]),
-                refusal(&[4]),
-            ],
+            accepted: [(features[0], 1)].into(),
+            refused: refused.map(|indices| ("no".to_owned(), set(indices))).into(),
         };
-        assert!(evidence.culprits() == set(&[1]));
+        assert_eq!(evidence.culprits(), set(&[1]));
     }
 }

@@ -22,9 +22,10 @@ use spvtrip_generators::FeatureSet;
 
 pub(crate) use self::folder::{Folder, read_state};
 pub(crate) use self::merge::merge;
+use self::learning::Allowance;
 use self::progress::Progress;
 use self::state::{Fixed, Settings, Shard, State, TargetRecord};
-use self::steering::{Learning, Steering};
+use self::steering::Steering;
 use crate::error::{Error, Result};
 use crate::gpu::{Driver, GpuMode};
 use crate::judge::Judge;
@@ -187,9 +188,9 @@ fn prepare_all(
     started: Instant,
 ) -> Vec<Result<(Steering, Vec<String>)>> {
     let learning = match plan.budget {
-        Budget::Cases(..FEWEST_CASES_TO_LEARN) => Learning::Never,
-        Budget::Cases(_) => Learning::Until(None),
-        Budget::Time(time) => Learning::Until(started.checked_add(time / 4)),
+        Budget::Cases(..FEWEST_CASES_TO_LEARN) => None,
+        Budget::Cases(probes) => Some(Allowance { probes, deadline: None }),
+        Budget::Time(time) => Some(Allowance { probes: u64::MAX, deadline: started.checked_add(time / 5) }),
     };
     let allowed = FeatureSet::all().difference(&plan.features_off);
     let prepare = |judge: &Judge| {

@@ -1,12 +1,10 @@
 //! Keeps most cases clear of what a target is known to refuse, so that deeper faults show.
 
-use std::time::Instant;
-
 use spvtrip_dialect::Syntax;
 use spvtrip_generators::FeatureSet;
 
 use super::cases::{Entry, Recipe};
-use super::learning;
+use super::learning::{self, Allowance};
 use crate::diagnostics::headline;
 use crate::error::Result;
 use crate::judge::{Judge, Subject};
@@ -30,18 +28,10 @@ pub(crate) struct Steering {
     /// That, less known triggers and what is always refused.
     clear: FeatureSet,
     unsteered_percent: u64,
-    pub(crate) learned: FeatureSet,
     /// `None` if the target is given no text.
     pub(crate) syntax: Option<Syntax>,
     /// What the user should be told.
     pub(crate) remarks: Vec<String>,
-}
-
-/// When a campaign may spend time on learning.
-#[derive(Clone, Copy)]
-pub(crate) enum Learning {
-    Never,
-    Until(Option<Instant>),
 }
 
 impl Steering {
@@ -49,7 +39,7 @@ impl Steering {
         judge: &Judge,
         allowed: &FeatureSet,
         known: &KnownIssues,
-        learning: Learning,
+        learning: Option<Allowance>,
         runner: &mut Runner,
     ) -> Result<Self> {
         let identity = judge.tool.identity();
@@ -60,7 +50,6 @@ impl Steering {
             clear: supported.difference(&known.to_avoid(identity)),
             supported,
             unsteered_percent: UNSTEERED_PERCENT,
-            learned: FeatureSet::default(),
             syntax: match judge.tool.route() {
                 Route::Dialect(syntax) => Some(syntax),
                 Route::Translate | Route::Driver => None,
@@ -81,11 +70,11 @@ impl Steering {
         let knows_nothing = known.of(identity).next().is_none();
         let is_external = judge.tool.route() != Route::Dialect(Syntax::Extended)
             && judge.tool.route() != Route::Driver;
-        if let (Learning::Until(deadline), true) = (
+        if let (Some(allowance), true) = (
             learning,
             is_external && (profile.is_none() || knows_nothing),
         ) {
-            steering.learn(judge, deadline, runner)?;
+            steering.learn(judge, allowance, runner)?;
             if profile.is_some() {
                 steering.unsteered_percent = UNSTEERED_PERCENT_WHEN_LEARNED;
             }
@@ -96,15 +85,15 @@ impl Steering {
     fn learn(
         &mut self,
         judge: &Judge,
-        deadline: Option<Instant>,
+        allowance: Allowance,
         runner: &mut Runner,
     ) -> Result<()> {
-        self.learned = learning::always_refused(judge, &self.clear, self.syntax, deadline, runner)?;
-        self.clear = self.clear.difference(&self.learned);
-        if self.learned.len() > 0 {
-            let names = crate::knowledge::feature_names(&self.learned).join(", ");
+        let learned = learning::always_refused(judge, &self.clear, self.syntax, allowance, runner)?;
+        self.clear = self.clear.difference(&learned);
+        if !learned.is_empty() {
+            let names = crate::knowledge::feature_names(&learned).join(", ");
             self.remarks.push(format!(
-                "always refuses {names}; most cases now steer around these"
+                "always, or nearly always, refuses {names}; most cases now steer around these"
             ));
         }
         Ok(())

@@ -160,14 +160,14 @@ fn reproducers_are_small_fail_again_and_are_known_the_next_night() {
 #[test]
 fn a_feature_that_is_always_refused_is_learned_and_avoided() {
     let sandbox = Sandbox::new();
-    let refuse = r#"case $(od -An -v -tx4 "$1") in *000400f6*) echo "loops are unsupported" >&2; exit 1 ;; esac; cp "$1" "$2""#;
+    let refuse = r#"case $(od -An -v -tx4 "$1") in *000?00f6*) echo "loops are unsupported" >&2; exit 1 ;; esac; cp "$1" "$2""#;
     let target = sandbox.script_target("target", refuse);
     let ran = sandbox
         .spvtrip(&format!(
             "run --target '{target}' --seed 5 --cases 100 --gpu off --out o --json"
         ))
         .exits(0);
-    assert!(ran.complains("always refuses").json()["compared"].as_u64() >= Some(80));
+    assert!(ran.complains("always, refuses loop").json()["compared"].as_u64() >= Some(80));
 }
 
 #[test]
