@@ -59,18 +59,24 @@ impl Error {
         name: &str,
         choices: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        let typed = name.to_lowercase();
-        let likeness =
-            |choice: &str| strsim::normalized_damerau_levenshtein(&typed, &choice.to_lowercase());
-        let nearest = choices
-            .into_iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         Self::UnknownName {
             what,
             name: name.to_owned(),
-            nearest: nearest.map(str::to_owned),
+            nearest: nearest(name, choices).map(str::to_owned),
         }
     }
+}
+
+pub(crate) fn nearest<'a>(
+    typed: &str,
+    choices: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let likeness =
+        |choice: &str| strsim::normalized_damerau_levenshtein(&typed, &choice.to_lowercase());
+    choices
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 /// Says which path an I/O error is about.

@@ -5,6 +5,7 @@
 
 mod campaign;
 mod cli;
+mod config;
 mod diagnostics;
 mod error;
 mod files;

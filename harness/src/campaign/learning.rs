@@ -59,24 +59,49 @@ pub(super) fn always_refused(
 
 fn probe(seed: u64, features: &FeatureSet, syntax: Option<Syntax>) -> Option<Case> {
     let syntax = syntax.filter(|_| seed.is_multiple_of(4));
-    let entry = if syntax.is_some() { Entry::Text } else { Entry::Binary };
-    Recipe { seed, size: PROBE_INSTRUCTIONS, entry, features: features.clone(), syntax }.make().ok()
+    let entry = if syntax.is_some() {
+        Entry::Text
+    } else {
+        Entry::Binary
+    };
+    Recipe {
+        seed,
+        size: PROBE_INSTRUCTIONS,
+        entry,
+        features: features.clone(),
+        syntax,
+    }
+    .make()
+    .ok()
 }
 
 impl Evidence {
-    fn gather(&mut self, judge: &Judge, allowed: &FeatureSet, syntax: Option<Syntax>, most_probes: u64, runner: &mut Runner) -> Result<()> {
+    fn gather(
+        &mut self,
+        judge: &Judge,
+        allowed: &FeatureSet,
+        syntax: Option<Syntax>,
+        most_probes: u64,
+        runner: &mut Runner,
+    ) -> Result<()> {
         let mut done = 0;
         for count in ROUND_SIZES {
             let features = allowed.difference(&self.culprits());
-            let probes: Vec<Case> = (done..done + count).filter_map(|seed| probe(seed, &features, syntax)).collect();
+            let probes: Vec<Case> = (done..done + count)
+                .filter_map(|seed| probe(seed, &features, syntax))
+                .collect();
             let subjects: Vec<_> = probes.iter().map(|probe| &probe.subject).collect();
             let verdicts = judge.verdicts(&subjects, runner)?;
-            let hung = verdicts.iter().filter_map(Verdict::failure).any(|failure| failure.kind == Kind::Hang);
+            let hung = verdicts
+                .iter()
+                .filter_map(Verdict::failure)
+                .any(|failure| failure.kind == Kind::Hang);
             let refused_before = self.refused.len();
             for (probe, verdict) in probes.into_iter().zip(verdicts) {
                 self.note(probe.features, verdict);
             }
-            let is_clear = done > 0 && (self.refused.len() - refused_before) * TOLERABLE_REFUSALS <= count as usize;
+            let is_clear = done > 0
+                && (self.refused.len() - refused_before) * TOLERABLE_REFUSALS <= count as usize;
             done += count;
             if hung || is_clear || done >= most_probes {
                 break;
@@ -92,7 +117,9 @@ impl Evidence {
                 self.refused.push((failure.signature.text, features));
             }
             Verdict::Finding(failure) if !failure.kind.has_output() => {}
-            _ => features.iter().for_each(|feature| *self.accepted.entry(feature).or_default() += 1),
+            _ => features
+                .iter()
+                .for_each(|feature| *self.accepted.entry(feature).or_default() += 1),
         }
     }
 
@@ -102,7 +129,11 @@ impl Evidence {
     /// is not, so features are ranked by the refusals that they share with one message.
     fn culprits(&self) -> FeatureSet {
         let mut culprits = FeatureSet::default();
-        let mut unexplained: Vec<_> = self.refused.iter().filter(|_| !self.accepted.is_empty()).collect();
+        let mut unexplained: Vec<_> = self
+            .refused
+            .iter()
+            .filter(|_| !self.accepted.is_empty())
+            .collect();
         loop {
             let mut counts: BTreeMap<(Feature, &str), usize> = BTreeMap::new();
             for (message, features) in &unexplained {
@@ -112,10 +143,19 @@ impl Evidence {
             }
             let exceptions = |feature| self.accepted.get(&feature).copied().unwrap_or_default();
             let strength = |((feature, _), count): ((Feature, &str), usize)| {
-                Some((feature, count.checked_sub(exceptions(feature) * REFUSALS_PER_EXCEPTION)?))
+                Some((
+                    feature,
+                    count.checked_sub(exceptions(feature) * REFUSALS_PER_EXCEPTION)?,
+                ))
             };
-            let best = counts.into_iter().rev().filter_map(strength).max_by_key(|&(_, strength)| strength);
-            let Some((culprit, LEAST_EVIDENCE..)) = best else { return culprits };
+            let best = counts
+                .into_iter()
+                .rev()
+                .filter_map(strength)
+                .max_by_key(|&(_, strength)| strength);
+            let Some((culprit, LEAST_EVIDENCE..)) = best else {
+                return culprits;
+            };
             culprits.insert(culprit);
             unexplained.retain(|(_, features)| !features.contains(culprit));
         }
@@ -129,11 +169,15 @@ mod tests {
     #[test]
     fn the_common_feature_is_blamed_and_not_its_company() {
         let features: Vec<Feature> = Feature::all().take(5).collect();
-        let set = |indices: &[usize]| -> FeatureSet { indices.iter().map(|&index| features[index]).collect() };
+        let set = |indices: &[usize]| -> FeatureSet {
+            indices.iter().map(|&index| features[index]).collect()
+        };
         let refused: [&[usize]; 5] = [&[0, 1, 2], &[0, 1, 2], &[0, 1, 2, 3], &[0, 1], &[4]];
         let evidence = Evidence {
             accepted: [(features[0], 1)].into(),
-            refused: refused.map(|indices| ("no".to_owned(), set(indices))).into(),
+            refused: refused
+                .map(|indices| ("no".to_owned(), set(indices)))
+                .into(),
         };
         assert_eq!(evidence.culprits(), set(&[1]));
     }

@@ -21,8 +21,8 @@ use std::time::{Duration, Instant};
 use spvtrip_generators::FeatureSet;
 
 pub(crate) use self::folder::{Folder, read_state};
-pub(crate) use self::merge::merge;
 use self::learning::Allowance;
+pub(crate) use self::merge::merge;
 use self::progress::Progress;
 use self::state::{Fixed, Settings, Shard, State, TargetRecord};
 use self::steering::Steering;
@@ -189,8 +189,14 @@ fn prepare_all(
 ) -> Vec<Result<(Steering, Vec<String>)>> {
     let learning = match plan.budget {
         Budget::Cases(..FEWEST_CASES_TO_LEARN) => None,
-        Budget::Cases(probes) => Some(Allowance { probes, deadline: None }),
-        Budget::Time(time) => Some(Allowance { probes: u64::MAX, deadline: started.checked_add(time / 5) }),
+        Budget::Cases(probes) => Some(Allowance {
+            probes,
+            deadline: None,
+        }),
+        Budget::Time(time) => Some(Allowance {
+            probes: u64::MAX,
+            deadline: started.checked_add(time / 5),
+        }),
     };
     let allowed = FeatureSet::all().difference(&plan.features_off);
     let prepare = |judge: &Judge| {

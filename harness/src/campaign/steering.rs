@@ -82,12 +82,7 @@ impl Steering {
         Ok(steering)
     }
 
-    fn learn(
-        &mut self,
-        judge: &Judge,
-        allowance: Allowance,
-        runner: &mut Runner,
-    ) -> Result<()> {
+    fn learn(&mut self, judge: &Judge, allowance: Allowance, runner: &mut Runner) -> Result<()> {
         let learned = learning::always_refused(judge, &self.clear, self.syntax, allowance, runner)?;
         self.clear = self.clear.difference(&learned);
         if !learned.is_empty() {

@@ -149,7 +149,8 @@ impl Line {
     }
 }
 
-pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
+pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
+    args.targets.fill_from(&registry.config.run);
     let paths = files::module_paths(&args.paths)?;
     let supervisor = args.targets.judging.supervisor()?;
     let opened = args.targets.open(registry, &supervisor)?;
@@ -159,7 +160,7 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
         .for_each(|missing| warn(format_args!("left out {missing}")));
     let checker = Checker {
         opened: &opened,
-        gpu: args.targets.gpu,
+        gpu: args.targets.gpu(),
         supervisor: &supervisor,
     };
     let jobs = args.targets.jobs();

@@ -27,7 +27,8 @@ pub(super) struct Args {
     judging: Judging,
 }
 
-pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
+pub(super) fn run(mut args: Args, mut registry: Registry) -> Result<Status> {
+    args.judging.fill_from(&registry.config.run);
     let supervisor = args.judging.supervisor()?;
     let mut runner = supervisor.runner()?;
     let known = KnownIssues::load(&[])?;

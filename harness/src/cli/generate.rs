@@ -10,6 +10,7 @@ use spvtrip_oracles::assembly::disassemble;
 use super::options::Shape;
 use super::{Status, warn};
 use crate::campaign::cases::{Entry, Recipe, case_seed};
+use crate::config::Defaults;
 use crate::error::{At, Error, Result};
 use crate::files::Format;
 use crate::module::Module;
@@ -29,7 +30,8 @@ pub(super) struct Args {
     out: PathBuf,
 }
 
-pub(super) fn run(args: &Args) -> Result<Status> {
+pub(super) fn run(mut args: Args, defaults: &Defaults) -> Result<Status> {
+    args.shape.fill_from(defaults);
     fs::create_dir_all(&args.out).at(&args.out)?;
     let is_dialect = args.format == Format::Mlir;
     let mut recipe = Recipe {

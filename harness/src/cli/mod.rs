@@ -13,10 +13,12 @@ mod translate;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::config::Config;
 use crate::error::{At, Error, Result};
 use crate::target::Registry;
 use crate::threads;
@@ -32,6 +34,9 @@ use crate::threads;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Named targets and defaults [default: spvtrip.toml, if the working folder has one]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -56,6 +61,8 @@ enum Command {
     Translate(translate::Args),
     /// Say which targets and GPU adapters are present, and whether they work
     Doctor(doctor::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The exit status.
@@ -67,9 +74,9 @@ enum Status {
 }
 
 pub(crate) fn run(registry: Registry) -> ExitCode {
-    let command = Cli::parse().command;
+    let cli = Cli::parse();
     let outcome =
-        std::thread::scope(|scope| threads::spawn(scope, || dispatch(command, registry)).join());
+        std::thread::scope(|scope| threads::spawn(scope, || dispatch(cli, registry)).join());
     let status = match outcome {
         Ok(Ok(status)) => status,
         // The reader has seen enough, as `head` does.
@@ -85,18 +92,25 @@ pub(crate) fn run(registry: Registry) -> ExitCode {
     ExitCode::from(status as u8)
 }
 
-fn dispatch(command: Command, registry: Registry) -> Result<Status> {
-    match command {
+fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
+    registry.config = Config::load(cli.config.as_deref())?;
+    match cli.command {
         Command::Run(args) => run::run(args, registry),
         Command::Check(args) => check::run(args, registry),
         Command::Compare(args) => compare::run(&args),
-        Command::Generate(args) => generate::run(&args),
+        Command::Generate(args) => generate::run(args, &registry.config.run),
         Command::Reduce(args) => reduce::run(&args, registry),
         Command::Merge(args) => merge::run(&args),
         Command::Coverage(args) => coverage::run(&args),
         Command::Features => coverage::list_features(),
         Command::Translate(args) => translate::run(&args),
-        Command::Doctor(args) => doctor::run(&args, registry),
+        Command::Doctor(args) => doctor::run(args, registry),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "spvtrip", &mut script);
+            std::io::stdout().write_all(&script).at("stdout")?;
+            Ok(Status::NothingNew)
+        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use spvtrip_generators::{Feature, FeatureSet};
 
+pub(super) use crate::config::duration;
+use crate::config::{Defaults, LARGEST_SIZE};
 use crate::error::Result;
 use crate::gpu::{Driver, GpuMode};
 use crate::judge::Judge;
@@ -14,7 +16,6 @@ use crate::target::{Expectation, Registry};
 use crate::threads;
 
 pub(super) const DEFAULT_SIZE: usize = 300;
-const LARGEST_SIZE: u64 = 100_000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Expect {
@@ -43,6 +44,12 @@ pub(super) struct Judging {
 }
 
 impl Judging {
+    pub(super) fn fill_from(&mut self, defaults: &Defaults) {
+        self.adapter = self.adapter.take().or(defaults.adapter.clone());
+        self.timeout = self.timeout.or(defaults.timeout);
+        self.memory = self.memory.or(defaults.memory.map(u32::from));
+    }
+
     pub(super) fn expectation(&self) -> Option<Expectation> {
         self.expect.map(|expect| match expect {
             Expect::Structure => Expectation::Structure,
@@ -69,9 +76,9 @@ pub(super) struct Targets {
     pub(super) names: Vec<String>,
     #[command(flatten)]
     pub(super) judging: Judging,
-    /// How much the GPU is used
-    #[arg(long, value_enum, default_value = "auto")]
-    pub(super) gpu: GpuMode,
+    /// How much the GPU is used [default: auto]
+    #[arg(long, value_enum)]
+    gpu: Option<GpuMode>,
     /// A corpus or campaign folder of known issues, besides the shipped ones; `none` drops those; repeatable
     #[arg(long, value_name = "none|PATH")]
     pub(super) known: Vec<String>,
@@ -90,6 +97,24 @@ pub(super) struct Opened {
 }
 
 impl Targets {
+    pub(super) fn fill_from(&mut self, defaults: &Defaults) {
+        self.judging.fill_from(defaults);
+        self.gpu = self.gpu.or(defaults.gpu);
+        self.jobs = self.jobs.or(defaults.jobs);
+        for (given, default) in [
+            (&mut self.names, &defaults.targets),
+            (&mut self.known, &defaults.known),
+        ] {
+            if given.is_empty() {
+                given.clone_from(default);
+            }
+        }
+    }
+
+    pub(super) fn gpu(&self) -> GpuMode {
+        self.gpu.unwrap_or(GpuMode::Auto)
+    }
+
     pub(super) fn jobs(&self) -> usize {
         self.jobs.map_or_else(threads::cores, usize::from)
     }
@@ -103,8 +128,8 @@ impl Targets {
             .names
             .iter()
             .any(|name| name == crate::gpu::TARGET_NAME);
-        let asked_for = self.gpu == GpuMode::All || self.judging.adapter.is_some();
-        let driver = match (self.gpu != GpuMode::Off && !is_target)
+        let asked_for = self.gpu() == GpuMode::All || self.judging.adapter.is_some();
+        let driver = match (self.gpu() != GpuMode::Off && !is_target)
             .then(|| Driver::open(registry.adapter.as_deref(), &mut runner))
         {
             Some(Err(error)) if !asked_for => {
@@ -138,6 +163,11 @@ pub(super) struct Shape {
 }
 
 impl Shape {
+    pub(super) fn fill_from(&mut self, defaults: &Defaults) {
+        self.size = self.size.or(defaults.size);
+        self.without.extend(defaults.without.iter());
+    }
+
     pub(super) fn size(&self) -> usize {
         self.size.map_or(DEFAULT_SIZE, |size| size as usize)
     }
@@ -149,19 +179,4 @@ impl Shape {
 
 fn feature(name: &str) -> Result<Feature, String> {
     parse_feature(name).map_err(|error| error.to_string())
-}
-
-/// `90s`, `10m` or `1h30m`; a bare number is seconds.
-pub(super) fn duration(text: &str) -> Result<Duration, String> {
-    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    match text
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| humantime::parse_duration(text))
-    {
-        Ok(duration) if duration.is_zero() || duration > YEAR => {
-            Err("must be more than zero, and at most a year".to_owned())
-        }
-        parsed => parsed.map_err(|error| format!("{error}; write it as 90s, 10m or 2h")),
-    }
 }

@@ -7,6 +7,7 @@ use super::options::{Shape, Targets, duration};
 use super::{Status, print, warn};
 use crate::campaign::state::{Shard, State};
 use crate::campaign::{self, Budget, Folder, Plan, summary};
+use crate::config::Defaults;
 use crate::error::Result;
 use crate::target::Registry;
 
@@ -45,7 +46,19 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
+impl Args {
+    fn fill_from(&mut self, defaults: &Defaults) {
+        self.targets.fill_from(defaults);
+        self.shape.fill_from(defaults);
+        self.reduce_time = self.reduce_time.or(defaults.reduce_time);
+        if self.cases.is_none() && self.time.is_none() {
+            (self.cases, self.time) = (defaults.cases, defaults.time);
+        }
+    }
+}
+
+pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
+    args.fill_from(&registry.config.run);
     let supervisor = args.targets.judging.supervisor()?;
     let opened = args.targets.open(registry, &supervisor)?;
     supervisor.stop_on_signals();
@@ -60,7 +73,7 @@ pub(super) fn run(args: Args, registry: Registry) -> Result<Status> {
         features_off: args.shape.features_off(),
         shard: args.shard.unwrap_or(Shard::WHOLE),
         jobs: args.targets.jobs(),
-        gpu: args.targets.gpu,
+        gpu: args.targets.gpu(),
         driver: opened.driver,
         known: opened.known,
         known_sources: args.targets.known,

@@ -215,7 +215,13 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 /// refused for its version and not for a key.
 #[derive(serde::Deserialize)]
 pub(crate) struct Versioned {
+    #[serde(default = "first_format")]
     format: u32,
+}
+
+/// A file written by hand may leave the field out.
+fn first_format() -> u32 {
+    1
 }
 
 impl Versioned {
@@ -236,11 +242,24 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(
     newest_format: u32,
     path: &Path,
 ) -> Result<T> {
-    let bad = |error: toml::de::Error| Error::bad_file(path, error);
+    let bad = |error: toml::de::Error| {
+        let hint = nearest_choice(error.message()).map(|name| format!("did you mean `{name}`?"));
+        Error::bad_file(
+            path,
+            format!("{error}{}", hint.unwrap_or_default()).trim_end(),
+        )
+    };
     toml::from_str::<Versioned>(text)
         .map_err(bad)?
         .check(newest_format, path)?;
     toml::from_str(text).map_err(bad)
+}
+
+/// For serde's "unknown field `a`, expected one of `b`, `c`", and the same of a variant.
+fn nearest_choice(message: &str) -> Option<&str> {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let is_unknown = message.starts_with("unknown field") || message.starts_with("unknown variant");
+    crate::error::nearest(quoted.next().filter(|_| is_unknown)?, quoted)
 }
 
 /// What the names of half-written files start with.

@@ -2,9 +2,12 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::Command;
 
+use super::mlir::syntax_of;
 use super::{Enough, Expectation, Identity, Route, Step, Tool, one_by_one};
+use crate::config::NamedTarget;
 use crate::error::{At, Error, Result};
 use crate::files::MAX_FILE_BYTES;
 use crate::module::Module;
@@ -13,17 +16,18 @@ use crate::verdict::Stage;
 
 /// The words of a command, with `{in}` and `{out}` still in them.
 #[derive(Clone)]
-pub(crate) struct Template(Vec<String>);
+struct Template(Vec<String>);
 
 impl Template {
-    pub(crate) fn parse(line: &str) -> Result<Self> {
-        let words = shlex::split(line)
+    fn parse(line: &str, folder: &Path) -> Result<Self> {
+        let mut words = shlex::split(line)
             .filter(|words| !words.is_empty())
             .ok_or_else(|| {
                 Error::Usage(format!(
                     "the command `{line}` is empty or has an open quote"
                 ))
             })?;
+        words[0] = program_from(folder, &words[0]);
         which::which(&words[0]).map_err(|_| Error::MissingTool {
             tool: format!("`{}`", words[0]),
             hint: "a command starts with a program on PATH, or the path of an executable file",
@@ -80,9 +84,17 @@ impl Template {
     }
 }
 
-pub(crate) enum Commands {
+/// A relative path starts from `folder`; a bare name is left for PATH.
+pub(super) fn program_from(folder: &Path, program: &str) -> String {
+    if program.contains('/') {
+        folder.join(program).display().to_string()
+    } else {
+        program.to_owned()
+    }
+}
+
+enum Commands {
     Translate(Template),
-    #[expect(dead_code)]
     Dialect {
         syntax: spvtrip_dialect::Syntax,
         serialize: Template,
@@ -91,9 +103,9 @@ pub(crate) enum Commands {
 }
 
 pub(crate) struct CommandTool {
-    pub(crate) identity: Identity,
-    pub(crate) expectation: Expectation,
-    pub(crate) commands: Commands,
+    identity: Identity,
+    expectation: Expectation,
+    commands: Commands,
 }
 
 impl CommandTool {
@@ -102,7 +114,24 @@ impl CommandTool {
         Ok(Self {
             identity: Identity::new(name, ""),
             expectation: Expectation::Structure,
-            commands: Commands::Translate(Template::parse(line)?),
+            commands: Commands::Translate(Template::parse(line, Path::new(""))?),
+        })
+    }
+
+    pub(super) fn of_config(name: &str, named: &NamedTarget, folder: &Path) -> Result<Self> {
+        let template =
+            |line: &Option<String>| Template::parse(line.as_deref().unwrap_or_default(), folder);
+        Ok(Self {
+            identity: Identity::new(name, &named.version),
+            expectation: named.expect.unwrap_or(Expectation::Structure),
+            commands: match named.command {
+                Some(_) => Commands::Translate(template(&named.command)?),
+                None => Commands::Dialect {
+                    syntax: syntax_of(named.syntax.unwrap_or(u32::MAX)),
+                    serialize: template(&named.serialize)?,
+                    deserialize: template(&named.deserialize)?,
+                },
+            },
         })
     }
 
@@ -123,6 +152,7 @@ impl CommandTool {
             expectation: Expectation::Behaviour,
             commands: Commands::Translate(Template::parse(
                 "spirv-opt -O --skip-validation {in} -o {out}",
+                Path::new(""),
             )?),
         })
     }

@@ -38,12 +38,16 @@ pub(super) struct Mlir {
 impl Mlir {
     /// `mlir`: the newest on PATH.
     pub(super) fn newest(runner: &Runner) -> Result<Self> {
-        let mut newest = Self::on_path(runner).pop().ok_or(Error::MissingTool {
+        let newest = Self::on_path(runner).pop().ok_or(Error::MissingTool {
             tool: format!("{PROGRAM} {OLDEST_MAJOR} or newer"),
             hint: "on Debian it is in the package mlir-22-tools, and `ci/setup` installs it",
         })?;
-        "mlir".clone_into(&mut newest.identity.name);
-        Ok(newest)
+        Ok(newest.named("mlir"))
+    }
+
+    pub(super) fn named(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.identity.name);
+        self
     }
 
     /// `mlir:PROGRAM`.
@@ -104,6 +108,15 @@ impl Mlir {
     }
 }
 
+/// A release newer than any that we know gets the newest syntax.
+pub(super) fn syntax_of(major: u32) -> Syntax {
+    match major {
+        ..=17 => Syntax::Mlir16,
+        18 | 19 => Syntax::Mlir19,
+        _ => Syntax::Mlir22,
+    }
+}
+
 fn is_translate_program(name: &str) -> bool {
     name.strip_prefix(PROGRAM).is_some_and(|suffix| {
         suffix.is_empty()
@@ -134,11 +147,7 @@ impl Tool for Mlir {
     }
 
     fn route(&self) -> Route {
-        Route::Dialect(match self.major {
-            ..=17 => Syntax::Mlir16,
-            18 | 19 => Syntax::Mlir19,
-            _ => Syntax::Mlir22,
-        })
+        Route::Dialect(syntax_of(self.major))
     }
 
     fn expectation(&self) -> Expectation {

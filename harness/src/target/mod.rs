@@ -33,6 +33,7 @@ pub enum Expectation {
     /// It is the same program, but for ids, order and forwarding blocks. For serializers.
     Structure,
     /// It is valid, has the same interface and computes the same. For translators and optimizers.
+    #[serde(alias = "behavior")]
     Behaviour,
 }
 

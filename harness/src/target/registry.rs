@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::command::CommandTool;
+use super::command::{CommandTool, program_from};
 use super::library::Library;
 use super::mlir::Mlir;
 use super::{Target, Tool, builtin, naga::Naga, spirt::Spirt};
+use crate::config::{Config, NamedTarget};
 use crate::error::{Error, Result};
 use crate::gpu::{self, Driver};
 use crate::process::Runner;
@@ -17,6 +18,7 @@ pub(crate) struct Registry {
     libraries: Vec<Arc<Library>>,
     /// The adapter that the `driver` target opens.
     pub(crate) adapter: Option<String>,
+    pub(crate) config: Config,
 }
 
 /// The tools to run, and why any default one is not among them.
@@ -40,6 +42,7 @@ impl Registry {
         Self {
             libraries,
             adapter: None,
+            config: Config::default(),
         }
     }
 
@@ -54,10 +57,16 @@ impl Registry {
             .libraries
             .iter()
             .map(|library| library.identity().name.as_str());
-        libraries.chain(PROGRAMS)
+        let shipped = libraries
+            .chain(PROGRAMS)
+            .filter(|name| !self.config.targets.contains_key(*name));
+        shipped.chain(self.config.targets.keys().map(String::as_str))
     }
 
     pub(crate) fn open(&self, name: &str, runner: &mut Runner) -> Result<Arc<dyn Tool>> {
+        if let Some(named) = self.config.targets.get(name) {
+            return self.open_named(name, named, runner);
+        }
         if let Some(library) = self.library(name) {
             return Ok(library.clone());
         }
@@ -77,6 +86,21 @@ impl Registry {
                     self.default_names().chain(others),
                 ));
             }
+        })
+    }
+
+    fn open_named(
+        &self,
+        name: &str,
+        named: &NamedTarget,
+        runner: &Runner,
+    ) -> Result<Arc<dyn Tool>> {
+        let folder = &self.config.folder;
+        Ok(match &named.mlir {
+            Some(program) => {
+                Arc::new(Mlir::open(&program_from(folder, program), runner)?.named(name))
+            }
+            None => Arc::new(CommandTool::of_config(name, named, folder)?),
         })
     }
 

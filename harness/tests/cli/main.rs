@@ -2,6 +2,9 @@
 
 mod campaign;
 mod check;
+mod config;
+mod crash_safety;
+mod files;
 mod hostile_targets;
 mod mlir;
 mod support;
