@@ -6,6 +6,7 @@
 mod campaign;
 mod cli;
 mod config;
+mod corpus;
 mod diagnostics;
 mod error;
 mod files;
@@ -32,6 +33,21 @@ pub use target::{Expectation, Refusal, Target};
 pub fn main(targets: Vec<Box<dyn Target>>) -> ExitCode {
     let registry = Registry::new(targets);
     serve_role(&registry).unwrap_or_else(|| cli::run(registry))
+}
+
+/// Replays the corpus in `folder` as tests, one for each case and target, with `targets` beside the
+/// built-in ones. It is the whole `main` of a test that has `harness = false` in `Cargo.toml`:
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     spvtrip::corpus_tests("tests/corpus", Vec::new())
+/// }
+/// ```
+///
+/// A test whose tool is missing is ignored, or fails if `SPVTRIP_REQUIRE_TOOLS=1`.
+pub fn corpus_tests(folder: impl AsRef<std::path::Path>, targets: Vec<Box<dyn Target>>) -> ExitCode {
+    let registry = Registry::new(targets);
+    serve_role(&registry).unwrap_or_else(|| corpus::run_as_tests(folder.as_ref(), &registry))
 }
 
 /// Does the work of a worker or the janitor, if this process was started as one.

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod corpus;
 mod coverage;
 mod doctor;
 mod generate;
@@ -51,6 +52,9 @@ enum Command {
     Generate(generate::Args),
     /// Shrink a module on which a target fails, keeping the same failure
     Reduce(reduce::Args),
+    /// Keep findings as regression tests, and replay them
+    #[command(subcommand)]
+    Corpus(corpus::Command),
     /// Join the shards of a campaign
     Merge(merge::Args),
     /// Print which ops and features a campaign generated, and which got through a round trip
@@ -100,6 +104,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
         Command::Compare(args) => compare::run(&args),
         Command::Generate(args) => generate::run(args, &registry.config.run),
         Command::Reduce(args) => reduce::run(&args, registry),
+        Command::Corpus(command) => corpus::run(command, registry),
         Command::Merge(args) => merge::run(&args),
         Command::Coverage(args) => coverage::run(&args),
         Command::Features => coverage::list_features(),
