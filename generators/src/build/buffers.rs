@@ -188,6 +188,19 @@ impl Builder<'_, '_> {
                 decorations: member.decorations,
             });
         }
+        // Where the dialect leaves `Block` implied, a block and a struct inside one must differ in their members.
+        let opposite = block.is_none().then_some(Decoration::Block);
+        while self.types.contains_key(&Type::Struct {
+            members: members.clone(),
+            block: opposite,
+            twin: false,
+        }) {
+            end += alignment;
+            let offsets = members
+                .iter_mut()
+                .filter_map(|member| member.decorations[0].1.as_mut());
+            offsets.for_each(|offset| *offset += alignment);
+        }
         let ty = self.intern(Type::Struct {
             members,
             block,

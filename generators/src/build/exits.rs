@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use super::flow::{Frame, JoinId, LEAST_CONSTRUCT_SIZE, Move, Part, Purpose};
+use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Exit, Id};
 
@@ -109,12 +110,21 @@ impl Builder<'_, '_> {
             ),
         ];
         let (kind, shape, op) = self.choices.pick(&kinds);
-        let merge = JoinId(self.body.joins.len());
-        let has_diverged = self.has(shape)
+        let is_possible = self.has(shape)
             && self.has_all([op, Op::Unreachable])
             && self.may_open(matches!(kind, Move::Loop))
             && !self.body.frames.iter().any(Frame::is_sealed)
-            && self.spent < self.size + LEAST_CONSTRUCT_SIZE
+            && self.spent < self.size + LEAST_CONSTRUCT_SIZE;
+        // MLIR refuses `Unreachable` in a function's first block, even after a region that never ends.
+        if is_possible
+            && self.start == Start::Dialect
+            && self.body.frames.is_empty()
+            && self.body.region.is_empty()
+        {
+            self.split();
+        }
+        let merge = JoinId(self.body.joins.len());
+        let has_diverged = is_possible
             && self.construct(kind, LEAST_CONSTRUCT_SIZE, Purpose::Diverge).is_some()
             // A construct makes its merge join before any other.
             && !self.is_reached(merge);

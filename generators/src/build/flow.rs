@@ -480,7 +480,7 @@ impl Builder<'_, '_> {
     }
 
     /// A plain branch to a new block.
-    fn split(&mut self) -> Option<()> {
+    pub(super) fn split(&mut self) -> Option<()> {
         match self.body.frames.last().map(|frame| frame.part) {
             Some(Part::LoopHeader) => return None,
             Some(Part::Continue) => self.need(Shape::SplitContinue)?,

@@ -276,7 +276,11 @@ impl Builder<'_, '_> {
             self.back_edge(state);
             return self.at(state.header).label;
         }
-        if self.has(Shape::ConstructInLoopHeader) && self.choices.percent(50) {
+        // After a region in the header, the header's own branch is one from the body in a binary.
+        let nests_in_header = state.form != Form::ByReturn
+            && self.has(Shape::ConditionalBreak)
+            && self.wants(Shape::ConstructInLoopHeader, 50);
+        if nests_in_header {
             self.sequence(budget / 2 + 16);
         } else if self.choices.percent(15) {
             self.operation();
@@ -287,7 +291,7 @@ impl Builder<'_, '_> {
             Form::InBody => true,
             // One of a header's two targets must be its merge block or its continue target.
             Form::ByReturn => false,
-            _ => !self.wants(Shape::LoopWithoutBody, 12),
+            _ => nests_in_header || !self.wants(Shape::LoopWithoutBody, 12),
         };
         let runs_once = has_body && tests_early && self.wants(Shape::UnreachableContinue, 40);
         let slots = match () {

@@ -4,6 +4,7 @@ use rspirv::spirv::{Decoration, Op, StorageClass};
 
 use super::recipes::{Code, Recipe};
 use super::{Builder, Precision, Slot, operand_list};
+use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Constant, Def, Id, Ids, Scalar, Type};
 
@@ -198,7 +199,8 @@ pub(super) fn vector_operation(b: &mut Builder, _: Code) -> Option<()> {
     let op = b
         .choices
         .pick(&[Op::CompositeExtract, Op::CompositeInsert, Op::VectorShuffle]);
-    b.need(op)?;
+    // MLIR's `SpecConstantOperation` cannot wrap a shuffle.
+    (b.has(op) && (op != Op::VectorShuffle || b.start == Start::Binary)).then_some(())?;
     let (word, ty) = (b.word_type(), b.vector_of(Scalar::WORD)?);
     let (vector, lanes) = (spec(b, ty)?, b.lanes(ty));
     let indices: Vec<_> = (0..lanes)

@@ -1,6 +1,7 @@
 //! The generator's promises, held against the oracles. `SPVTRIP_CASES=N` runs N seeds in each test.
 
 mod detection;
+mod dialect;
 mod execution;
 mod steering;
 mod validity;

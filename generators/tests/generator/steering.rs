@@ -82,7 +82,7 @@ fn every_shape_and_every_instruction_of_a_compute_shader_is_reached() {
         for_kernels
             .into_iter()
             .chain(for_fragments)
-            .chain(["glsl:IMix"]),
+            .chain(["glsl:IMix", "empty-region"]),
     );
     assert_eq!(
         expected.difference(&elsewhere).difference(&reached),
