@@ -314,7 +314,7 @@ pub(crate) enum ConstructKind {
 pub(crate) struct Construct {
     pub kind: ConstructKind,
     /// A selection starts with its header. A loop starts with a block that only branches to its header, which is
-    /// second. Nothing branches to the first block. A construct with no block does nothing.
+    /// second. Nothing branches to the first block.
     pub blocks: Vec<Block>,
     pub merge: Id,
     pub merge_args: Ids,

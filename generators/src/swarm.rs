@@ -165,13 +165,7 @@ pub(crate) fn foreign_to(start: Start) -> &'static FeatureSet {
 }
 
 pub(crate) fn draw(choices: &mut Choices, config: &Config) -> FeatureSet {
-    let mut allowed = config.features.difference(foreign_to(config.start));
-    // MLIR's verifier takes a region with no block, but the dialect crate's does not.
-    allowed.remove(
-        Shape::EmptyRegion
-            .feature()
-            .expect("every shape is a feature"),
-    );
+    let allowed = config.features.difference(foreign_to(config.start));
     let mut rng = SplitMix64::seed_from_u64(choices.bits());
     // Each bit of the result is clear once in 2^`draws` times.
     let mut mostly_ones =

@@ -4,7 +4,6 @@ use rspirv::spirv::Op;
 use smallvec::SmallVec;
 
 use super::{Builder, Slot};
-use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Block, Constant, Construct, ConstructKind, Def, Edge, Exit, Id, Ids, Statement};
 
@@ -91,7 +90,6 @@ pub(super) enum Move {
     Call,
     ConditionalExit,
     Split,
-    EmptyRegion,
 }
 
 impl Builder<'_, '_> {
@@ -134,7 +132,6 @@ impl Builder<'_, '_> {
                 Move::ConditionalExit,
             ),
             (2, Move::Split),
-            (u32::from(self.has(Shape::EmptyRegion)), Move::EmptyRegion),
         ];
         let budget = left.min(LARGEST_CONSTRUCT_SIZE) * self.choices.between(2, 8) as usize / 10;
         let done = match self.choices.weighted(&moves) {
@@ -142,7 +139,6 @@ impl Builder<'_, '_> {
             Move::Call => self.call(budget / 2),
             Move::ConditionalExit => self.conditional_exit(),
             Move::Split => self.split(),
-            Move::EmptyRegion => self.empty_region(),
             construct => self.construct_and_sequel(construct, budget),
         };
         if done.is_none() {
@@ -507,31 +503,5 @@ impl Builder<'_, '_> {
             // The block dominates nothing, and nothing inside the construct dominates it.
             self.at(join).survivors = Some(Ids::new());
         }
-    }
-
-    fn empty_region(&mut self) -> Option<()> {
-        debug_assert_eq!(self.start, Start::Dialect);
-        self.body.frames.is_empty().then_some(())?;
-        let merge = self.label();
-        let kind = match self.choices.percent(50) {
-            true => ConstructKind::Loop {
-                hints: super::loops::no_hints(),
-                continue_target: merge,
-            },
-            false => ConstructKind::Selection(rspirv::spirv::SelectionControl::NONE),
-        };
-        let construct = Construct {
-            kind,
-            blocks: Vec::new(),
-            merge,
-            merge_args: Ids::new(),
-            results: Ids::new(),
-            shares_block: false,
-        };
-        self.body
-            .block
-            .statements
-            .push(Statement::Construct(Box::new(construct)));
-        Some(())
     }
 }

@@ -48,7 +48,7 @@ struct Loop {
     carried: Ids,
 }
 
-pub(super) fn no_hints() -> LoopHints {
+fn no_hints() -> LoopHints {
     LoopHints {
         control: LoopControl::NONE,
         literals: SmallVec::new(),

@@ -36,7 +36,7 @@ impl Builder<'_, '_> {
                     Statement::Inst(inst) => {
                         matches!(inst.op, Op::Line | Op::NoLine | Op::Variable)
                     }
-                    Statement::Construct(construct) => construct.blocks.is_empty(),
+                    Statement::Construct(_) => false,
                 })
     }
 

@@ -175,7 +175,7 @@ shapes! {
     BothArmsDifferentArguments "both-arms-different-arguments" Dialect Rare "a conditional branch that passes different arguments to one block";
     ConstructInLoopHeader "construct-in-loop-header" Dialect Rare "a region nested in a loop's header block";
     SelectionHeaderOps "selection-header-ops" Dialect Common "a selection whose header block computes values";
-    EmptyRegion "empty-region" Dialect Rare "a selection or loop with no block";
+    EmptyRegion "empty-region" Dialect Common "a selection or loop with no block, which is ill-formed and never generated";
     LateVariable "late-variable" Dialect Common "a function variable after an op that computes, or inside a region";
     GlobalAfterUse "global-after-use" Dialect Rare "a global variable or specialization constant declared after a function";
     UnsignedTypes "unsigned-types" Dialect Rare "an explicitly unsigned integer type, such as ui32";

@@ -88,9 +88,7 @@ impl<'t> Flattener<'t, '_> {
     }
 
     fn construct(&mut self, construct: &'t Construct) {
-        let Some((first, rest)) = construct.blocks.split_first() else {
-            return;
-        };
+        let (first, rest) = (&construct.blocks[0], &construct.blocks[1..]);
         let is_loop = matches!(construct.kind, ConstructKind::Loop { .. });
         match &first.exit {
             Exit::Branch(entry)

@@ -78,6 +78,7 @@ fn every_shape_and_every_instruction_of_a_compute_shader_is_reached() {
         "glsl:InterpolateAtSample",
         "glsl:InterpolateAtOffset",
     ];
+    // An empty region is ill-formed, and IMix is reserved.
     let elsewhere = features(
         for_kernels
             .into_iter()

@@ -118,14 +118,13 @@ impl Lowering<'_> {
                 op
             }
         };
-        if !construct.blocks.is_empty() {
-            let merge = self.add_block(construct.merge, &construct.merge_args);
-            op.region = self.region(&construct.blocks, Some(holder));
-            op.region.push(merge);
-            let yielded = self.values_of(&construct.results, Place::End(holder));
-            self.module
-                .append(merge, Op::new(OpKind::Merge).with_operands(yielded), &[]);
-        }
+
+        let merge = self.add_block(construct.merge, &construct.merge_args);
+        op.region = self.region(&construct.blocks, Some(holder));
+        op.region.push(merge);
+        let yielded = self.values_of(&construct.results, Place::End(holder));
+        self.module
+            .append(merge, Op::new(OpKind::Merge).with_operands(yielded), &[]);
         let types: Vec<_> = construct
             .results
             .iter()
