@@ -17,7 +17,7 @@ use crate::knowledge::case::buffers_beside;
 use crate::module::Module;
 use crate::process::Runner;
 use crate::target::{Registry, Route};
-use crate::triage::{Reducing, Reduction, Scope, seen_again};
+use crate::triage::{Reducing, Reduction, Scope, seen_alone};
 use crate::verdict::{Failure, Verdict};
 
 /// A flaky tool gets this many chances to show its fault.
@@ -75,37 +75,15 @@ pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
     let start = in_form(found, scope, format, &args.output, &judge, &mut runner)?;
     save(&start.input, format, &args.output)?;
 
-    let mut steps = vec![start.clone()];
     let reducing = Reducing {
         judge: &judge,
         deadline: Instant::now() + args.time,
         scope,
         would_drift: &|_| false,
-        save: &mut |best| {
-            steps.push(best.clone());
-            save(&best.input, format, &args.output)
-        },
+        save: &mut |best| save(&best.input, format, &args.output),
     };
-    let (_, mut reduction) = reducing.run(&start, &mut runner)?;
-    // Candidates share a launch, so the result is tried alone, as its reader will run it.
-    while steps.len() > 1 && !supervisor.is_stopped() && judge.tool.shares_processes() {
-        if shows(
-            &start,
-            scope,
-            &steps[steps.len() - 1].input,
-            &judge,
-            &mut runner,
-        )?
-        .is_some()
-        {
-            break;
-        }
-        steps.pop();
-        reduction = Reduction::Partial;
-        save(&steps[steps.len() - 1].input, format, &args.output)?;
-    }
+    let (best, reduction) = reducing.run(&start, &mut runner)?;
 
-    let best = &steps[steps.len() - 1];
     let (before, after) = (
         start.input.instruction_count(),
         best.input.instruction_count(),
@@ -176,26 +154,6 @@ fn first_fault(
     refusal.ok_or_else(|| Error::bad_file(path, format!("there is no failure to keep: {problem}")))
 }
 
-/// The same fault on `module`, in a launch of its own.
-fn shows(
-    wanted: &Failure,
-    scope: Scope,
-    module: &Module,
-    judge: &Judge,
-    runner: &mut Runner,
-) -> Result<Option<Failure>> {
-    let subject = Subject::new(module.clone()).with_buffers(wanted.buffers.as_ref());
-    for _ in 0..ATTEMPTS {
-        if let Some(seen) = seen_again(wanted, scope, &[&subject], judge, runner)?
-            .pop()
-            .flatten()
-        {
-            return Ok(Some(seen));
-        }
-    }
-    Ok(None)
-}
-
 /// Converts before reducing, not after, so that what is written has been seen to fail.
 fn in_form(
     found: Failure,
@@ -222,7 +180,7 @@ fn in_form(
         _ => return Ok(found),
     };
     let seen = converted
-        .map(|module| shows(&found, scope, &module, judge, runner))
+        .map(|module| seen_alone(&found, scope, &module, judge, runner))
         .transpose()?;
     seen.flatten().ok_or_else(|| {
         let problem = format!("the fault does not show in this form; name the output {own_form}");

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use spvtrip_dialect as dialect;
-use spvtrip_oracles::execution::{self, Inputs, Outputs, Stop};
+use spvtrip_oracles::execution::{self, Inputs, Interpreter, Outputs, Stop};
 use spvtrip_oracles::validator::{self, Environment};
 
 use crate::diagnostics::one_line;
@@ -32,6 +32,7 @@ pub(crate) enum Defect {
 pub(crate) struct Reference {
     pub(crate) words: Vec<u32>,
     pub(crate) environment: Environment,
+    fuel: u64,
     stored: Vec<Run>,
     seeded: [OnceCell<Vec<Run>>; INPUT_SEEDS],
 }
@@ -64,6 +65,14 @@ impl Subject {
         }
     }
 
+    /// Takes a run that needs more than `fuel` for endless. Call it before anything is run.
+    pub(crate) fn with_fuel(mut self, fuel: u64) -> Self {
+        if let Ok(reference) = &mut self.reference {
+            reference.fuel = fuel;
+        }
+        self
+    }
+
     /// Tries stored buffers before any seeded ones.
     pub(crate) fn with_buffers(mut self, buffers: Option<&Inputs>) -> Self {
         if let (Ok(reference), Some(inputs)) = (&mut self.reference, buffers) {
@@ -84,6 +93,7 @@ impl Reference {
         Self {
             words,
             environment,
+            fuel: Interpreter::DEFAULT_FUEL,
             stored: Vec::new(),
             seeded: Default::default(),
         }
@@ -91,7 +101,8 @@ impl Reference {
 
     fn run(&self, inputs: Inputs) -> Run {
         Run {
-            result: execution::interpret(&self.words, &inputs),
+            result: Interpreter::new(&self.words)
+                .and_then(|interpreter| interpreter.with_fuel(self.fuel).run(&inputs)),
             inputs,
         }
     }

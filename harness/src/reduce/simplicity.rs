@@ -23,6 +23,15 @@ pub(super) struct Measure {
     pub cost: u64,
     pub instructions: usize,
     pub unreachable: usize,
+    /// Functions or loops whose constant conditions leave no way out.
+    pub endless: usize,
+}
+
+impl Measure {
+    /// A new unreachable block may well be another bug, and an endless loop is no fair test.
+    pub fn is_as_sound_as(&self, before: &Self) -> bool {
+        self.unreachable <= before.unreachable && self.endless <= before.endless
+    }
 }
 
 pub(super) fn unless(is_plain: bool, cost: u64) -> u64 {

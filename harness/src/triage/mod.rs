@@ -15,7 +15,7 @@ pub(crate) use self::finding::{Finding, Reduction};
 pub(crate) use self::finding_folder::write_folder;
 use self::group::{About, Symptom};
 pub(crate) use self::group::{Change, Errand, Group, GroupKey, Hit, Outcome, Urgency};
-pub(crate) use self::same_failure::{Reducing, Scope, seen_again};
+pub(crate) use self::same_failure::{Reducing, Scope, seen_alone};
 use crate::campaign::state::TargetRecord;
 use crate::error::Result;
 use crate::gpu::Driver;

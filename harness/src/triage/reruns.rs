@@ -14,7 +14,7 @@ fn subject_of(failure: &Failure) -> Subject {
 }
 
 /// How many runs are affordable: each one of a hang takes the whole time limit.
-fn attempts(failure: &Failure) -> u32 {
+pub(super) fn attempts(failure: &Failure) -> u32 {
     if failure.kind == Kind::Hang {
         1
     } else {

@@ -4,8 +4,10 @@ use std::time::Instant;
 
 use spvtrip_dialect::Syntax;
 use spvtrip_generators::FeatureSet;
+use spvtrip_oracles::execution::{Interpreter, Stop};
 
 use super::finding::Reduction;
+use super::reruns::attempts;
 use crate::error::{Error, Result};
 use crate::judge::{Defect, Focus, Judge, Subject};
 use crate::module::Module;
@@ -43,7 +45,7 @@ impl Scope {
 }
 
 /// For each subject, its failure if that is the same fault as `wanted`.
-pub(crate) fn seen_again(
+fn seen_again(
     wanted: &Failure,
     scope: Scope,
     subjects: &[&Subject],
@@ -109,7 +111,11 @@ struct SameFailure<'a, 'b, 'c> {
     reducing: Reducing<'a>,
     runner: &'b mut Runner<'c>,
     fairness: Fairness,
+    /// What a candidate may use in the interpreter.
+    fuel: u64,
     best: Failure,
+    /// The bests before it, from the original on.
+    earlier: Vec<Failure>,
     /// The evidence of the candidates that failed since the last new best.
     failed: Vec<Failure>,
     error: Option<Error>,
@@ -132,26 +138,87 @@ impl Reducing<'_> {
             reducing: self,
             runner,
             fairness: Fairness::of(&Subject::new(failure.input.clone())),
+            fuel: ample_fuel(&failure.input),
             best: failure.clone(),
+            earlier: Vec::new(),
             failed: Vec::new(),
             error: None,
         };
         let reduced = reduce(&failure.input, syntax, deadline, &mut predicate);
         predicate.runner.deadline = outer_deadline;
-        match predicate.error {
-            None if reduced.finished => Ok((predicate.best, Reduction::Finished)),
-            None | Some(Error::Interrupted) => Ok((predicate.best, Reduction::Partial)),
-            Some(error) => Err(error),
+        let was_cut_short = match predicate.error.take() {
+            None => !reduced.finished,
+            Some(Error::Interrupted) => true,
+            Some(error) => return Err(error),
+        };
+        match predicate.confirm() {
+            Ok(true) if !was_cut_short => Ok((predicate.best, Reduction::Finished)),
+            Ok(_) | Err(Error::Interrupted) => Ok((predicate.best, Reduction::Partial)),
+            Err(error) => Err(error),
         }
     }
 }
 
+/// Several times the fuel that a module needs. Many edits make a loop endless, and the full tank
+/// would take as long to show it as several launches of the target.
+fn ample_fuel(module: &Module) -> u64 {
+    let ends_within = |&fuel: &u64| {
+        let subject = Subject::new(module.clone()).with_fuel(fuel);
+        let mut runs = subject
+            .reference
+            .iter()
+            .flat_map(|reference| reference.runs(1));
+        runs.all(|run| !matches!(run.result, Err(Stop::OutOfFuel)))
+    };
+    let needed = [1 << 10, 1 << 13, 1 << 16, 1 << 19]
+        .into_iter()
+        .find(ends_within);
+    needed.map_or(Interpreter::DEFAULT_FUEL, |fuel| 4 * fuel)
+}
+
+/// The same fault on `module`, in a launch of its own.
+pub(crate) fn seen_alone(
+    wanted: &Failure,
+    scope: Scope,
+    module: &Module,
+    judge: &Judge,
+    runner: &mut Runner,
+) -> Result<Option<Failure>> {
+    let subject = Subject::new(module.clone()).with_buffers(wanted.buffers.as_ref());
+    for _ in 0..attempts(wanted) {
+        if let Some(seen) = seen_again(wanted, scope, &[&subject], judge, runner)?
+            .pop()
+            .flatten()
+        {
+            return Ok(Some(seen));
+        }
+    }
+    Ok(None)
+}
+
 impl SameFailure<'_, '_, '_> {
+    /// Candidates share a launch, and a fault that depends on stray memory may need that company.
+    /// Goes back to the last best that fails alone, and says whether that was the last of all.
+    fn confirm(&mut self) -> Result<bool> {
+        let Reducing { scope, judge, .. } = self.reducing;
+        let mut stands = true;
+        while judge.tool.shares_processes()
+            && let Some(previous) = self.earlier.pop()
+        {
+            if seen_alone(&self.best, scope, &self.best.input, judge, self.runner)?.is_some() {
+                break;
+            }
+            (self.best, stands) = (previous, false);
+            (self.reducing.save)(&self.best)?;
+        }
+        Ok(stands)
+    }
+
     fn try_all(&mut self, candidates: &[Module]) -> Result<Vec<Option<bool>>> {
         let mut fair = Vec::new();
         for (index, candidate) in candidates.iter().enumerate() {
             self.runner.check_interrupt()?;
-            let subject = Subject::new(candidate.clone());
+            let subject = Subject::new(candidate.clone()).with_fuel(self.fuel);
             if self.fairness.is_kept_by(&subject)
                 && !(self.reducing.would_drift)(&candidate.features())
             {
@@ -194,7 +261,11 @@ impl Predicate for SameFailure<'_, '_, '_> {
         else {
             return;
         };
-        self.best = self.failed.swap_remove(position);
+        self.earlier.push(std::mem::replace(
+            &mut self.best,
+            self.failed.swap_remove(position),
+        ));
+        self.fuel = ample_fuel(best);
         self.failed.clear();
         if let Err(error) = (self.reducing.save)(&self.best) {
             self.error = Some(error);

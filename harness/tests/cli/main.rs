@@ -7,5 +7,6 @@ mod crash_safety;
 mod files;
 mod hostile_targets;
 mod mlir;
+mod reduce;
 mod support;
 mod translate;

@@ -5,8 +5,8 @@ mod library;
 use std::cell::RefCell;
 use std::fmt;
 
-use rspirv::spirv::Capability;
-use rustc_hash::FxHashMap;
+use rspirv::spirv::{BuiltIn, Capability, Decoration, Op};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use spirv_tools::TargetEnv;
 
@@ -150,6 +150,7 @@ pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> 
     words::check_framing(words).map_err(|error| Invalid {
         message: error.to_string(),
     })?;
+    check_workgroup_size(words)?;
     let environment = environment.raised_for(words);
     VALIDATORS.with_borrow_mut(|validators| {
         let create = || library::Validator::new(environment.target(), environment.is_extended());
@@ -158,6 +159,32 @@ pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> 
             .validate(words)
             .map_err(|message| Invalid { message })
     })
+}
+
+/// Outside Vulkan, the library reads three constituents of a `WorkgroupSize` constant without
+/// counting them, and crashes on fewer.
+fn check_workgroup_size(words: &[u32]) -> Result<(), Invalid> {
+    let built_in = [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32];
+    let mut sizes = FxHashSet::default();
+    for instruction in words::instructions(words) {
+        match (instruction.op(), instruction.operands) {
+            (Some(Op::Decorate), [target, decoration @ ..]) if decoration == built_in => {
+                _ = sizes.insert(target)
+            }
+            (Some(Op::GroupDecorate), [group, targets @ ..]) if sizes.contains(group) => {
+                sizes.extend(targets)
+            }
+            (Some(Op::ConstantComposite), [_, id, parts @ ..])
+                if parts.len() < 3 && sizes.contains(id) =>
+            {
+                let message = format!("BuiltIn WorkgroupSize constant %{id} needs 3 components");
+                return Err(Invalid { message });
+            }
+            (Some(Op::Function), _) => break,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// The strictest environment in which the module is valid, or why it is valid in none.

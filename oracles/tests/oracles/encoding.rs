@@ -66,6 +66,24 @@ fn the_strictest_environment_is_chosen() {
 }
 
 #[test]
+fn a_workgroup_size_of_two_components_is_refused() {
+    let declarations = "%pair = OpTypeVector %40 2
+        %two = OpConstant %40 2
+        %size = OpConstantComposite %pair %two %two";
+    let words = module(
+        "1.3",
+        "OpDecorate %size BuiltIn WorkgroupSize",
+        declarations,
+    );
+    assert!(
+        environment_of(&words)
+            .unwrap_err()
+            .message
+            .contains("3 components")
+    );
+}
+
+#[test]
 fn the_validator_fires() {
     let refusal = environment_of(&module(V1_0, "", "%twice = OpTypeInt 32 0")).unwrap_err();
     assert!(

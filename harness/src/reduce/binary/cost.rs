@@ -1,9 +1,10 @@
 //! How far a binary is from the simplest.
 
 use rspirv::spirv::{Capability, ExecutionModel, MemoryModel, Op, StorageClass};
+use rustc_hash::FxHashMap;
 
 use super::shape::Shape;
-use super::{Binary, Function, Instruction, Operand, code, sharing};
+use super::{Binary, Function, Id, Instruction, Operand, code, sharing};
 use crate::reduce::simplicity::{self, CODE, DECLARATION, DISTRACTION, ORNAMENT, SHARING, unless};
 
 pub(super) use crate::reduce::simplicity::Measure;
@@ -12,17 +13,24 @@ pub(super) fn measure(binary: &Binary) -> Measure {
     let mut measure = Measure {
         cost: simplicity::version_cost(binary.version) + u64::from(binary.numbering.is_some()),
         instructions: binary.globals.len(),
-        unreachable: 0,
+        ..Measure::default()
     };
     measure.cost += DECLARATION * binary.globals.len() as u64;
     measure.cost += binary.instructions().map(ornaments).sum::<u64>();
+    let booleans = binary
+        .globals
+        .iter()
+        .filter(|global| matches!(global.op, Op::ConstantTrue | Op::ConstantFalse));
+    let known: FxHashMap<Id, bool> = booleans
+        .map(|global| (global.key, global.op == Op::ConstantTrue))
+        .collect();
     for function in &binary.functions {
-        add_function(&mut measure, function);
+        add_function(&mut measure, function, &known);
     }
     measure
 }
 
-fn add_function(measure: &mut Measure, function: &Function) {
+fn add_function(measure: &mut Measure, function: &Function, known: &FxHashMap<Id, bool>) {
     let blocks = &function.blocks;
     let instructions = function.instructions().count() + blocks.len() + 1;
     measure.instructions += instructions;
@@ -47,6 +55,8 @@ fn add_function(measure: &mut Measure, function: &Function) {
         .count();
     measure.cost += SHARING * (shared + do_whiles) as u64;
     measure.unreachable += unreachable;
+    measure.endless +=
+        usize::from(!shape.can_end(blocks, |condition| known.get(&condition).copied()));
     measure.cost += DISTRACTION * unreachable as u64 + ORNAMENT * 4 * early_exits as u64;
     measure.cost += u64::from(!shape.usual_order(blocks).is_sorted());
 }

@@ -317,8 +317,10 @@ impl Subject for Binary {
     fn apply(&self, edits: &[Edit]) -> Option<Self> {
         let mut edited = edit::apply(self, edits)?;
         edited.measure = cost::measure(&edited);
-        // A new unreachable block may well be another bug.
-        (edited.measure.unreachable <= self.measure.unreachable).then_some(edited)
+        edited
+            .measure
+            .is_as_sound_as(&self.measure)
+            .then_some(edited)
     }
 
     fn is_plausible(&self) -> bool {

@@ -103,6 +103,27 @@ impl Shape {
         seen
     }
 
+    /// Whether some way from the entry leaves the function, given the conditions that are `known`.
+    pub fn can_end(&self, blocks: &[Block], known: impl Fn(Id) -> Option<bool>) -> bool {
+        let mut seen = vec![false; blocks.len()];
+        let mut pending = vec![0];
+        while let Some(index) = pending.pop() {
+            let block = &blocks[index];
+            if block.targets().next().is_none() {
+                return true;
+            }
+            if !std::mem::replace(&mut seen[index], true) {
+                let untaken = known(block.terminator.word(0)).map(usize::from);
+                let taken = block
+                    .targets()
+                    .enumerate()
+                    .filter(|&(edge, _)| Some(edge) != untaken);
+                pending.extend(taken.filter_map(|(_, label)| self.index(label)));
+            }
+        }
+        false
+    }
+
     /// The fewest branches from each block to the end of the function.
     pub fn distances_to_exit(&self, blocks: &[Block]) -> Vec<usize> {
         let mut distances = vec![usize::MAX; blocks.len()];

@@ -47,6 +47,33 @@ pub(super) fn unreachable(ir: &Module, owner: OpId) -> Vec<BlockId> {
         .collect()
 }
 
+/// Whether some way through a region ends, given the conditions that are constants.
+pub(super) fn can_end(ir: &Module, owner: OpId) -> bool {
+    let untaken = |block: BlockId| {
+        let condition = ir[*ir[*ir[block].ops.last()?].operands.first()?].definition?;
+        match ir[condition].attributes.get("value")? {
+            Attr::Bool(value) => Some(usize::from(*value)),
+            _ => None,
+        }
+    };
+    let mut seen = FxHashSet::default();
+    let mut pending = Vec::from_iter(ir[owner].region.first().copied());
+    while let Some(block) = pending.pop() {
+        let edges = successors(ir, block);
+        if edges.is_empty() {
+            return true;
+        }
+        if seen.insert(block) {
+            let taken = edges
+                .iter()
+                .enumerate()
+                .filter(|&(index, _)| Some(index) != untaken(block));
+            pending.extend(taken.map(|(_, edge)| edge.block));
+        }
+    }
+    false
+}
+
 /// Whether a block is what it is by its position: a merge block, a loop's header or continue block.
 pub(super) fn has_role(owner: &Op, block: BlockId) -> bool {
     match (owner.kind, &owner.region[..]) {

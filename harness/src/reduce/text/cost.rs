@@ -63,7 +63,7 @@ pub(super) fn measure(ir: &Module) -> Measure {
     let mut measure = Measure {
         cost,
         instructions: types.len(),
-        unreachable: 0,
+        ..Measure::default()
     };
     for id in all_ops(ir) {
         let op = &ir[id];
@@ -75,6 +75,7 @@ pub(super) fn measure(ir: &Module) -> Measure {
         let unreachable = control::unreachable(ir, id).len();
         measure.instructions += 1 + blocks;
         measure.unreachable += unreachable;
+        measure.endless += usize::from(op.kind == OpKind::Loop && !control::can_end(ir, id));
         measure.cost += op_cost(op) + CODE * blocks as u64 + DISTRACTION * unreachable as u64;
         if super::is_construct(op) {
             let ends = op.region.iter().filter_map(|&block| ir[block].ops.last());

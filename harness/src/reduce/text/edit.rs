@@ -198,9 +198,7 @@ impl Editor {
                 body.sort_by_key(|&id| usual_rank(self.ir[id].kind));
                 self.ir.body = body;
             }
-            Change::DropCapability(dropped) => {
-                self.ir.vce.as_mut()?.capabilities.retain(|&c| c != dropped)
-            }
+            Change::DropCapability(dropped) => self.drop_capability(dropped)?,
             Change::DropExtension(ref dropped) => {
                 self.ir.vce.as_mut()?.extensions.retain(|e| e != dropped)
             }

@@ -150,7 +150,7 @@ impl Subject for Text {
         let (ir, pinned) = edit::apply(self, edits);
         let measure = cost::measure(&ir);
         let is_useful = measure.cost < self.measure.cost
-            && measure.unreachable <= self.measure.unreachable
+            && measure.is_as_sound_as(&self.measure)
             && (!self.origin.verifies || dialect::verify(&ir).is_ok());
         let printed = is_useful.then(|| dialect::print(&ir, self.origin.syntax).ok())??;
         Some(Self {

@@ -12,6 +12,7 @@ use crate::reduce::search::{Move, Ranked, SHORTEST_RUN, halvings};
 
 struct Moves<'a> {
     ir: &'a Module,
+    verifies: bool,
     symbols: FxHashMap<&'a str, OpId>,
     /// The instructions in each op, itself included.
     sizes: Vec<usize>,
@@ -30,6 +31,7 @@ pub(super) fn moves(text: &Text) -> Vec<Move<Edit>> {
     }
     let mut moves = Moves {
         ir,
+        verifies: text.origin.verifies,
         symbols: symbols(ir),
         sizes,
         found: Ranked::default(),
@@ -75,6 +77,22 @@ impl Moves<'_> {
             .collect()
     }
 
+    /// Whether it is the only entry point, its function or its mode. Text that does not verify has no
+    /// binary to validate, so nothing else would keep its reproducer from being invalid twice over.
+    fn makes_module_whole(&self, id: OpId) -> bool {
+        let kind = self.ir[id].kind;
+        !self.verifies && super::entry_function(self.ir) == Some(id)
+            || matches!(kind, OpKind::EntryPoint | OpKind::ExecutionMode)
+                && !self.verifies
+                && self
+                    .ir
+                    .body
+                    .iter()
+                    .filter(|&&other| self.ir[other].kind == kind)
+                    .count()
+                    == 1
+    }
+
     fn whole_module(&mut self, ops: &[OpId], size: usize) {
         let ir = self.ir;
         self.add(size, [Change::Sweep]);
@@ -84,7 +102,12 @@ impl Moves<'_> {
         if let Some(vce) = &ir.vce {
             self.add(2, [Change::Version(PLAIN_VERSION as u8)]);
             self.add(1, [Change::Version(vce.minor_version.saturating_sub(1))]);
-            for &capability in &vce.capabilities {
+            let shader = rspirv::spirv::Capability::Shader as u32;
+            for &capability in vce
+                .capabilities
+                .iter()
+                .filter(|&&found| found != shader || ir.declares_capability("Kernel"))
+            {
                 self.add(2, [Change::DropCapability(capability)]);
             }
             for extension in &vce.extensions {
@@ -116,7 +139,7 @@ impl Moves<'_> {
         let ir = self.ir;
         let op = &ir[id];
         let size = self.sizes[id.index()];
-        if !op.kind.is_terminator() {
+        if !op.kind.is_terminator() && !self.makes_module_whole(id) {
             self.add(size + 1, [Change::Remove(id)]);
             // The fault may lie in what the op uses, and need no use.
             let named = references(op).filter_map(|name| self.symbols.get(name).copied());
