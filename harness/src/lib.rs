@@ -17,6 +17,7 @@ mod module;
 mod panics;
 mod process;
 mod reduce;
+mod report;
 mod target;
 mod threads;
 mod triage;

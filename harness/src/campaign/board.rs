@@ -167,7 +167,7 @@ impl<'a> Board<'a> {
             Change::Added(index) => {
                 self.context
                     .folder
-                    .save_finding(&self.state.groups[group].findings[index])?;
+                    .save_finding(&self.state.groups[group].findings[index], self.context.seed)?;
                 self.save()?;
                 self.progress.announce(
                     &self.state.groups[group].findings[index],
@@ -178,7 +178,7 @@ impl<'a> Board<'a> {
             Change::Improved(index) => self
                 .context
                 .folder
-                .save_finding(&self.state.groups[group].findings[index]),
+                .save_finding(&self.state.groups[group].findings[index], self.context.seed),
             Change::NotKnownAfterAll(hit) => {
                 let key = self.state.groups[group].key.for_new(&hit);
                 self.file(key, *hit);

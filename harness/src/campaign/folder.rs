@@ -69,8 +69,8 @@ impl Folder {
         files::write_whole(&path, &json)
     }
 
-    pub(crate) fn save_finding(&self, finding: &Finding) -> Result<()> {
-        triage::write_folder(&self.path.join(finding.folder()), finding)
+    pub(crate) fn save_finding(&self, finding: &Finding, seed: u64) -> Result<()> {
+        triage::write_folder(&self.path.join(finding.folder()), finding, seed)
     }
 
     pub(crate) fn save_harness_fault(&self, case: u64, module: &Module) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Status;
+use super::report::Baseline;
 use crate::campaign::{self, Folder};
 use crate::error::{Error, Result};
 
@@ -17,12 +18,15 @@ pub(super) struct Args {
     /// Merge the shards that are there, and say which are not
     #[arg(long)]
     allow_missing: bool,
+    #[command(flatten)]
+    baseline: Baseline,
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
+    let baseline = args.baseline.read()?;
     let merged = campaign::merge(&args.shards, args.allow_missing)?;
     let (folder, earlier) = Folder::open(&args.out)?;
     // Merging again, as when a late shard arrives, loses nothing.
@@ -40,7 +44,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     }
     folder.save(&merged)?;
     for finding in merged.buckets() {
-        folder.save_finding(finding)?;
+        folder.save_finding(finding, merged.settings.seed)?;
     }
-    super::run::close(&merged, &folder, args.json)
+    super::run::close(&merged, &folder, baseline.as_ref(), args.json)
 }

@@ -9,6 +9,7 @@ mod generate;
 mod merge;
 mod options;
 mod reduce;
+mod report;
 mod run;
 mod translate;
 
@@ -57,6 +58,8 @@ enum Command {
     Corpus(corpus::Command),
     /// Join the shards of a campaign
     Merge(merge::Args),
+    /// Write a campaign's reports again, and compare it with an earlier one
+    Report(report::Args),
     /// Print which ops and features a campaign generated, and which got through a round trip
     Coverage(coverage::Args),
     /// List the generator's features
@@ -106,6 +109,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
         Command::Reduce(args) => reduce::run(&args, registry),
         Command::Corpus(command) => corpus::run(command, registry),
         Command::Merge(args) => merge::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::Coverage(args) => coverage::run(&args),
         Command::Features => coverage::list_features(),
         Command::Translate(args) => translate::run(&args),

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use super::Status;
 use super::options::{Shape, Targets, duration};
-use super::{Status, print, warn};
+use super::report::{Baseline, publish};
 use crate::campaign::state::{Shard, State};
-use crate::campaign::{self, Budget, Folder, Plan, summary};
+use crate::campaign::{self, Budget, Folder, Plan};
 use crate::config::Defaults;
 use crate::error::Result;
 use crate::target::Registry;
@@ -41,6 +42,8 @@ pub(super) struct Args {
     /// The campaign's folder; one that holds the same campaign is carried on [default: a new one under spvtrip-out]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    baseline: Baseline,
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
@@ -59,6 +62,7 @@ impl Args {
 
 pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
     args.fill_from(&registry.config.run);
+    let baseline = args.baseline.read()?;
     let supervisor = args.targets.judging.supervisor()?;
     let opened = args.targets.open(registry, &supervisor)?;
     supervisor.stop_on_signals();
@@ -83,7 +87,7 @@ pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
     };
     let (folder, earlier) = Folder::open(&args.out.unwrap_or_else(fresh_folder))?;
     let state = campaign::run(&plan, &folder, earlier, &supervisor)?;
-    close(&state, &folder, args.json)
+    close(&state, &folder, baseline.as_ref(), args.json)
 }
 
 fn fresh_folder() -> PathBuf {
@@ -95,15 +99,14 @@ fn fresh_folder() -> PathBuf {
     ))
 }
 
-/// Prints the summary, and gives the status that it calls for.
-pub(super) fn close(state: &State, folder: &Folder, json: bool) -> Result<Status> {
-    let text = summary::to_text(state, folder.path());
-    if json {
-        warn(format_args!("\n{text}"));
-        print(summary::to_json(state))?;
-    } else {
-        print(format_args!("\n{text}"))?;
-    }
+/// Reports the campaign, and gives the status that it calls for.
+pub(super) fn close(
+    state: &State,
+    folder: &Folder,
+    baseline: Option<&State>,
+    json: bool,
+) -> Result<Status> {
+    publish(state, folder, baseline, json)?;
     Ok(if state.harness_fault_count > 0 || state.compared() == 0 {
         Status::Trouble
     } else if state.new_findings() > 0 {

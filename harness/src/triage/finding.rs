@@ -1,5 +1,8 @@
 //! One bucket: a cause, its best reproducer, and what reruns said of it.
 
+use std::path::Path;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use spvtrip_generators::FeatureSet;
 
@@ -42,6 +45,44 @@ pub(crate) struct VersionResult {
     pub(crate) regression: bool,
 }
 
+/// What a script needs to run the target as the campaign did.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Circumstances {
+    /// Where the tool ran, if its command names a file by a relative path.
+    pub(crate) directory: Option<String>,
+    /// The time that it was given.
+    pub(crate) timeout: Duration,
+}
+
+impl Circumstances {
+    pub(crate) fn now(target: &TargetRecord, timeout: Duration) -> Self {
+        let is_relative = |word: &String| {
+            let path = Path::new(
+                word.split_once('=')
+                    .map_or(word.as_str(), |(_, value)| value),
+            );
+            path.is_relative() && path.is_file()
+        };
+        let needs_directory = target.commands.values().flatten().any(is_relative);
+        let directory = std::env::current_dir().ok().filter(|_| needs_directory);
+        Self {
+            directory: directory.map(|path| path.to_string_lossy().into_owned()),
+            timeout,
+        }
+    }
+
+    /// In seconds. Only a hang is judged by the clock, so every other fault gets ample time.
+    pub(crate) fn time_limit(&self, kind: Kind) -> u64 {
+        const AMPLE_SECONDS: u64 = 60;
+        let given = self.timeout.as_secs_f64().ceil() as u64;
+        if kind == Kind::Hang && given > 0 {
+            given
+        } else {
+            given.max(AMPLE_SECONDS)
+        }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Finding {
     /// The same for one target and signature in every campaign.
@@ -68,6 +109,8 @@ pub(crate) struct Finding {
     pub(crate) versions: Vec<VersionResult>,
     /// For a wrong result: whether a driver, too, computes something else after the trip.
     pub(crate) gpu_confirms: Option<bool>,
+    #[serde(default)]
+    pub(crate) circumstances: Circumstances,
 }
 
 impl Finding {

@@ -13,15 +13,17 @@ use crate::files::write_whole;
 use crate::knowledge::case::{self, Expected, ExpectedVerdict, Manifest};
 use crate::knowledge::feature_names;
 use crate::module::{Module, bytes_of};
+use crate::report;
 
 const BUFFERS: &str = "buffers.json";
 
 /// Everything that is known of the finding.
-pub(crate) fn write_folder(folder: &Path, finding: &Finding) -> Result<()> {
-    write_reproducer(folder, finding)
+pub(crate) fn write_folder(folder: &Path, finding: &Finding, seed: u64) -> Result<()> {
+    write_reproducer(folder, finding)?;
+    report::write_drafts(folder, finding, seed)
 }
 
-/// The input in both forms, what the target made of it, and the manifest.
+/// The input in both forms, what the target made of it, the manifest and the script.
 pub(super) fn write_reproducer(folder: &Path, finding: &Finding) -> Result<()> {
     fs::create_dir_all(folder).at(folder)?;
     let failure = &finding.failure;
@@ -67,7 +69,7 @@ pub(super) fn write_reproducer(folder: &Path, finding: &Finding) -> Result<()> {
             _ => {}
         }
     }
-    Ok(())
+    report::write_script(folder, finding)
 }
 
 fn manifest(finding: &Finding) -> Manifest {

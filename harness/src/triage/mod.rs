@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use spvtrip_generators::FeatureSet;
 
-pub(crate) use self::finding::{Finding, Reduction};
+pub(crate) use self::finding::{Circumstances, Finding, Reduction};
 pub(crate) use self::finding_folder::write_folder;
 use self::group::{About, Symptom};
 pub(crate) use self::group::{Change, Errand, Group, GroupKey, Hit, Outcome, Urgency};
@@ -82,9 +82,12 @@ impl Triage<'_> {
             Symptom::New(_) => None,
         };
         let instructions = failure.input.instruction_count();
+        let target = TargetRecord::of(self.judge);
+        let timeout = runner.limits.timeout_for(failure.input.byte_count());
         Ok(Some(Finding {
             id: String::new(),
-            target: TargetRecord::of(self.judge),
+            circumstances: Circumstances::now(&target, timeout),
+            target,
             is_driver_fault: self.key.is_driver_fault,
             known: issue.map(|issue| issue.name.clone()),
             upstream: issue.and_then(|issue| issue.upstream.clone()),

@@ -8,5 +8,6 @@ mod files;
 mod hostile_targets;
 mod mlir;
 mod reduce;
+mod report;
 mod support;
 mod translate;

@@ -1,0 +1,389 @@
+//! The page, the summaries, and what is in a finding's folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use quick_xml::events::Event;
+use serde_json::Value;
+
+use crate::support::{Ran, Sandbox, has_program};
+
+const QUICK: &str = "--seed 1 --size 40 --no-reduce --known none --gpu off --jobs 1 --json";
+const HOSTILE: &str = "<img src=x onerror=document.title=1></pre></script> @everyone | ``` $(touch pwned) `touch pwned` it's ]]> & \u{1b}[2J\u{1}";
+const LLVM: &str = "/usr/lib/llvm-22/bin";
+const LIT_CONFIGURATION: &str = "import lit.formats
+config.name = 'findings'
+config.suffixes = ['.mlir', '.spvasm']
+config.test_format = lit.formats.ShTest()
+config.available_features.add('spirv-tools')
+";
+
+/// Runs two cases through a shell script, and returns the findings.
+fn campaign(sandbox: &Sandbox, out: &str, script: &str, more: &str) -> Value {
+    let target = sandbox.script_target("tool", script);
+    sandbox
+        .spvtrip(&format!(
+            "run --target '{target}' --cases 2 {QUICK} --out {out} {more}"
+        ))
+        .exits(1)
+        .json()
+}
+
+fn findings(summary: &Value) -> &[Value] {
+    summary["findings"].as_array().unwrap()
+}
+
+fn folder_of(sandbox: &Sandbox, out: &str, finding: &Value) -> PathBuf {
+    sandbox
+        .path(out)
+        .join("findings")
+        .join(finding["id"].as_str().unwrap())
+}
+
+fn reproduce(folder: &Path, variables: &[(&str, &str)]) -> Ran {
+    let mut command = Command::new(folder.join("reproduce.sh"));
+    command
+        .current_dir("/")
+        .env("SPVTRIP", env!("CARGO_BIN_EXE_spvtrip"));
+    Ran::of(command.envs(variables.iter().copied()))
+}
+
+fn text(sandbox: &Sandbox, name: &str) -> String {
+    String::from_utf8(sandbox.read(name)).unwrap()
+}
+
+fn refusing_with_hostile_text(sandbox: &Sandbox) -> Value {
+    sandbox.write(
+        "message",
+        format!("error: bad {HOSTILE}\n```\n# {HOSTILE}\n"),
+    );
+    campaign(
+        sandbox,
+        "out",
+        "cat message >&2; exit 1",
+        "--target 'cmd:env \"A=<i>|`$(x)\" cp {in} {out}' --target 'cmd:env \"A=<i>|`$(x)\" false'",
+    )
+}
+
+#[test]
+fn a_script_fails_on_its_fault_and_passes_once_the_tool_is_fixed() {
+    if !["spirv-as", "spirv-dis", "spirv-val", "shellcheck"]
+        .into_iter()
+        .all(has_program)
+    {
+        return;
+    }
+    let rewrite = |edit: &str| {
+        format!(
+            r#"v=$(spirv-dis "$1" | sed -n 's/^; Version: //p'); spirv-dis --raw-id "$1" | sed '{edit}' | spirv-as --target-env "spv$v" -o "$2" -"#
+        )
+    };
+    let faults = [
+        ("crash", "kill -SEGV $$".to_owned()),
+        ("hang", "exec sleep 60".to_owned()),
+        (
+            "rejected",
+            "echo 'error: the module displeases me' >&2; exit 1".to_owned(),
+        ),
+        ("invalid-output", rewrite("/OpMemoryModel/d")),
+        (
+            "changed",
+            rewrite("s/OpMemoryModel Logical GLSL450/OpMemoryModel Logical Simple/"),
+        ),
+    ];
+    for (kind, script) in faults {
+        let sandbox = Sandbox::new();
+        let timeout = if kind == "hang" { "500ms" } else { "20s" };
+        let summary = campaign(
+            &sandbox,
+            "out",
+            &script,
+            &format!("--timeout {timeout} --target 'cmd:cp {{in}} {{out}}'"),
+        );
+        let finding = findings(&summary)
+            .iter()
+            .find(|finding| finding["kind"] == kind)
+            .expect(kind);
+        let folder = folder_of(&sandbox, "out", finding);
+        let own_tools = ("SPVTRIP", "/absent");
+        assert!(
+            reproduce(&folder, &[own_tools])
+                .exits(1)
+                .text()
+                .contains("FAULT: ")
+        );
+        reproduce(&folder, &[("TOOL", "/absent")])
+            .exits(2)
+            .complains("/absent was not found");
+        Ran::of(
+            Command::new("sh")
+                .args(["-c", "shellcheck ./*.sh"])
+                .current_dir(&folder),
+        )
+        .exits(0);
+        // Renumbers every id.
+        sandbox.script_target("tool", &rewrite(""));
+        reproduce(&folder, &[own_tools]).exits(0);
+        sandbox.script_target("tool", "echo 'error: something else' >&2; exit 3");
+        assert!(
+            reproduce(&folder, &[own_tools])
+                .exits(0)
+                .text()
+                .contains("another way")
+        );
+    }
+}
+
+#[test]
+fn hostile_text_stays_text_in_scripts_markdown_and_xml() {
+    let sandbox = Sandbox::new();
+    let summary = refusing_with_hostile_text(&sandbox);
+    assert_eq!(findings(&summary).len(), 2);
+    let mut documents = vec![text(&sandbox, "out/summary.md")];
+    for finding in findings(&summary) {
+        let folder = folder_of(&sandbox, "out", finding);
+        let ran = reproduce(&folder, &[]).exits(1);
+        assert!(!ran.stderr.contains('\u{1b}') && !sandbox.path("pwned").exists());
+        documents.push(fs::read_to_string(folder.join("issue.md")).unwrap());
+    }
+    assert!(documents[0].contains("<img") && documents.concat().contains("@everyone"));
+    for document in &documents {
+        let prose = outside_code(document);
+        assert!(
+            !["@", "<img", "<i>", "\u{1b}"]
+                .iter()
+                .any(|harm| prose.contains(harm)),
+            "{prose}"
+        );
+    }
+    let junit = text(&sandbox, "out/junit.xml");
+    assert!(!junit.contains(['\u{1}', '\u{1b}']) && junit.contains("@everyone"));
+    let (mut reader, mut failures) = (quick_xml::Reader::from_str(&junit), 0);
+    loop {
+        match reader.read_event().unwrap() {
+            Event::Start(tag) => failures += usize::from(tag.starts_with("failure ")),
+            Event::Eof => break,
+            _ => {}
+        }
+    }
+    assert_eq!(failures, 2);
+}
+
+/// Markdown without its code: a run of backticks is closed by the next run of the same length.
+fn outside_code(markdown: &str) -> String {
+    let (mut prose, mut open, mut run) = (String::new(), 0, 0);
+    for c in markdown.chars() {
+        if c == '`' {
+            run += 1;
+            continue;
+        }
+        if run > 0 && (open == 0 || open == run) {
+            open = run - open;
+        }
+        run = 0;
+        prose.extend(Some(c).filter(|_| open == 0));
+    }
+    assert_eq!(open, 0, "{markdown}");
+    prose
+}
+
+#[test]
+fn the_page_filters_and_copies_in_a_browser_and_runs_no_foreign_script() {
+    if !has_program("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    refusing_with_hostile_text(&sandbox);
+    let user = r##"<script>
+        const seen = [], visible = () => document.querySelectorAll(".finding:not([hidden])").length;
+        navigator.clipboard.writeText = async text => seen.push(text.startsWith("# Translation refuses"));
+        seen.push(visible(), document.querySelectorAll("img, .what *").length, document.querySelectorAll("svg.graph").length);
+        filters.elements.target.selectedIndex = 1;
+        filters.dispatchEvent(new Event("change"));
+        seen.push(visible(), document.getElementById("shown").textContent);
+        document.querySelector("button").click();
+        document.body.dataset.seen = seen.join();
+    </script>"##;
+    sandbox.write("page.html", text(&sandbox, "out/report.html") + user);
+    let mut chromium = Command::new("chromium");
+    let is_root = Ran::of(Command::new("id").arg("-u")).text().trim() == "0";
+    chromium.args(is_root.then_some("--no-sandbox"));
+    chromium.args("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom".split(' '));
+    chromium
+        .arg(format!(
+            "--user-data-dir={}",
+            sandbox.path("profile").display()
+        ))
+        .arg(sandbox.path("page.html"));
+    let ran = Ran::of(&mut chromium).exits(0);
+    let body = ran
+        .text()
+        .lines()
+        .find(|line| line.contains("<body"))
+        .unwrap();
+    assert!(
+        body.contains(r#"data-seen="2,0,2,1,1 of 2,true""#),
+        "{body}"
+    );
+    assert!(
+        ran.text()
+            .contains("<title>spvtrip: 2 new findings</title>")
+            && ran.text().contains("&lt;img src=x")
+    );
+}
+
+#[test]
+fn a_baseline_sorts_findings_and_leaves_the_status_alone() {
+    let sandbox = Sandbox::new();
+    let others = "--target cmd:false --target 'cmd:cp {in} {out}'";
+    let earlier = campaign(
+        &sandbox,
+        "earlier",
+        "kill -SEGV $$",
+        &format!("{others} --target 'cmd:env false'"),
+    );
+    assert!(earlier.get("baseline").is_none());
+    let now = campaign(
+        &sandbox,
+        "now",
+        "echo 'error: no' >&2; exit 1",
+        &format!("{others} --baseline earlier"),
+    );
+    let baseline = &now["baseline"];
+    for (list, kind) in [
+        ("new", "rejected"),
+        ("still_there", "rejected"),
+        ("gone", "crash"),
+        ("not_run", "rejected"),
+    ] {
+        assert_eq!(
+            (
+                baseline[list].as_array().unwrap().len(),
+                &baseline[list][0]["kind"]
+            ),
+            (1, &kind.into()),
+            "{list}"
+        );
+    }
+    assert_eq!(baseline["targets"][0]["baseline_share_compared"], 1.0);
+    assert!(text(&sandbox, "now/summary.md").contains("1 new, 1 still there, 1 gone"));
+    assert_eq!(
+        text(&sandbox, "now/report.html")
+            .matches("not in baseline")
+            .count(),
+        1
+    );
+    assert!(
+        sandbox
+            .spvtrip("report now --baseline now")
+            .exits(0)
+            .text()
+            .contains("0 new, 2 still there, 0 gone")
+    );
+    sandbox
+        .spvtrip("run --target cmd:false --baseline absent --out never")
+        .exits(2)
+        .complains("not a campaign folder");
+    assert!(!sandbox.path("never").exists());
+}
+
+#[test]
+fn the_stored_state_alone_gives_every_report_again() {
+    let sandbox = Sandbox::new();
+    let summary = refusing_with_hostile_text(&sandbox);
+    sandbox.write("copy/campaign.json", sandbox.read("out/campaign.json"));
+    Ran::of(sandbox.command("report copy").env("PATH", "")).exits(0);
+    let id = findings(&summary)[0]["id"].as_str().unwrap();
+    for name in [
+        "report.html",
+        "summary.md",
+        "junit.xml",
+        &format!("findings/{id}/issue.md"),
+        &format!("findings/{id}/reproduce.sh"),
+    ] {
+        assert_eq!(
+            text(&sandbox, &format!("copy/{name}")),
+            text(&sandbox, &format!("out/{name}"))
+        );
+    }
+    sandbox.spvtrip("report absent").exits(2);
+    assert!(!sandbox.path("absent").exists());
+}
+
+/// Runs a finding's lit test with one version of `mlir-translate`.
+fn lit(sandbox: &Sandbox, folder: &Path, program: &str) -> Ran {
+    sandbox.write("lit.cfg", LIT_CONFIGURATION);
+    sandbox.script_target(
+        "bin/mlir-translate",
+        &format!("#!/bin/sh\nexec {program} \"$@\""),
+    );
+    let own = Path::new(env!("CARGO_BIN_EXE_spvtrip")).parent().unwrap();
+    let path = format!(
+        "{}:{}:{}:{LLVM}",
+        sandbox.path("bin").display(),
+        own.display(),
+        std::env::var("PATH").unwrap()
+    );
+    let test = ["test.mlir", "test.spvasm"]
+        .map(|name| folder.join(name))
+        .into_iter()
+        .find(|test| test.exists());
+    Ran::of(
+        Command::new(format!("{LLVM}/lit"))
+            .arg("-v")
+            .arg(test.unwrap())
+            .env("PATH", path),
+    )
+}
+
+#[test]
+fn lit_tests_and_scripts_fail_on_the_faulty_mlir_and_pass_on_the_fixed_one() {
+    let tools = [
+        "mlir-translate-19",
+        "mlir-translate-22",
+        "spirv-as",
+        &format!("{LLVM}/lit"),
+        &format!("{LLVM}/FileCheck"),
+    ];
+    if !tools.into_iter().all(has_program) {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let summary = sandbox
+        .spvtrip(&format!(
+            "run --target mlir:mlir-translate-19 --cases 16 {QUICK} --out out"
+        ))
+        .json();
+    let mut fixed = 0;
+    // MLIR 19 crashes at random, so only its refusals are sure to come again.
+    for finding in findings(&summary)
+        .iter()
+        .filter(|finding| finding["kind"] == "rejected")
+        .take(4)
+    {
+        let folder = folder_of(&sandbox, "out", finding);
+        reproduce(&folder, &[("ATTEMPTS", "20")]).exits(1);
+        assert!(
+            lit(&sandbox, &folder, "mlir-translate-19")
+                .exits(1)
+                .text()
+                .contains("FAIL: ")
+        );
+        let check = format!(
+            "check out/{} --target mlir:mlir-translate-22 --known none --gpu off --json",
+            finding["reproducer"].as_str().unwrap()
+        );
+        if sandbox.spvtrip(&check).json()["verdict"] == "pass" {
+            reproduce(&folder, &[("MLIR_TRANSLATE", "mlir-translate-22")]).exits(0);
+            assert!(
+                lit(&sandbox, &folder, "mlir-translate-22")
+                    .exits(0)
+                    .text()
+                    .contains("PASS: ")
+            );
+            fixed += 1;
+        }
+    }
+    assert!(fixed > 0, "no finding is one that MLIR 22 fixed: {summary}");
+}
