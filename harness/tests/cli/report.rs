@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use quick_xml::events::Event;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox, has_program};
+use crate::support::{Ran, Sandbox, binary_of, has_program};
 
 const QUICK: &str = "--seed 1 --size 40 --no-reduce --known none --gpu off --jobs 1 --json";
 const HOSTILE: &str = "<img src=x onerror=document.title=1></pre></script> @everyone | ``` $(touch pwned) `touch pwned` it's ]]> & \u{1b}[2J\u{1}";
@@ -337,53 +337,177 @@ fn lit(sandbox: &Sandbox, folder: &Path, program: &str) -> Ran {
     )
 }
 
-#[test]
-fn lit_tests_and_scripts_fail_on_the_faulty_mlir_and_pass_on_the_fixed_one() {
-    let tools = [
-        "mlir-translate-19",
+/// A 16-bit switch, whose second literal MLIR 22 loses, and a name that reads as directives.
+const SWITCH: &str = r#"; Version: 1.3
+        OpCapability Shader
+        OpCapability Int16
+        OpCapability Linkage
+        OpMemoryModel Logical GLSL450
+        OpName %f "f"
+        OpName %x "RUN: false CHECK: absent BINARY-NOT: Op XFAIL: * [[x]] {{"
+        OpDecorate %f LinkageAttributes "f" Export
+        %u16 = OpTypeInt 16 0
+        %type = OpTypeFunction %u16 %u16
+        %one = OpConstant %u16 1
+        %f = OpFunction %u16 None %type
+        %x = OpFunctionParameter %u16
+        %entry = OpLabel
+        OpBranch %header
+        %header = OpLabel
+        %sum = OpIAdd %u16 %x %one
+        OpSelectionMerge %merge None
+        OpSwitch %sum %merge 1 %first 7 %second
+        %first = OpLabel
+        OpBranch %merge
+        %second = OpLabel
+        OpBranch %merge
+        %merge = OpLabel
+        OpReturnValue %sum
+        OpFunctionEnd"#;
+
+/// The folder that a campaign would write, had it met this module. No seed has to make it.
+fn folder_for(sandbox: &Sandbox, assembly: &str, program: &str) -> PathBuf {
+    let words = |bytes: Vec<u8>| -> Vec<u32> {
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u32::from_le_bytes)
+            .collect()
+    };
+    sandbox.write("in.spv", binary_of(assembly));
+    let target = format!("--target mlir:{program}");
+    let seen = sandbox
+        .spvtrip(&format!(
+            "check in.spv {target} --known none --gpu off --json"
+        ))
+        .exits(1)
+        .json();
+    let trip = format!(
+        "{program} --no-implicit-module --deserialize-spirv in.spv | {program} --no-implicit-module --serialize-spirv"
+    );
+    let trip = Ran::of(
+        Command::new("sh")
+            .args(["-c", &trip])
+            .current_dir(sandbox.path("")),
+    );
+    sandbox.spvtrip(&format!(
+        "run --target cmd:false {target} --cases 1 {QUICK} --out out"
+    ));
+    let mut state: Value = serde_json::from_slice(&sandbox.read("out/campaign.json")).unwrap();
+    let record = state["settings"]["targets"][1].clone();
+    let mut groups = state["groups"].as_array_mut().unwrap().iter_mut();
+    let finding = &mut groups
+        .find(|group| group["key"]["target"] == "cmd:false")
+        .unwrap()["findings"][0];
+    let folder = folder_of(sandbox, "out", finding);
+    finding["target"] = record;
+    finding["failure"] = json!({
+        "kind": seen["kind"],
+        "signature": { "stage": seen["stage"], "kind": seen["kind"], "text": seen["signature"] },
+        "detail": seen["detail"],
+        "diagnostic": trip.stderr,
+        "input": { "Binary": words(sandbox.read("in.spv")) },
+        "output": (trip.status == 0).then(|| words(trip.stdout)),
+    });
+    state["groups"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|group| group["key"]["target"] == "cmd:false");
+    sandbox.write("out/campaign.json", state.to_string());
+    sandbox.spvtrip("report out").exits(0);
+    folder
+}
+
+fn has_lit_and(program: &str) -> bool {
+    [
+        program,
         "mlir-translate-22",
         "spirv-as",
         &format!("{LLVM}/lit"),
         &format!("{LLVM}/FileCheck"),
-    ];
-    if !tools.into_iter().all(has_program) {
+    ]
+    .into_iter()
+    .all(has_program)
+}
+
+#[test]
+fn a_lit_test_fails_on_the_faulty_mlir_and_passes_on_the_one_that_fixed_it() {
+    if !has_lit_and("mlir-translate-19") {
         return;
     }
     let sandbox = Sandbox::new();
-    let summary = sandbox
-        .spvtrip(&format!(
-            "run --target mlir:mlir-translate-19 --cases 16 {QUICK} --out out"
-        ))
-        .json();
-    let mut fixed = 0;
-    // MLIR 19 crashes at random, so only its refusals are sure to come again.
-    for finding in findings(&summary)
-        .iter()
-        .filter(|finding| finding["kind"] == "rejected")
-        .take(4)
-    {
-        let folder = folder_of(&sandbox, "out", finding);
-        reproduce(&folder, &[("ATTEMPTS", "20")]).exits(1);
-        assert!(
-            lit(&sandbox, &folder, "mlir-translate-19")
-                .exits(1)
-                .text()
-                .contains("FAIL: ")
+    // MLIR 19 cannot use a header's value after the merge.
+    let selection = SWITCH
+        .replace(
+            "%type =",
+            "%bool = OpTypeBool\n%true = OpConstantTrue %bool\n%type =",
+        )
+        .replace(
+            "OpSwitch %sum %merge 1 %first 7",
+            "OpBranchConditional %true %first",
         );
-        let check = format!(
-            "check out/{} --target mlir:mlir-translate-22 --known none --gpu off --json",
-            finding["reproducer"].as_str().unwrap()
-        );
-        if sandbox.spvtrip(&check).json()["verdict"] == "pass" {
-            reproduce(&folder, &[("MLIR_TRANSLATE", "mlir-translate-22")]).exits(0);
-            assert!(
-                lit(&sandbox, &folder, "mlir-translate-22")
-                    .exits(0)
-                    .text()
-                    .contains("PASS: ")
-            );
-            fixed += 1;
-        }
+    let folder = folder_for(&sandbox, &selection, "mlir-translate-19");
+    reproduce(&folder, &[]).exits(1);
+    assert!(
+        lit(&sandbox, &folder, "mlir-translate-19")
+            .exits(1)
+            .text()
+            .contains("error: ")
+    );
+    reproduce(&folder, &[("MLIR_TRANSLATE", "mlir-translate-22")]).exits(0);
+    assert!(
+        lit(&sandbox, &folder, "mlir-translate-22")
+            .exits(0)
+            .text()
+            .contains("PASS: ")
+    );
+}
+
+#[test]
+fn a_silent_change_is_marked_and_its_lit_test_states_the_right_output() {
+    if !has_lit_and("spirv-dis") {
+        return;
     }
-    assert!(fixed > 0, "no finding is one that MLIR 22 fixed: {summary}");
+    let sandbox = Sandbox::new();
+    let folder = folder_for(&sandbox, SWITCH, "mlir-translate-22");
+    let page = text(&sandbox, "out/report.html");
+    let marked = |tag: &str| {
+        page.split(tag)
+            .skip(1)
+            .map(|rest| rest.split('<').next().unwrap())
+            .collect::<Vec<_>>()
+    };
+    let ([removed], [added]) = (&marked("<del>")[..], &marked("<ins>")[..]) else {
+        panic!("not one line each way")
+    };
+    assert_eq!(removed.replace(" 7 ", " 0 "), *added);
+    assert!(
+        reproduce(&folder, &[])
+            .exits(1)
+            .text()
+            .contains("OpSwitch % % 1 % 7 %")
+    );
+    assert!(
+        lit(&sandbox, &folder, "mlir-translate-22")
+            .exits(1)
+            .text()
+            .contains("expected string not found")
+    );
+    sandbox.script_target(
+        "fixed",
+        r#"#!/bin/sh
+        mlir-translate-22 "$@" || exit
+        for output; do :; done
+        case $output in *.mlir) sed -i 's/ 0: ^/ 7: ^/' "$output" ;; esac"#,
+    );
+    let fixed = sandbox.path("fixed").display().to_string();
+    reproduce(&folder, &[("MLIR_TRANSLATE", &fixed)]).exits(0);
+    assert!(
+        lit(&sandbox, &folder, &fixed)
+            .exits(0)
+            .text()
+            .contains("PASS: ")
+    );
 }
