@@ -176,9 +176,8 @@ fn key(listing: &Listing, index: usize) -> String {
 /// The instructions worth comparing, in an order that both sides share, each with its key.
 fn canonical(listing: &Listing) -> Vec<(String, usize)> {
     let keyed = |index: usize| (key(listing, index), index);
-    let is_shown = |&index: &usize| {
-        !listing.instructions[index].is_debug() && !listing.instructions[index].is_plumbing()
-    };
+    let is_shown =
+        |&index: &usize| !listing.instructions[index].is_debug() && !listing.is_plumbing(index);
     let first_function = listing
         .functions
         .first()

@@ -187,8 +187,10 @@ impl<'a> Chain<'a> {
         if let Some(known) = self.results().iter().position(|&result| result == Some(id)) {
             return Some(known);
         }
-        let definition = &self.before.instructions[self.before.definition(id)?];
-        if definition.is(&["OpLabel", "OpPhi", "OpUndef", "OpConstantNull"]) {
+        let index = self.before.definition(id)?;
+        let definition = &self.before.instructions[index];
+        let may_be_respelled = self.before.is_zero(index) && !definition.is(&["OpConstant"]);
+        if may_be_respelled || definition.is(&["OpLabel", "OpPhi", "OpUndef"]) {
             return None;
         }
         let earlier = self.patterns.len();

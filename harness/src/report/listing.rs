@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spvtrip_oracles::assembly::disassemble;
 
 /// Descriptions are cut here, as operands of operands multiply. `describe.sh` has the same limits.
 const DESCRIPTION_BYTES: usize = 2000;
-/// The most forwarding blocks or phis that are looked through, which ends a cycle of them.
+/// The most forwarding blocks that are looked through, which ends a cycle of them.
 const HOPS: usize = 100;
 
 pub(super) struct Instruction {
@@ -49,18 +49,6 @@ impl Instruction {
             ])
     }
 
-    /// The one value of a phi that has no other.
-    fn forwarded_value(&self) -> Option<u32> {
-        let mut values = self.operands.iter().skip(1).step_by(2);
-        let first = values.next().filter(|_| self.is(&["OpPhi"]))?;
-        values.all(|value| value == first).then(|| id_in(first))?
-    }
-
-    /// What a harmless round trip adds and removes at will.
-    pub(super) fn is_plumbing(&self) -> bool {
-        self.is(&["OpLabel", "OpBranch"]) || self.forwarded_value().is_some()
-    }
-
     /// The labels that a terminator names.
     pub(super) fn targets(&self) -> Vec<u32> {
         let skipped = match self.opcode.as_str() {
@@ -99,6 +87,10 @@ pub(super) struct Listing {
     pub(super) instructions: Vec<Instruction>,
     pub(super) functions: Vec<Function>,
     definitions: FxHashMap<u32, usize>,
+    /// For each phi that can have only one value, that value.
+    forwarded: FxHashMap<u32, u32>,
+    /// Constants that are all zeros, however they are spelled.
+    zeros: FxHashSet<u32>,
     described: std::cell::RefCell<FxHashMap<(usize, Reach), String>>,
 }
 
@@ -115,6 +107,8 @@ impl Listing {
             .collect();
         Some(Self {
             functions: functions_in(&instructions),
+            forwarded: forwarded_values(&instructions),
+            zeros: zeros_in(&instructions),
             instructions,
             definitions,
             described: Default::default(),
@@ -123,6 +117,21 @@ impl Listing {
 
     pub(super) fn definition(&self, id: u32) -> Option<usize> {
         self.definitions.get(&id).copied()
+    }
+
+    /// What a harmless round trip adds and removes at will.
+    pub(super) fn is_plumbing(&self, index: usize) -> bool {
+        let instruction = &self.instructions[index];
+        instruction.is(&["OpLabel", "OpBranch"])
+            || instruction
+                .result
+                .is_some_and(|id| self.forwarded.contains_key(&id))
+    }
+
+    pub(super) fn is_zero(&self, index: usize) -> bool {
+        self.instructions[index]
+            .result
+            .is_some_and(|id| self.zeros.contains(&id))
     }
 
     pub(super) fn function_at(&self, index: usize) -> Option<&Function> {
@@ -168,17 +177,12 @@ impl Listing {
 
     /// What an id stands for: a label for the code that runs there, a forwarding phi for its value.
     fn meaning(&self, id: u32) -> Option<usize> {
-        let mut index = self.definition(id)?;
-        for _ in 0..HOPS {
-            match self.instructions[index].forwarded_value() {
-                Some(value) => index = self.definition(value)?,
-                None if self.instructions[index].is(&["OpLabel"]) => {
-                    return self.first_to_run(index);
-                }
-                None => return Some(index),
-            }
+        let index = self.definition(original(&self.forwarded, id))?;
+        if self.instructions[index].is(&["OpLabel"]) {
+            self.first_to_run(index)
+        } else {
+            Some(index)
         }
-        None
     }
 
     /// The instruction in words that renumbering, reordering and forwarding blocks do not change.
@@ -216,6 +220,10 @@ impl Listing {
         set.dedup();
         parts.insert(0, instruction.opcode.clone());
         parts.extend(set);
+        if self.is_zero(index) {
+            parts.truncate(2);
+            "zero".clone_into(&mut parts[0]);
+        }
         if reach.follows && reach.depth > 0 && self.goes_on(index) {
             parts.extend(["then".to_owned(), nested(self.first_to_run(index + 1))]);
         }
@@ -244,9 +252,71 @@ impl Listing {
     /// The instructions with an opcode, but for plumbing.
     pub(super) fn with_opcode(&self, opcode: &str) -> impl Iterator<Item = usize> {
         (0..self.instructions.len()).filter(move |&index| {
-            self.instructions[index].opcode == opcode && !self.instructions[index].is_plumbing()
+            self.instructions[index].opcode == opcode && !self.is_plumbing(index)
         })
     }
+}
+
+fn original(forwarded: &FxHashMap<u32, u32>, mut id: u32) -> u32 {
+    while let Some(&value) = forwarded.get(&id) {
+        id = value;
+    }
+    id
+}
+
+/// Seeing through one phi can leave another with one value, so this goes on until none is found.
+fn forwarded_values(instructions: &[Instruction]) -> FxHashMap<u32, u32> {
+    let mut forwarded = FxHashMap::default();
+    loop {
+        let known = forwarded.len();
+        for phi in instructions
+            .iter()
+            .filter(|instruction| instruction.is(&["OpPhi"]))
+        {
+            let Some(result) = phi.result.filter(|result| !forwarded.contains_key(result)) else {
+                continue;
+            };
+            let values = phi
+                .operands
+                .iter()
+                .skip(1)
+                .step_by(2)
+                .filter_map(|token| id_in(token));
+            let mut others = values
+                .map(|value| original(&forwarded, value))
+                .filter(|&value| value != result);
+            if let Some(only) = others
+                .next()
+                .filter(|&first| others.all(|other| other == first))
+            {
+                forwarded.insert(result, only);
+            }
+        }
+        if forwarded.len() == known {
+            return forwarded;
+        }
+    }
+}
+
+fn zeros_in(instructions: &[Instruction]) -> FxHashSet<u32> {
+    let mut zeros = FxHashSet::default();
+    for constant in instructions.iter().filter(|instruction| {
+        instruction.is(&[
+            "OpConstant",
+            "OpConstantFalse",
+            "OpConstantNull",
+            "OpConstantComposite",
+        ])
+    }) {
+        let is_zero = |token: &String| {
+            ["0", "0x0p+0"].contains(&token.as_str())
+                || id_in(token).is_some_and(|id| zeros.contains(&id))
+        };
+        if constant.operands.iter().skip(1).all(is_zero) {
+            zeros.extend(constant.result);
+        }
+    }
+    zeros
 }
 
 /// Splits at spaces and line ends, except in strings, which may hold both.

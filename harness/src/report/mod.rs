@@ -12,6 +12,8 @@ mod lit;
 mod markup;
 mod overview;
 mod script;
+#[cfg(test)]
+mod tests;
 mod witness;
 
 use std::fs;

@@ -10,7 +10,8 @@ use crate::target::Expectation;
 use crate::verdict::{Failure, Kind, Stage};
 
 pub(super) const DESCRIBE: &str = include_str!("templates/describe.sh");
-/// Runs of a fault that does not show every time.
+/// Some tools are not deterministic, even where the campaign's reruns all agreed.
+const ATTEMPTS: u32 = 3;
 const FLAKY_ATTEMPTS: u32 = 20;
 /// A message's fixed words are looked for only if they are at least this long.
 const SHORTEST_PHRASE: usize = 6;
@@ -193,7 +194,7 @@ pub(super) fn script(evidence: &Evidence) -> Result<String> {
         is_input_valid => evidence.environment().is_some(),
         validator_flags => evidence.validator_flags(),
         witness => needs_describe(evidence).then(|| evidence.witness()),
-        attempts => if finding.reruns.is_flaky() { FLAKY_ATTEMPTS } else { 1 },
+        attempts => if finding.reruns.is_flaky() { FLAKY_ATTEMPTS } else { ATTEMPTS },
         seconds => finding.circumstances.time_limit(failure.kind),
         directory => finding.circumstances.directory,
     };

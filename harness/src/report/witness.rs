@@ -54,7 +54,7 @@ impl Witness {
         })
     }
 
-    fn try_one(
+    pub(super) fn try_one(
         before: &Listing,
         after: &Listing,
         is_lost: bool,
@@ -80,11 +80,7 @@ impl Witness {
         };
         let (more, fewer) = (count(richer), count(poorer));
         // A right tool may share declarations, and may spell a null as zeros.
-        let nulls = |listing: &Listing| listing.with_opcode("OpConstantNull").count();
-        let may_be_harmless = (instruction.is_declaration() && fewer > 0)
-            || (reach.depth > 0
-                && description.contains("OpConstantNull")
-                && nulls(poorer) < nulls(richer));
+        let may_be_harmless = (instruction.is_declaration() && fewer > 0) || richer.is_zero(index);
         let (in_input, in_output) = if is_lost {
             (more, fewer)
         } else {

@@ -24,12 +24,31 @@ LC_ALL=C exec awk -v opcode="$1" -v depth="$2" -v follows="$3" '
     if (first == 3) defined[word[1]] = n
     if (op[n] == "OpFunction" && !code) code = n
     count[n] = words - first
-    for (p = 1; p <= count[n]; p++) operand[n, p] = word[first + p]
+    is_zero = op[n] ~ /^OpConstant(False|Null|Composite)?$/
+    for (p = 1; p <= count[n]; p++) {
+        token = operand[n, p] = word[first + p] ""
+        if (p > 1 && token != "0" && token != "0x0p+0" && !(token in zero)) is_zero = 0
+    }
+    result[n] = first == 3 ? word[1] : ""
+    if (is_zero) zero[result[n]] = 1
 }
 
-function forwards(i,    p) {
-    for (p = 4; p <= count[i]; p += 2) if (operand[i, p] != operand[i, 2]) return 0
-    return op[i] == "OpPhi" && count[i] > 1
+function original(id) {
+    while (id in forwarded) id = forwarded[id]
+    return id
+}
+
+function find_forwarding_phis(    i, p, value, only, values, found) {
+    for (i = 1; i <= n; i++) {
+        if (op[i] != "OpPhi" || result[i] in forwarded) continue
+        values = only = 0
+        for (p = 2; p <= count[i]; p += 2) {
+            value = original(operand[i, p])
+            if (value != result[i] && value != only) { only = value; values++ }
+        }
+        if (values == 1) { forwarded[result[i]] = only; found = 1 }
+    }
+    return found
 }
 
 function first_to_run(i,    hop) {
@@ -41,13 +60,9 @@ function first_to_run(i,    hop) {
     return 0
 }
 
-function meaning(id,    i, hop) {
-    i = defined[id]
-    for (hop = 0; i && hop < 100; hop++) {
-        if (!forwards(i)) return op[i] == "OpLabel" ? first_to_run(i) : i
-        i = defined[operand[i, 2]]
-    }
-    return 0
+function meaning(id,    i) {
+    i = defined[original(id)]
+    return op[i] == "OpLabel" ? first_to_run(i) : i
 }
 
 function nested(i, d) { return i && d ? "(" describe(i, d - 1) ")" : "%" }
@@ -59,6 +74,7 @@ function part(i, p, d) {
 
 function describe(i, d,    text, fixed, p, q, member, set, size) {
     if ((i, d) in described) return described[i, d]
+    if (result[i] in zero) return "zero " part(i, 1, d)
     text = op[i]
     fixed = text == "OpPhi" ? 1 : text == "OpSwitch" ? 2 : text == "OpEntryPoint" ? 3 : count[i]
     for (p = 1; p <= fixed; p++) text = text " " part(i, p, d)
@@ -76,5 +92,8 @@ function describe(i, d,    text, fixed, p, q, member, set, size) {
     return described[i, d]
 }
 
-END { for (k = 1; k <= n; k++) if (op[k] == opcode && !forwards(k)) print describe(k, depth + 0) }
+END {
+    while (find_forwarding_phis()) continue
+    for (k = 1; k <= n; k++) if (op[k] == opcode && !(result[k] in forwarded)) print describe(k, depth + 0)
+}
 '
