@@ -145,6 +145,10 @@ pub(crate) fn crash_site(how: &str, stderr: &str) -> (String, String) {
     match frame {
         // One wild pointer gives different signals from run to run.
         Some(frame) => (format!("crash in {frame}"), format!("{how} in {frame}")),
+        None if stderr.contains("Stack dump") => {
+            let site = stripped_site(stderr).unwrap_or_else(|| "an unknown place".to_owned());
+            (format!("crash at {site}"), format!("{how} at {site}"))
+        }
         None if stderr.trim().is_empty() => same(how.to_owned()),
         None => {
             let line = headline(stderr);
@@ -154,6 +158,14 @@ pub(crate) fn crash_site(how: &str, stderr: &str) -> (String, String) {
             )
         }
     }
+}
+
+/// In a stack without names: the first frame in the program itself, by the part of its address that
+/// does not change from run to run.
+fn stripped_site(stderr: &str) -> Option<String> {
+    let frame = pattern!(r"(?m)^\d+\s+(\S+)\s+0x[0-9a-f]*([0-9a-f]{3})$");
+    let found = frame.captures_iter(stderr).find(|found| !found[1].contains(".so"))?;
+    Some(format!("page offset 0x{}", &found[2]))
 }
 
 #[cfg(test)]
@@ -229,6 +241,12 @@ mod tests {
                 "crash in mlir::spirv::S::process"
             );
         }
+    }
+
+    #[test]
+    fn a_stripped_stack_is_named_by_its_page_offset() {
+        let stack = "Stack dump:\n3  libc.so.6 0x00007f1d4825a050\n4  tool 0x000055b8a4e0a939\n5  tool 0x000055b8a4e0a5e3\n";
+        assert_eq!(crash_site("SIGSEGV", stack).0, "crash at page offset 0x939");
     }
 
     #[test]

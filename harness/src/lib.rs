@@ -10,6 +10,7 @@ mod corpus;
 mod diagnostics;
 mod error;
 mod files;
+mod fuzz;
 mod gpu;
 mod judge;
 mod knowledge;
@@ -25,6 +26,7 @@ mod verdict;
 
 use std::process::ExitCode;
 
+pub use fuzz::{FuzzFailure, FuzzTarget};
 use target::Registry;
 pub use target::{Expectation, Refusal, Target};
 

@@ -60,7 +60,10 @@ impl Module {
     pub(crate) fn to_words(&self) -> Result<Vec<u32>, TextError> {
         match self {
             Self::Binary(words) => Ok(words.clone()),
-            Self::Text(text) => Ok(dialect::serialize(&parse_one(text)?)?),
+            Self::Text(text) => {
+                let module = parse_one(text)?;
+                guarded(|| dialect::serialize(&module))
+            }
         }
     }
 
@@ -81,12 +84,21 @@ pub(crate) enum TextError {
     Parse(#[from] dialect::ParseError),
     #[error("expected one spirv.module, found {0}")]
     ModuleCount(usize),
+    #[error("spvtrip's own dialect {0}")]
+    Panic(String),
     #[error(transparent)]
     Serialize(#[from] dialect::SerializeError),
 }
 
+/// A panic of our dialect is `builtin`'s finding, which the harness must outlive to report.
+fn guarded<T, E: Into<TextError>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, TextError> {
+    crate::panics::catch(work)
+        .map_err(TextError::Panic)?
+        .map_err(Into::into)
+}
+
 pub(crate) fn parse_one(text: &str) -> Result<dialect::Module, TextError> {
-    let [module] = <[_; 1]>::try_from(dialect::parse(text)?)
+    let [module] = <[_; 1]>::try_from(guarded(|| dialect::parse(text))?)
         .map_err(|modules| TextError::ModuleCount(modules.len()))?;
     Ok(module)
 }

@@ -58,8 +58,10 @@ impl Batch {
                 runner.check_interrupt()?;
                 let recipe = Recipe::of_case(context.seed, index, context.plan.size, steering);
                 made.entry(recipe.clone()).or_insert_with(|| {
-                    recipe
-                        .make()
+                    context
+                        .plan
+                        .source
+                        .make(index, &recipe)
                         .map_err(|defect| batch.defects.push((index, defect)))
                         .ok()
                 });

@@ -37,6 +37,8 @@ pub(crate) struct Recipe {
     pub(crate) syntax: Option<Syntax>,
 }
 
+type Made = Result<(Module, FeatureSet), Box<dyn std::error::Error>>;
+
 pub(crate) struct Case {
     pub(crate) subject: Subject,
     pub(crate) features: FeatureSet,
@@ -85,15 +87,22 @@ impl Recipe {
         }
     }
 
-    /// The module alone, unchecked.
-    pub(crate) fn module(&self) -> Result<(Module, FeatureSet), Box<dyn std::error::Error>> {
+    pub(crate) fn config(&self) -> Config {
         let mut config = Config::default();
         config.size = self.size;
         config.features = self.features.clone();
         if matches!(self.entry, Entry::Text | Entry::OurSerializer) {
             config.start = Start::Dialect;
         }
-        let program = Program::from_seed(self.seed, &config);
+        config
+    }
+
+    /// The module alone, unchecked.
+    pub(crate) fn module(&self) -> Made {
+        self.lower(&Program::from_seed(self.seed, &self.config()))
+    }
+
+    pub(crate) fn lower(&self, program: &Program) -> Made {
         // A version that cannot say this module is given its binary.
         let text = |module: &dialect::Module| {
             let text = dialect::print(module, self.syntax?).ok()?;
@@ -119,10 +128,16 @@ impl Recipe {
         })
     }
 
-    /// The module, once it is seen to be valid and defined.
     pub(crate) fn make(&self) -> Result<Case, Defective> {
+        Case::checked(|| self.module())
+    }
+}
+
+impl Case {
+    /// The generated module, once it is seen to be valid and defined.
+    pub(crate) fn checked(generate: impl FnOnce() -> Made) -> Result<Self, Defective> {
         let made = panics::catch(|| {
-            let (module, features) = self.module().map_err(|error| Defective {
+            let (module, features) = generate().map_err(|error| Defective {
                 problem: format!("no module could be made: {error}"),
                 module: None,
             })?;

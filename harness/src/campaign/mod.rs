@@ -9,6 +9,7 @@ mod learning;
 mod merge;
 mod progress;
 mod schedule;
+mod source;
 pub(crate) mod state;
 pub(crate) mod steering;
 pub(crate) mod summary;
@@ -24,6 +25,7 @@ pub(crate) use self::folder::{Folder, read_state};
 use self::learning::Allowance;
 pub(crate) use self::merge::merge;
 use self::progress::Progress;
+pub(crate) use self::source::Source;
 use self::state::{Fixed, Settings, Shard, State, TargetRecord};
 use self::steering::Steering;
 use crate::error::{Error, Result};
@@ -48,6 +50,7 @@ pub(crate) struct Plan {
     pub(crate) judges: Vec<Judge>,
     /// `None` for the folder's own, or else a random one.
     pub(crate) seed: Option<u64>,
+    pub(crate) source: Source,
     pub(crate) budget: Budget,
     pub(crate) size: usize,
     pub(crate) features_off: FeatureSet,
@@ -138,6 +141,7 @@ fn starting_state(plan: &Plan, folder: &Folder, earlier: Option<State>) -> Resul
             .seed
             .or(earlier.as_ref().map(|state| state.settings.seed)))
         .unwrap_or_else(random_seed),
+        source: plan.source.description(),
         size: plan.size,
         targets: plan.judges.iter().map(TargetRecord::of).collect(),
         features_off: plan.features_off.clone(),
@@ -188,6 +192,7 @@ fn prepare_all(
     started: Instant,
 ) -> Vec<Result<(Steering, Vec<String>)>> {
     let learning = match plan.budget {
+        _ if matches!(plan.source, Source::Fuzzer { .. }) => None,
         Budget::Cases(..FEWEST_CASES_TO_LEARN) => None,
         Budget::Cases(probes) => Some(Allowance {
             probes,

@@ -87,6 +87,9 @@ impl TargetRecord {
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) seed: u64,
+    /// `None` for the generator.
+    #[serde(default)]
+    pub(crate) source: Option<String>,
     pub(crate) size: usize,
     pub(crate) targets: Vec<TargetRecord>,
     #[serde(with = "by_name")]
@@ -105,6 +108,13 @@ impl Settings {
             };
             [
                 ("seed", settings.seed.to_string()),
+                (
+                    "source",
+                    settings
+                        .source
+                        .clone()
+                        .unwrap_or_else(|| "the generator".to_owned()),
+                ),
                 ("size", settings.size.to_string()),
                 (
                     "targets",

@@ -20,6 +20,9 @@ pub(super) struct Args {
     allow_missing: bool,
     #[command(flatten)]
     baseline: Baseline,
+    /// Exit with 2 if a target finished fewer than this share of its round trips
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
+    min_compared: Option<u8>,
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
@@ -46,5 +49,6 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     for finding in merged.buckets() {
         folder.save_finding(finding, merged.settings.seed)?;
     }
-    super::run::close(&merged, &folder, baseline.as_ref(), args.json)
+    let status = super::run::close(&merged, &folder, baseline.as_ref(), args.json)?;
+    Ok(status.max(super::run::share_status(&merged, args.min_compared)))
 }

@@ -106,7 +106,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
         Command::Check(args) => check::run(args, registry),
         Command::Compare(args) => compare::run(&args),
         Command::Generate(args) => generate::run(args, &registry.config.run),
-        Command::Reduce(args) => reduce::run(&args, registry),
+        Command::Reduce(args) => reduce::run(args, registry),
         Command::Corpus(command) => corpus::run(command, registry),
         Command::Merge(args) => merge::run(&args),
         Command::Report(args) => report::run(&args),

@@ -40,7 +40,8 @@ pub(super) struct Args {
     judging: Judging,
 }
 
-pub(super) fn run(args: &Args, mut registry: Registry) -> Result<Status> {
+pub(super) fn run(mut args: Args, mut registry: Registry) -> Result<Status> {
+    args.judging.fill_from(&registry.config.run);
     let modules = files::read_modules(&args.file)?;
     if is_same_file(&args.file, &args.output) {
         let output = args.output.display();

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::Status;
+use super::{Status, warn};
 use super::options::{Shape, Targets, duration};
 use super::report::{Baseline, publish};
 use crate::campaign::state::{Shard, State};
-use crate::campaign::{self, Budget, Folder, Plan};
+use crate::campaign::{self, Budget, Folder, Plan, Source};
 use crate::config::Defaults;
 use crate::error::Result;
 use crate::target::Registry;
@@ -33,6 +33,15 @@ pub(super) struct Args {
     /// Run part I of N, counted from 0; every part needs the same seed
     #[arg(long, value_name = "I/N", requires = "seed")]
     shard: Option<Shard>,
+    /// Take the cases from libFuzzer inputs: artifacts, or a corpus folder; repeatable
+    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["cases", "time", "size", "without"])]
+    replay: Vec<PathBuf>,
+    /// The fuzz target that made those inputs [default: the name of their folder]
+    #[arg(long, value_name = "NAME", requires = "replay")]
+    fuzz_target: Option<String>,
+    /// Exit with 2 if a target finishes fewer than this share of its round trips
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
+    min_compared: Option<u8>,
     /// Leave reproducers as they were generated
     #[arg(long)]
     no_reduce: bool,
@@ -50,6 +59,20 @@ pub(super) struct Args {
 }
 
 impl Args {
+    fn source(&mut self) -> Result<Source> {
+        if self.replay.is_empty() {
+            return Ok(Source::Generated);
+        }
+        let source = Source::of_fuzzer(&self.replay, self.fuzz_target.as_deref())?;
+        if let Source::Fuzzer { target, inputs } = &source {
+            self.cases = Some(inputs.len() as u64);
+            if self.targets.names.is_empty() {
+                self.targets.names.push(target.tool().to_owned());
+            }
+        }
+        Ok(source)
+    }
+
     fn fill_from(&mut self, defaults: &Defaults) {
         self.targets.fill_from(defaults);
         self.shape.fill_from(defaults);
@@ -61,6 +84,7 @@ impl Args {
 }
 
 pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
+    let source = args.source()?;
     args.fill_from(&registry.config.run);
     let baseline = args.baseline.read()?;
     let supervisor = args.targets.judging.supervisor()?;
@@ -69,6 +93,7 @@ pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
     let plan = Plan {
         judges: opened.judges,
         seed: args.seed,
+        source,
         budget: args.cases.map_or(
             Budget::Time(args.time.unwrap_or(DEFAULT_TIME)),
             Budget::Cases,
@@ -87,7 +112,23 @@ pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
     };
     let (folder, earlier) = Folder::open(&args.out.unwrap_or_else(fresh_folder))?;
     let state = campaign::run(&plan, &folder, earlier, &supervisor)?;
-    close(&state, &folder, baseline.as_ref(), args.json)
+    Ok(close(&state, &folder, baseline.as_ref(), args.json)?.max(share_status(&state, args.min_compared)))
+}
+
+/// A target that refuses nearly everything finds nothing, and that must not look like health.
+pub(super) fn share_status(state: &State, least_percent: Option<u8>) -> Status {
+    let least = u64::from(least_percent.unwrap_or_default());
+    let mut status = Status::NothingNew;
+    for (target, tally) in state.settings.targets.iter().zip(&state.tallies) {
+        if 100 * tally.compared < least * tally.cases() {
+            let (name, compared, cases) = (&target.identity.name, tally.compared, tally.cases());
+            warn(format_args!(
+                "spvtrip: {name} compared {compared} of {cases} cases, under the {least}% required"
+            ));
+            status = Status::Trouble;
+        }
+    }
+    status
 }
 
 fn fresh_folder() -> PathBuf {

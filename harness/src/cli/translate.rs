@@ -93,7 +93,6 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         translation.test_spirv_roundtrip,
         |text: &String| {
             let module = crate::module::parse_one(text)?;
-            dialect::verify(&module)?;
             Ok(if translation.serialize_spirv {
                 bytes_of(&dialect::serialize(&module)?)
             } else {

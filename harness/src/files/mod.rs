@@ -153,7 +153,7 @@ pub(crate) fn read_limited(source: impl Read, path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-fn has_magic(bytes: &[u8]) -> bool {
+pub(crate) fn has_magic(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) || bytes.starts_with(&MAGIC_NUMBER.to_be_bytes())
 }
 

@@ -47,6 +47,26 @@ impl Trial<'_> {
         Ok(())
     }
 
+    /// Our own dialect promises an error, and no crash, whatever words it is given.
+    pub(super) fn survive(
+        &self,
+        invalid: &Module,
+        defect: &Defect,
+        runner: &mut Runner,
+    ) -> Result<Verdict> {
+        let mut module = invalid.clone();
+        for stage in [Stage::Deserialize, Stage::Serialize] {
+            match self.run(stage, &[&module], runner)?.remove(0) {
+                Step::Produced(next) => module = next,
+                death @ (Step::Crashed { .. } | Step::Hung) => {
+                    return Ok(verdict_of_step(&death, stage, invalid).expect("a death is a fault"));
+                }
+                _ => break,
+            }
+        }
+        Ok(Verdict::InvalidInput(defect.to_string()))
+    }
+
     /// Deserializes, then serializes.
     pub(super) fn through_text(
         &mut self,

@@ -7,6 +7,8 @@ mod text_start;
 
 use std::sync::Arc;
 
+use spvtrip_dialect::Syntax;
+
 pub(crate) use self::subject::{Defect, INPUT_SEEDS, Reference, Subject};
 use crate::diagnostics::admits_missing_feature;
 use crate::error::Result;
@@ -91,6 +93,9 @@ impl Judge {
             match (&subject.input, &subject.reference, route) {
                 (Module::Text(_), _, Route::Dialect(_)) => texts.push(index),
                 (_, Ok(reference), _) => binaries.push((index, reference)),
+                (Module::Binary(_), Err(defect), Route::Dialect(Syntax::Extended)) => {
+                    trial.verdicts[index] = Some(trial.survive(&subject.input, defect, runner)?);
+                }
                 (_, Err(defect), _) => {
                     trial.verdicts[index] = Some(Verdict::InvalidInput(defect.to_string()))
                 }

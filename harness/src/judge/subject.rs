@@ -2,12 +2,11 @@
 
 use std::cell::OnceCell;
 
-use spvtrip_dialect as dialect;
 use spvtrip_oracles::execution::{self, Inputs, Interpreter, Outputs, Stop};
 use spvtrip_oracles::validator::{self, Environment};
 
 use crate::diagnostics::one_line;
-use crate::module::{Module, parse_one};
+use crate::module::Module;
 
 /// How many sets of buffers are tried when looking for a difference in results.
 pub(crate) const INPUT_SEEDS: usize = 16;
@@ -45,11 +44,9 @@ pub(crate) struct Run {
 
 impl Subject {
     pub(crate) fn new(input: Module) -> Self {
-        let words = match &input {
-            Module::Binary(words) => Ok(words.clone()),
-            Module::Text(text) => serialize_verified(text)
-                .map_err(|error| Defect::IllFormed(one_line(&error.to_string()))),
-        };
+        let words = input
+            .to_words()
+            .map_err(|error| Defect::IllFormed(one_line(&error.to_string())));
         let reference = words.and_then(|words| match validator::environment_of(&words) {
             Ok(environment) => Ok(Reference::new(words, environment)),
             Err(invalid) => Err(Defect::Invalid(one_line(&invalid.message))),
@@ -80,12 +77,6 @@ impl Subject {
         }
         self
     }
-}
-
-fn serialize_verified(text: &str) -> Result<Vec<u32>, Box<dyn std::error::Error>> {
-    let module = parse_one(text)?;
-    dialect::verify(&module)?;
-    Ok(dialect::serialize(&module)?)
 }
 
 impl Reference {

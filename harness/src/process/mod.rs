@@ -57,8 +57,23 @@ impl Limits {
 pub(crate) struct Supervisor {
     limits: Limits,
     stop: Arc<AtomicBool>,
+    /// `None` when libraries run in this process, and nothing may be launched.
+    outside: Option<Outside>,
+}
+
+struct Outside {
     scratch: TempDir,
     janitor: Arc<Janitor>,
+}
+
+impl Outside {
+    fn for_one_thread(&self) -> Result<Self> {
+        let scratch = tempfile::tempdir_in(self.scratch.path()).at(self.scratch.path())?;
+        Ok(Self {
+            scratch,
+            janitor: Arc::clone(&self.janitor),
+        })
+    }
 }
 
 impl Supervisor {
@@ -67,12 +82,21 @@ impl Supervisor {
             .prefix("spvtrip-")
             .tempdir()
             .at(std::env::temp_dir())?;
+        let janitor = Arc::new(Janitor::start(scratch.path())?);
         Ok(Self {
             limits,
             stop: Arc::default(),
-            janitor: Arc::new(Janitor::start(scratch.path())?),
-            scratch,
+            outside: Some(Outside { scratch, janitor }),
         })
+    }
+
+    /// For a fuzzer, which watches its own process and cannot serve as a worker.
+    pub(crate) fn in_process() -> Self {
+        Self {
+            limits: Limits::default(),
+            stop: Arc::default(),
+            outside: None,
+        }
     }
 
     /// Makes Ctrl-C and SIGTERM stop the work in hand, so that the command can close in order.
@@ -98,7 +122,11 @@ impl Supervisor {
             limits: self.limits,
             deadline: None,
             workers: HashMap::new(),
-            scratch: tempfile::tempdir_in(self.scratch.path()).at(self.scratch.path())?,
+            outside: self
+                .outside
+                .as_ref()
+                .map(Outside::for_one_thread)
+                .transpose()?,
         })
     }
 }
@@ -110,7 +138,7 @@ pub(crate) struct Runner<'a> {
     /// Past this, work ends with [`Error::Interrupted`].
     pub(crate) deadline: Option<Instant>,
     workers: HashMap<String, Worker>,
-    scratch: TempDir,
+    outside: Option<Outside>,
 }
 
 /// How long a launch may take.
@@ -128,8 +156,18 @@ impl Patience {
 }
 
 impl Runner<'_> {
+    pub(crate) fn is_in_process(&self) -> bool {
+        self.outside.is_none()
+    }
+
+    fn outside(&self) -> &Outside {
+        self.outside
+            .as_ref()
+            .expect("only library targets run in process")
+    }
+
     pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
-        self.scratch.path().join(name)
+        self.outside().scratch.path().join(name)
     }
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {
@@ -151,10 +189,12 @@ impl Runner<'_> {
         let stdin = if stdin.is_empty() {
             Stdio::null()
         } else {
-            file_holding(stdin, self.scratch.path()).at(self.scratch.path())?
+            file_holding(stdin, self.outside().scratch.path()).at(self.outside().scratch.path())?
         };
-        command.stdin(stdin).env("TMPDIR", self.scratch.path());
-        let mut child = Child::spawn(command, &self.supervisor.janitor)?;
+        command
+            .stdin(stdin)
+            .env("TMPDIR", self.outside().scratch.path());
+        let mut child = Child::spawn(command, &self.outside().janitor)?;
         let ending = child.wait(self, patience, |_| false)?;
         Ok(child.finish(ending.expect("only an ending stops this wait")))
     }

@@ -56,12 +56,13 @@ impl Runner<'_> {
         let mut command = own_program(role)?;
         command
             .stdin(Stdio::piped())
-            .env("TMPDIR", self.scratch.path())
+            .env("TMPDIR", self.outside().scratch.path())
+            .env("XDG_RUNTIME_DIR", self.outside().scratch.path())
             // No module is seen twice, so a driver's cache would only fill the disk.
             .env("MESA_SHADER_CACHE_DISABLE", "true")
             .env("__GL_SHADER_DISK_CACHE", "0");
         Ok(Worker {
-            child: Child::spawn(&mut command, &self.supervisor.janitor)?,
+            child: Child::spawn(&mut command, &self.outside().janitor)?,
             busy: Duration::ZERO,
         })
     }

@@ -132,6 +132,9 @@ impl Tool for Library {
     ) -> Result<Vec<Step>> {
         let role = format!("{ROLE_PREFIX}{}", self.identity.name);
         one_by_one(inputs, enough, |input| {
+            if runner.is_in_process() {
+                return Ok(self.run_here(stage, input));
+            }
             let timeout = runner.limits.timeout_for(input.byte_count());
             let answer = runner.ask(&role, &(stage, input), timeout)?;
             Ok(answer.unwrap_or_else(|finished| Step::of_lost_worker(&finished)))
