@@ -164,7 +164,9 @@ pub(crate) fn crash_site(how: &str, stderr: &str) -> (String, String) {
 /// does not change from run to run.
 fn stripped_site(stderr: &str) -> Option<String> {
     let frame = pattern!(r"(?m)^\d+\s+(\S+)\s+0x[0-9a-f]*([0-9a-f]{3})$");
-    let found = frame.captures_iter(stderr).find(|found| !found[1].contains(".so"))?;
+    let found = frame
+        .captures_iter(stderr)
+        .find(|found| !found[1].contains(".so"))?;
     Some(format!("page offset 0x{}", &found[2]))
 }
 

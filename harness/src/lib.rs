@@ -48,7 +48,10 @@ pub fn main(targets: Vec<Box<dyn Target>>) -> ExitCode {
 /// ```
 ///
 /// A test whose tool is missing is ignored, or fails if `SPVTRIP_REQUIRE_TOOLS=1`.
-pub fn corpus_tests(folder: impl AsRef<std::path::Path>, targets: Vec<Box<dyn Target>>) -> ExitCode {
+pub fn corpus_tests(
+    folder: impl AsRef<std::path::Path>,
+    targets: Vec<Box<dyn Target>>,
+) -> ExitCode {
     let registry = Registry::new(targets);
     serve_role(&registry).unwrap_or_else(|| corpus::run_as_tests(folder.as_ref(), &registry))
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::{Status, warn};
 use super::options::{Shape, Targets, duration};
 use super::report::{Baseline, publish};
+use super::{Status, warn};
 use crate::campaign::state::{Shard, State};
 use crate::campaign::{self, Budget, Folder, Plan, Source};
 use crate::config::Defaults;
@@ -112,7 +112,8 @@ pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
     };
     let (folder, earlier) = Folder::open(&args.out.unwrap_or_else(fresh_folder))?;
     let state = campaign::run(&plan, &folder, earlier, &supervisor)?;
-    Ok(close(&state, &folder, baseline.as_ref(), args.json)?.max(share_status(&state, args.min_compared)))
+    Ok(close(&state, &folder, baseline.as_ref(), args.json)?
+        .max(share_status(&state, args.min_compared)))
 }
 
 /// A target that refuses nearly everything finds nothing, and that must not look like health.
