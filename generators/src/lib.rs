@@ -17,6 +17,7 @@ mod feature;
 mod ir;
 mod lower;
 mod program;
+mod survey;
 mod swarm;
 
 pub use arbitrary::Unstructured;

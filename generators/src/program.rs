@@ -6,9 +6,9 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use spvtrip_dialect::Module;
 
 use crate::choices::Choices;
-use crate::feature::FeatureSet;
+use crate::feature::{FeatureSet, Shape};
 use crate::ir::Tree;
-use crate::{build, lower, swarm};
+use crate::{build, lower, survey, swarm};
 
 /// The form in which a case is first given to a target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,6 +55,8 @@ pub struct Program(Kind);
 enum Kind {
     /// A compute shader that halts and is defined for any contents of its buffers.
     Executable(Tree, Start),
+    /// A module of another stage, or of none, which is never run.
+    Survey(Vec<u32>),
 }
 
 /// The program was generated for a binary, and may hold what the dialect cannot say.
@@ -73,8 +75,15 @@ impl Program {
     /// Each program draws its own subset of the allowed features.
     pub fn generate(u: &mut Unstructured, config: &Config) -> Program {
         let mut choices = Choices::new(u);
+        let is_survey = choices.percent(survey::SHARE);
         let features = swarm::draw(&mut choices, config);
         let size = config.size.min(Config::MAX_SIZE);
+        if is_survey
+            && features.allows(Shape::NonExecutable)
+            && let Some(words) = survey::build(&mut choices, &features, size)
+        {
+            return Program(Kind::Survey(words));
+        }
         Program(Kind::Executable(
             build::build(choices, features, size, config.start),
             config.start,
@@ -96,6 +105,7 @@ impl Program {
     pub fn to_binary(&self) -> Vec<u32> {
         match &self.0 {
             Kind::Executable(tree, _) => lower::binary::lower(tree),
+            Kind::Survey(words) => words.clone(),
         }
     }
 
@@ -107,7 +117,7 @@ impl Program {
     pub fn to_dialect(&self) -> Result<Module, NotForDialect> {
         match &self.0 {
             Kind::Executable(tree, Start::Dialect) => Ok(lower::dialect::lower(tree)),
-            Kind::Executable(_, Start::Binary) => Err(NotForDialect),
+            Kind::Executable(_, Start::Binary) | Kind::Survey(_) => Err(NotForDialect),
         }
     }
 }

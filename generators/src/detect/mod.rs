@@ -5,6 +5,7 @@ mod graph;
 mod instructions;
 mod module;
 mod names;
+mod survey;
 mod words;
 
 use rspirv::spirv::MAGIC_NUMBER;
@@ -40,5 +41,6 @@ fn features_of_body(version: u32, bound: u32, body: &[u32]) -> FeatureSet {
     instructions::detect(&module, &mut found);
     names::detect(&module, &mut found);
     flow::detect(&module, &mut found);
+    survey::detect(&module, &mut found);
     found
 }

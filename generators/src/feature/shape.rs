@@ -172,6 +172,18 @@ shapes! {
     StructNameNotIdentifier "struct-name-not-identifier" Binary Rare "a struct's debug name with more than ASCII letters, digits, underscores, dots and dollars";
     LineOutsideBlock "line-outside-block" Binary Rare "an OpLine that is in no block";
 
+    NonExecutable "non-executable" Binary Common "linkage or an entry point, but no GLCompute entry point";
+    InterfaceBlock "interface-block" Binary Common "an input or output of struct type";
+    ExtraImageArgument "extra-image-argument" Binary Common "an image operand that takes an id, other than Bias, Lod and Grad";
+    FetchWithLod "fetch-with-lod" Binary Common "an image fetch with the operand Lod";
+    ScopedAccess "scoped-access" Binary Common "the memory operand MakePointerAvailable or MakePointerVisible";
+    SignedPacking "signed-packing" Binary Common "a GLSL pack or unpack of a type with signedness 1";
+    IntegerMatrixTimesScalar "integer-matrix-times-scalar" Binary Common "a cooperative matrix scaled by an integer";
+    NullCooperativeMatrix "null-cooperative-matrix" Binary Common "a null constant of cooperative matrix type";
+    OpeningBranchOnParameter "opening-branch-on-parameter" Both Common "a function whose first block only branches on a parameter";
+    NarrowDotProduct "narrow-dot-product" Binary Common "an integer dot product whose result has fewer bits than a whole operand";
+    PackedDotProduct "packed-dot-product" Binary Common "an integer dot product of packed scalars";
+
     BothArmsDifferentArguments "both-arms-different-arguments" Dialect Rare "a conditional branch that passes different arguments to one block";
     ConstructInLoopHeader "construct-in-loop-header" Dialect Rare "a region nested in a loop's header block";
     SelectionHeaderOps "selection-header-ops" Dialect Common "a selection whose header block computes values";

@@ -4,6 +4,7 @@ mod detection;
 mod dialect;
 mod execution;
 mod steering;
+mod survey;
 mod validity;
 
 use std::ops::Range;
@@ -16,9 +17,11 @@ fn seeds(count: u64) -> Range<u64> {
     })
 }
 
+/// For executable programs only.
 fn config(start: Start, size: usize) -> Config {
     let mut config = Config::default();
     (config.start, config.size) = (start, size);
+    config.features = config.features.difference(&features(["non-executable"]));
     config
 }
 
@@ -29,11 +32,12 @@ fn features<'a>(names: impl IntoIterator<Item = &'a str>) -> FeatureSet {
         .collect()
 }
 
-/// A random subset of the features, from which one in 2, 4, 8 or 16 is left out.
+/// A random subset of the features, from which `non-executable` and one in 2, 4, 8 or 16 are left out.
 fn random_subset(seed: u64) -> FeatureSet {
     use rand_xoshiro::rand_core::{RngCore, SeedableRng};
     let mut rng = rand_xoshiro::SplitMix64::seed_from_u64(seed);
     Feature::all()
         .filter(|_| rng.next_u64() % (2 << (seed % 4)) != 0)
+        .filter(|feature| feature.name() != "non-executable")
         .collect()
 }

@@ -48,7 +48,9 @@ fn with_every_feature_off_none_is_detected() {
 
 #[test]
 fn every_shape_and_every_instruction_of_a_compute_shader_is_reached() {
-    let reached = reached(Start::Binary, 1500).union(&reached(Start::Dialect, 500));
+    let reached = reached(Start::Binary, 1500)
+        .union(&reached(Start::Dialect, 500))
+        .union(&crate::survey::shapes_reached());
 
     // The composite, conversion, arithmetic, relational, bit, barrier and atomic instructions.
     let opcodes = [77..=84, 109..=116, 124..=124, 126..=205, 224..=242]

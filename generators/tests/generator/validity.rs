@@ -44,7 +44,7 @@ fn any_bytes_give_a_valid_program() {
         for byte in [0, 1, 0x55, 0x7F, 0xFE, 0xFF] {
             let program = Program::generate(
                 &mut Unstructured::new(&vec![byte; length]),
-                &Config::default(),
+                &config(Start::Binary, 300),
             );
             let words = program.to_binary();
             assert_valid(&words, format_args!("{length} bytes of {byte}"));

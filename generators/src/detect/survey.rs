@@ -1,0 +1,143 @@
+//! The features that the non-executable mode is the one to generate.
+
+use rspirv::spirv::{
+    Capability, ExecutionModel, GlslStd450Op, ImageOperands, MemoryAccess, Op, StorageClass,
+};
+
+use super::words::{Inst, Words};
+use crate::feature::{FeatureSet, Shape};
+
+pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
+    let (mut is_reachable, mut is_compute) = (false, false);
+    for (position, inst) in module.insts.iter().enumerate() {
+        match inst.op {
+            Op::Capability => is_reachable |= inst.operand(0) == Capability::Linkage as u32,
+            Op::EntryPoint if inst.operand(0) == ExecutionModel::GLCompute as u32 => {
+                is_compute = true
+            }
+            Op::EntryPoint => is_reachable = true,
+            Op::FunctionParameter => opening(module, &module.insts[position + 1..], found),
+            _ => instruction(module, inst, found),
+        }
+    }
+    found.note_if(is_reachable && !is_compute, Shape::NonExecutable);
+}
+
+/// Looks at what follows a parameter.
+fn opening(module: &Words, rest: &[Inst], found: &mut FeatureSet) {
+    if let [label, merge, branch, ..] = rest
+        && (label.op, merge.op, branch.op) == (Op::Label, Op::SelectionMerge, Op::BranchConditional)
+    {
+        found.note_if(
+            module.op(branch.operand(0)) == Op::FunctionParameter,
+            Shape::OpeningBranchOnParameter,
+        );
+    }
+}
+
+fn instruction(module: &Words, inst: &Inst, found: &mut FeatureSet) {
+    use Op::*;
+    match inst.op {
+        SDot | UDot | SUDot => dot_product(module, inst, 2, found),
+        SDotAccSat | UDotAccSat | SUDotAccSat => dot_product(module, inst, 3, found),
+        ImageSampleImplicitLod
+        | ImageSampleExplicitLod
+        | ImageSampleProjImplicitLod
+        | ImageSampleProjExplicitLod
+        | ImageSparseSampleImplicitLod
+        | ImageSparseSampleExplicitLod
+        | ImageRead
+        | ImageSparseRead => {
+            image_operands(inst.operand(2), found);
+        }
+        ImageFetch | ImageSparseFetch => {
+            image_operands(inst.operand(2), found);
+            found.note_if(
+                inst.operand(2) & ImageOperands::LOD.bits() != 0,
+                Shape::FetchWithLod,
+            );
+        }
+        ImageSampleDrefImplicitLod
+        | ImageSampleDrefExplicitLod
+        | ImageSampleProjDrefImplicitLod
+        | ImageSampleProjDrefExplicitLod
+        | ImageSparseSampleDrefImplicitLod
+        | ImageSparseSampleDrefExplicitLod
+        | ImageGather
+        | ImageDrefGather
+        | ImageSparseGather
+        | ImageSparseDrefGather
+        | ImageWrite => {
+            image_operands(inst.operand(3), found);
+        }
+        Load => memory_operands(inst.operand(1), found),
+        Store | CopyMemory => memory_operands(inst.operand(2), found),
+        CooperativeMatrixLoadKHR => memory_operands(inst.operand(3), found),
+        CooperativeMatrixStoreKHR => memory_operands(inst.operand(4), found),
+        MatrixTimesScalar => found.note_if(
+            module.int_width(inst.operand(1)).is_some(),
+            Shape::IntegerMatrixTimesScalar,
+        ),
+        ConstantNull => found.note_if(
+            module.op(inst.ty) == TypeCooperativeMatrixKHR,
+            Shape::NullCooperativeMatrix,
+        ),
+        ExtInst => packing(module, inst, found),
+        Variable => variable(module, inst, found),
+        _ => {}
+    }
+}
+
+fn dot_product(module: &Words, inst: &Inst, value_count: usize, found: &mut FeatureSet) {
+    found.note_if(inst.operands.len() > value_count, Shape::PackedDotProduct);
+    let width_of = |ty| module.def(ty).map_or(0, |scalar| scalar.operand(0));
+    let input_bits = match module.def(module.type_of(inst.operand(0))) {
+        Some(ty) if ty.op == Op::TypeVector => {
+            width_of(ty.operand(0)).saturating_mul(ty.operand(1))
+        }
+        _ => 32,
+    };
+    found.note_if(width_of(inst.ty) < input_bits, Shape::NarrowDotProduct);
+}
+
+fn image_operands(mask: u32, found: &mut FeatureSet) {
+    use ImageOperands as Bits;
+    let with_argument = Bits::CONST_OFFSET
+        | Bits::OFFSET
+        | Bits::CONST_OFFSETS
+        | Bits::OFFSETS
+        | Bits::SAMPLE
+        | Bits::MIN_LOD
+        | Bits::MAKE_TEXEL_AVAILABLE
+        | Bits::MAKE_TEXEL_VISIBLE;
+    found.note_if(mask & with_argument.bits() != 0, Shape::ExtraImageArgument);
+}
+
+fn memory_operands(mask: u32, found: &mut FeatureSet) {
+    let with_scope = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+    found.note_if(mask & with_scope.bits() != 0, Shape::ScopedAccess);
+}
+
+fn packing(module: &Words, inst: &Inst, found: &mut FeatureSet) {
+    let packings = GlslStd450Op::PackSnorm4x8 as u32..=GlslStd450Op::UnpackDouble2x32 as u32;
+    if packings.contains(&inst.operand(1))
+        && module
+            .def(inst.operand(0))
+            .is_some_and(|set| set.string(0).eq(*b"GLSL.std.450"))
+    {
+        let is_signed =
+            module.is_signed(inst.ty) || module.is_signed(module.type_of(inst.operand(2)));
+        found.note_if(is_signed, Shape::SignedPacking);
+    }
+}
+
+fn variable(module: &Words, inst: &Inst, found: &mut FeatureSet) {
+    if let Some(StorageClass::Input | StorageClass::Output) =
+        StorageClass::from_u32(inst.operand(0))
+    {
+        let pointee = module.def(inst.ty).map_or(0, |pointer| pointer.operand(1));
+        let array = module.def(pointee).filter(|ty| ty.op == Op::TypeArray);
+        let element = array.map_or(pointee, |array| array.operand(0));
+        found.note_if(module.op(element) == Op::TypeStruct, Shape::InterfaceBlock);
+    }
+}
