@@ -88,6 +88,10 @@ pub(crate) fn signature(line: &str) -> String {
 
 /// Like [`signature`], for the validator, which ends many messages with the opcode at hand.
 pub(crate) fn validator_signature(line: &str) -> String {
+    // One wrong stride or offset breaks any of a dozen rules, in any storage class.
+    if line.contains(" layout rules: ") {
+        return "a buffer's struct breaks its layout rules".to_owned();
+    }
     let line = pattern!(r": (Op)?[A-Z]\w+( operand index \d+)?$").replace(line, "");
     signature(&pattern!(r"^\[VUID-[^\]]*\]\s*").replace(&line, ""))
 }

@@ -52,6 +52,7 @@ pub(super) fn run(
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner);
     board.state.finished = !supervisor.is_stopped();
+    board.state.fold_buckets();
     let saved = board.save();
     outcome.and(saved)?;
     Ok(board.state)

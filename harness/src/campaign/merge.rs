@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::read_state;
 use super::state::{Shard, State};
 use crate::error::{Error, Result};
+use crate::triage::Group;
 
 /// With `allow_missing`, an absent shard is a remark and not a refusal.
 pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<State> {
@@ -29,6 +30,8 @@ pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<State> {
         .next()
         .ok_or_else(|| Error::Usage("there is nothing to merge".to_owned()))?;
     states.for_each(|state| add(&mut merged, state));
+    merged.groups.iter_mut().for_each(Group::close_merge);
+    merged.fold_buckets();
     merged.shard = None;
     merged.finished &= remarks.is_empty();
     merged.remarks.append(&mut remarks);

@@ -213,7 +213,7 @@ impl State {
         let mut buckets: Vec<&Finding> = self
             .groups
             .iter()
-            .flat_map(|group| &group.findings)
+            .flat_map(Group::buckets)
             .collect();
         buckets.sort_by_key(|finding| {
             let known = finding.known.is_some();
@@ -228,10 +228,20 @@ impl State {
         buckets
     }
 
+    /// Joins the buckets that only the whole campaign shows to be one cause.
+    pub(crate) fn fold_buckets(&mut self) {
+        let ever_passed = |target: &str, feature: &str| {
+            (self.settings.targets.iter().zip(&self.tallies))
+                .filter(|(record, _)| record.identity.name == target)
+                .any(|(_, tally)| tally.coverage.get(feature).is_some_and(|it| it.passed > 0))
+        };
+        crate::triage::fold_signatures(&mut self.groups, ever_passed);
+    }
+
     pub(crate) fn new_findings(&self) -> usize {
         self.groups
             .iter()
-            .flat_map(|group| &group.findings)
+            .flat_map(Group::buckets)
             .filter(|finding| finding.is_new())
             .count()
     }

@@ -119,12 +119,12 @@ pub(crate) fn unconfirmed(state: &State) -> impl Iterator<Item = (&str, String, 
     (state
         .groups
         .iter()
-        .filter(|group| group.unconfirmed_hits > 0))
+        .filter(|group| group.unconfirmed_hits() > 0))
     .map(|group| {
         (
             group.key.target.as_str(),
             group.key.symptom.to_string(),
-            group.unconfirmed_hits,
+            group.unconfirmed_hits(),
         )
     })
 }

@@ -109,9 +109,12 @@ fn structural_fault(
 ) -> Fault {
     let line = one_line(&difference.to_string());
     let diagnostic = format!("{difference}\n{}", difference.excerpt());
-    let mut fault = Fault::new(Kind::Changed, difference.signature(), line, diagnostic);
+    let signature = crate::triage::signature_of(difference, &reference.words, output);
+    let mut fault = Fault::new(Kind::Changed, signature, line, diagnostic);
     fault.structural = true;
-    if let Results::Differ(shown) = compare_results(reference, output, INPUT_SEEDS) {
+    if !crate::triage::is_only_a_hint(difference)
+        && let Results::Differ(shown) = compare_results(reference, output, INPUT_SEEDS)
+    {
         fault.kind = Kind::WrongResult;
         fault.detail = format!("{}; {}", fault.detail, shown.detail);
         fault.diagnostic = format!("{}\n{}", fault.diagnostic.trim_end(), shown.detail);

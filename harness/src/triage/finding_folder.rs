@@ -7,7 +7,7 @@ use std::path::Path;
 use spvtrip_oracles::assembly::disassemble;
 
 use super::finding::Finding;
-use super::group::telling;
+use super::cause::telling;
 use crate::error::{At, Result};
 use crate::files::write_whole;
 use crate::knowledge::case::{self, Expected, ExpectedVerdict, Manifest};

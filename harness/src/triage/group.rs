@@ -2,8 +2,11 @@
 //!
 //! One message can cover several causes. The first hit is reduced, and the features that are left
 //! stand for its cause. A later hit that lacks some of them is reduced too. If the two reproducers
-//! share a feature, they are one cause and only what they share is kept; if they share none, the
+//! share a feature that matters, they are one cause and only what they share is kept; otherwise the
 //! second has a bucket of its own. A structural difference names its cause, and is never split.
+//!
+//! Counts and ids follow from the hits and the causes, and not from the order in which either came,
+//! so merged shards agree with one run that found the same causes.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -11,19 +14,20 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use spvtrip_generators::FeatureSet;
 
+use super::cause::{Causes, are_apart};
 use super::finding::{Finding, Reduction};
+use super::ledger::Ledger;
 use crate::knowledge::{KnownIssues, by_name};
 use crate::target::Identity;
 use crate::verdict::{Failure, Kind, Signature};
 
-/// Hits that are kept whole, and by their features alone, until their bucket is clear.
-const WAITING_WHOLE: usize = 16;
-const WAITING: usize = 4096;
+/// Hits that are kept whole until a cause explains them.
+const WAITING: usize = 64;
 /// A signature is left alone after this many reductions in a row that found no other cause.
 const BARREN_LOOKS: u32 = 3;
 /// And after this many hits in a row that a rerun did not confirm.
 const VAIN_CONFIRMATIONS: u32 = 8;
-const MOST_CAUSES: usize = 8;
+const MOST_CAUSES: usize = 12;
 
 /// One failure of a campaign.
 #[derive(Clone, Serialize, Deserialize)]
@@ -175,23 +179,30 @@ pub(crate) enum Change {
     NotKnownAfterAll(Box<Hit>),
 }
 
-#[derive(Clone)]
-struct Waiting {
-    features: FeatureSet,
-    whole: Option<Box<Hit>>,
+/// What the group knows of the finding with the same index.
+#[derive(Clone, Serialize, Deserialize)]
+struct Account {
+    /// The case whose reduction first showed this cause.
+    first_case: u64,
+    /// Its hits that are not in the ledger.
+    unlisted_hits: u64,
+    /// Another finding stands for it, and has its hits.
+    is_folded: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Group {
     pub(crate) key: GroupKey,
+    /// Folded ones included; [`Self::buckets`] has the others.
     pub(crate) findings: Vec<Finding>,
-    /// Hits while there is no finding to count them to.
-    pub(crate) unconfirmed_hits: u64,
-    /// One of those, so that a later run can confirm it.
+    accounts: Vec<Account>,
+    /// Those that no cause explains are counted to the first.
+    hits: u64,
+    ledger: Ledger,
+    /// A hit while there is no finding, so that a later run can confirm it.
     first_hit: Option<Box<Hit>>,
-    /// Hits that are counted to the first finding for now.
     #[serde(skip)]
-    waiting: VecDeque<Waiting>,
+    waiting: VecDeque<Hit>,
     /// A hit that shows a wrong result, where the finding shows only a change.
     #[serde(skip)]
     better_evidence: Option<Box<Hit>>,
@@ -199,6 +210,8 @@ pub(crate) struct Group {
     fruitless: u32,
     #[serde(skip)]
     busy: bool,
+    #[serde(skip)]
+    causes: Causes,
 }
 
 impl Group {
@@ -206,22 +219,37 @@ impl Group {
         Self {
             key,
             findings: Vec::new(),
-            unconfirmed_hits: 0,
+            accounts: Vec::new(),
+            hits: 0,
+            ledger: Ledger::default(),
             first_hit: None,
             waiting: VecDeque::new(),
             better_evidence: None,
             fruitless: 0,
             busy: false,
+            causes: Causes::default(),
+        }
+    }
+
+    /// One finding for each cause.
+    pub(crate) fn buckets(&self) -> impl Iterator<Item = &Finding> {
+        (self.findings.iter().zip(&self.accounts))
+            .filter_map(|(finding, account)| (!account.is_folded).then_some(finding))
+    }
+
+    /// Hits while there is no finding to count them to.
+    pub(crate) fn unconfirmed_hits(&self) -> u64 {
+        if self.findings.is_empty() {
+            self.hits
+        } else {
+            0
         }
     }
 
     /// Takes up what an earlier run left unconfirmed.
     pub(crate) fn resume(&mut self) {
-        let waiting = |hit: Box<Hit>| Waiting {
-            features: hit.features.clone(),
-            whole: Some(hit),
-        };
-        self.waiting.extend(self.first_hit.clone().map(waiting));
+        self.waiting.extend(self.first_hit.as_deref().cloned());
+        self.recount();
     }
 
     pub(crate) fn add(&mut self, hit: Hit) {
@@ -233,57 +261,74 @@ impl Group {
         if shows_more && self.better_evidence.is_none() {
             self.better_evidence = Some(Box::new(hit.clone()));
         }
-        match self.findings.first_mut() {
-            Some(first) => first.hits += 1,
-            None => {
-                self.unconfirmed_hits += 1;
-                self.first_hit.get_or_insert_with(|| Box::new(hit.clone()));
-            }
+        self.hits += 1;
+        let is_listed =
+            self.key.may_have_several_causes() && self.ledger.list(hit.case, &hit.features);
+        let cause = self.explaining(&hit.features);
+        match self.findings.get_mut(cause.unwrap_or(0)) {
+            Some(finding) => finding.hits += 1,
+            None if self.first_hit.is_none() => self.first_hit = Some(Box::new(hit.clone())),
+            None => {}
         }
-        if !self.place(&hit.features) && self.waiting.len() < WAITING {
-            let has_room = self
-                .waiting
-                .iter()
-                .filter(|waiting| waiting.whole.is_some())
-                .count()
-                < WAITING_WHOLE;
-            self.waiting.push_back(Waiting {
-                features: hit.features.clone(),
-                whole: has_room.then(|| Box::new(hit)),
-            });
+        match cause {
+            Some(index) => self.accounts[index].unlisted_hits += u64::from(!is_listed),
+            None if self.waiting.len() < WAITING => self.waiting.push_back(hit),
+            None => {}
         }
     }
 
-    /// Moves a hit from the first finding to the one that explains it; false if none does yet.
-    fn place(&mut self, features: &FeatureSet) -> bool {
-        let Some(first) = self.findings.first() else {
-            return false;
-        };
-        if !self.key.may_have_several_causes() {
-            return true;
+    /// The finding that a hit belongs to; `None` if that is not clear yet.
+    fn explaining(&self, features: &FeatureSet) -> Option<usize> {
+        match self.findings.first()?.reduction {
+            _ if !self.key.may_have_several_causes() => Some(0),
+            Reduction::NotTried => None,
+            Reduction::Partial | Reduction::Finished => self.causes.explaining(features),
         }
-        // A hit with the features of two causes goes to the same one whichever was found first.
-        let explaining = (0..self.findings.len())
-            .filter(|&index| telling(&self.findings[index].features).is_subset(features))
-            .min_by_key(|&index| telling(&self.findings[index].features).iter().next());
-        match explaining {
-            Some(index) if first.reduction != Reduction::NotTried => {
-                self.findings[0].hits -= 1;
-                self.findings[index].hits += 1;
-                true
+    }
+
+    /// Shares the hits out anew, among the causes as they now stand.
+    fn recount(&mut self) {
+        self.causes = causes_of(&self.findings, 0..self.findings.len());
+        let mut counts = vec![0; self.findings.len()];
+        for (index, account) in self.accounts.iter_mut().enumerate() {
+            let spokesman = self.causes.spokesman(index);
+            account.is_folded = spokesman != index;
+            counts[spokesman] += account.unlisted_hits;
+        }
+        for (case, features) in self.ledger.hits() {
+            // A hit that was reduced to a cause is that cause's, if no other hit is.
+            let own = self.accounts.iter().position(|it| it.first_case == *case);
+            let own = own.filter(|&index| self.has_no_other_hit(index));
+            if let Some(index) = own.or_else(|| self.explaining(features)) {
+                counts[index] += 1;
             }
-            _ => false,
         }
+        if let [first, others @ ..] = &mut counts[..] {
+            *first = self.hits.saturating_sub(others.iter().sum());
+        }
+        for (finding, count) in self.findings.iter_mut().zip(counts) {
+            finding.hits = count;
+        }
+    }
+
+    fn has_no_other_hit(&self, index: usize) -> bool {
+        let is_its = |(_, features): &(u64, FeatureSet)| self.explaining(features) == Some(index);
+        !self.accounts[index].is_folded && !self.ledger.hits().iter().any(is_its)
+    }
+
+    /// Counts the hits of another signature's only bucket to this one's, until the next recount.
+    pub(super) fn speak_for(&mut self, other: &mut Self) {
+        self.findings[0].hits += std::mem::take(&mut other.findings[0].hits);
+        other.accounts[0].is_folded = true;
     }
 
     /// What the group wants done next, if anything.
     pub(crate) fn urgency(&self, reduces: bool) -> Option<Urgency> {
-        let has_whole_hit = self.waiting.iter().any(|waiting| waiting.whole.is_some());
+        let has_waiting_hit = !self.waiting.is_empty();
         match self.findings.first() {
             _ if self.busy => None,
-            None => {
-                (has_whole_hit && self.fruitless < VAIN_CONFIRMATIONS).then_some(Urgency::Announce)
-            }
+            None => (has_waiting_hit && self.fruitless < VAIN_CONFIRMATIONS)
+                .then_some(Urgency::Announce),
             Some(first) if self.wants_better_evidence() && first.is_new() && reduces => {
                 Some(Urgency::ReduceNew)
             }
@@ -299,7 +344,7 @@ impl Group {
                 let curious = first.is_reduced()
                     && self.fruitless < BARREN_LOOKS
                     && self.findings.len() < MOST_CAUSES;
-                (reduces && curious && has_whole_hit).then_some(Urgency::SecondLook)
+                (reduces && curious && has_waiting_hit).then_some(Urgency::SecondLook)
             }
         }
     }
@@ -318,13 +363,7 @@ impl Group {
         self.busy = true;
         let hit = match urgency {
             _ if self.wants_better_evidence() => self.better_evidence.take(),
-            Urgency::Announce | Urgency::SecondLook => {
-                let position = self
-                    .waiting
-                    .iter()
-                    .position(|waiting| waiting.whole.is_some());
-                position.and_then(|position| self.waiting.remove(position)?.whole)
-            }
+            Urgency::Announce | Urgency::SecondLook => self.waiting.pop_front().map(Box::new),
             Urgency::ReduceNew | Urgency::ReduceKnown => None,
         };
         let about = hit.map_or_else(
@@ -347,10 +386,7 @@ impl Group {
             }
             Outcome::Confirmed(finding) => self.include(*finding),
             Outcome::Reduced(finding) => {
-                self.findings[0] = Finding {
-                    hits: self.findings[0].hits,
-                    ..*finding
-                };
+                self.findings[0] = *finding;
                 Change::Improved(0)
             }
             Outcome::TriggerNotNeeded(hit) => {
@@ -358,30 +394,24 @@ impl Group {
                 Change::NotKnownAfterAll(hit)
             }
         };
-        for waiting in std::mem::take(&mut self.waiting) {
-            if !self.place(&waiting.features) {
-                self.waiting.push_back(waiting);
-            }
-        }
+        self.recount();
+        let mut waiting = std::mem::take(&mut self.waiting);
+        waiting.retain(|hit| self.explaining(&hit.features).is_none());
+        self.waiting = waiting;
         change
     }
 
     /// Takes in a confirmed hit, which is counted already.
     fn include(&mut self, mut finding: Finding) -> Change {
-        match self.findings.first_mut() {
-            None => {
-                finding.hits = std::mem::take(&mut self.unconfirmed_hits);
-                finding.second = self
-                    .first_hit
-                    .take()
-                    .map_or(finding.second, |hit| hit.second);
-            }
-            Some(first) => {
-                first.hits -= 1;
-                finding.hits = 1;
-            }
+        if let Some(first) = self.first_hit.take() {
+            finding.second = first.second;
         }
-        let change = self.join(finding);
+        let account = Account {
+            first_case: finding.case,
+            unlisted_hits: 0,
+            is_folded: false,
+        };
+        let change = self.join(finding, account);
         self.fruitless = if matches!(change, Change::Added(_)) {
             0
         } else {
@@ -391,29 +421,33 @@ impl Group {
     }
 
     /// Adds a finding to the bucket of its cause, or as a new one.
-    fn join(&mut self, mut finding: Finding) -> Change {
+    fn join(&mut self, mut finding: Finding, account: Account) -> Change {
         let splits = self.key.may_have_several_causes();
-        let Some(index) = self
-            .findings
-            .iter()
-            .position(|ours| !(splits && are_apart(ours, &finding)))
-        else {
+        // A cause that explains it whole comes before one that merely is not apart from it.
+        let index = (self.findings.iter())
+            .position(|ours| splits && ours.features.is_subset(&finding.features))
+            .or_else(|| {
+                (self.findings.iter()).position(|ours| !(splits && are_apart(ours, &finding)))
+            });
+        let Some(index) = index else {
             finding.id = self.key.id(self.findings.len());
             self.findings.push(finding);
+            self.accounts.push(account);
             return Change::Added(self.findings.len() - 1);
         };
-        let ours = &mut self.findings[index];
-        let (id, hits, second) = (
-            ours.id.clone(),
-            ours.hits + finding.hits,
-            ours.second.min(finding.second),
-        );
-        let features = ours.features.intersection(&finding.features);
+        let (ours, our_account) = (&mut self.findings[index], &mut self.accounts[index]);
+        our_account.first_case = our_account.first_case.min(account.first_case);
+        our_account.unlisted_hits += account.unlisted_hits;
+        let (id, second) = (ours.id.clone(), ours.second.min(finding.second));
+        let features = match (ours.is_reduced(), finding.is_reduced()) {
+            (true, false) => ours.features.clone(),
+            (false, true) => finding.features.clone(),
+            _ => ours.features.intersection(&finding.features),
+        };
         let is_better = finding.rank() < ours.rank();
         let best = if is_better { finding } else { ours.clone() };
         *ours = Finding {
             id,
-            hits,
             second,
             features,
             ..best
@@ -421,43 +455,45 @@ impl Group {
         Change::Improved(index)
     }
 
-    /// Adds the same group of another shard.
+    /// Adds the same group of another shard. [`Self::close_merge`] follows the last.
     pub(crate) fn absorb(&mut self, other: Self) {
-        for finding in other.findings {
-            self.join(finding);
+        for (finding, account) in other.findings.into_iter().zip(other.accounts) {
+            self.join(finding, account);
         }
-        self.unconfirmed_hits += other.unconfirmed_hits;
-        if let Some(first) = self.findings.first_mut() {
-            first.hits += std::mem::take(&mut self.unconfirmed_hits);
+        self.hits += other.hits;
+        self.ledger.absorb(other.ledger);
+        if !self.findings.is_empty() {
             self.first_hit = None;
         }
     }
+
+    /// Numbers the causes in the order in which one run over all the cases would have met them.
+    pub(crate) fn close_merge(&mut self) {
+        let mut unmet: Vec<usize> = (0..self.findings.len()).collect();
+        unmet.sort_by_key(|&index| self.accounts[index].first_case);
+        let (mut order, mut met) = (Vec::new(), Causes::default());
+        for (case, features) in self.ledger.hits() {
+            if unmet.is_empty() || met.explaining(features).is_some() {
+                continue;
+            }
+            let own = (unmet.iter()).position(|&index| self.accounts[index].first_case == *case);
+            let likely = || causes_of(&self.findings, unmet.iter().copied()).explaining(features);
+            if let Some(position) = own.or_else(likely) {
+                order.push(unmet.remove(position));
+                met = causes_of(&self.findings, order.iter().copied());
+            }
+        }
+        order.append(&mut unmet);
+        let renumbered = |(number, &index): (usize, &usize)| Finding {
+            id: self.key.id(number),
+            ..self.findings[index].clone()
+        };
+        self.findings = order.iter().enumerate().map(renumbered).collect();
+        self.accounts = order.iter().map(|&it| self.accounts[it].clone()).collect();
+        self.recount();
+    }
 }
 
-/// Two causes need evidence: both reproducers are minimal, and each needs what the other lacks.
-fn are_apart(a: &Finding, b: &Finding) -> bool {
-    let (ours, theirs) = (telling(&a.features), telling(&b.features));
-    a.is_reduced()
-        && b.is_reduced()
-        && ours.len() > 0
-        && theirs.len() > 0
-        && ours.intersection(&theirs).len() == 0
-}
-
-/// `features` less those that a module has whatever its fault.
-pub(super) fn telling(features: &FeatureSet) -> FeatureSet {
-    const SCAFFOLDING: [&str; 4] = [
-        "spirv-1.",
-        "mode:LocalSize",
-        "capability:Shader",
-        "capability:Linkage",
-    ];
-    features
-        .iter()
-        .filter(|feature| {
-            !SCAFFOLDING
-                .iter()
-                .any(|prefix| feature.name().starts_with(prefix))
-        })
-        .collect()
+fn causes_of(findings: &[Finding], indices: impl Iterator<Item = usize>) -> Causes {
+    Causes::of(&Vec::from_iter(indices.map(|it| &findings[it].features)))
 }

@@ -1,10 +1,14 @@
 //! From hits to findings: confirm, reduce, group, rerun, and write down.
 
+mod cause;
 mod finding;
 mod finding_folder;
+mod fold;
 mod group;
+mod ledger;
 mod reruns;
 mod same_failure;
+mod site;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -13,9 +17,11 @@ use spvtrip_generators::FeatureSet;
 
 pub(crate) use self::finding::{Circumstances, Finding, Reduction};
 pub(crate) use self::finding_folder::write_folder;
+pub(crate) use self::fold::fold_signatures;
 use self::group::{About, Symptom};
 pub(crate) use self::group::{Change, Errand, Group, GroupKey, Hit, Outcome, Urgency};
 pub(crate) use self::same_failure::{Reducing, Scope, seen_alone};
+pub(crate) use self::site::{is_only_a_hint, signature_of};
 use crate::campaign::state::TargetRecord;
 use crate::error::Result;
 use crate::gpu::Driver;

@@ -178,3 +178,13 @@ fn library_targets_name_the_versions_that_were_built() {
         );
     }
 }
+
+#[test]
+fn a_lost_hint_is_not_blamed_for_another_fault_s_wrong_result() {
+    let both = LOOP
+        .replace("%void None", "%void Inline")
+        .replace("OpStore %o1 %i", "OpStore %o1 %n");
+    let line = verdict_when_answering(&binary_of(&both), "");
+    assert_eq!(line["signature"], "function control changed");
+    assert_eq!(line["kind"], "changed");
+}

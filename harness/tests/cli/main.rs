@@ -3,6 +3,7 @@
 mod campaign;
 mod check;
 mod config;
+mod corpus;
 mod crash_safety;
 mod files;
 mod hostile_targets;
