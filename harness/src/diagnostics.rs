@@ -61,9 +61,19 @@ pub(crate) fn signature(line: &str) -> String {
         let op = if has_own_rules.is_match(&found[1]) { &found[1] } else { "spirv.*" };
         format!("{op} op")
     });
-    let rules: [(&Regex, &str); 11] = [
+    let rules: [(&Regex, &str); 13] = [
         (
             pattern!(r"(function name mismatch.*Function) with .*"),
+            "$1",
+        ),
+        (
+            pattern!(
+                r"(<id> for (variable|function|specialization constant)|no terminator, has) .*"
+            ),
+            "$1 _",
+        ),
+        (
+            pattern!(r"(op (operand|result) #\d+ must be .{40}).*"),
             "$1",
         ),
         (pattern!(r"(symbol named|symbol reference) .*"), "$1 _"),
@@ -129,7 +139,7 @@ pub(crate) fn crash_site(how: &str, stderr: &str) -> (String, String) {
         return same("stack overflow".to_owned());
     }
     if let Some(found) = pattern!(r"panicked at (\S+?):(\d+):\d+:\n(.*)").captures(stderr) {
-        let file = pattern!(r"^.*?([^/]+?)(-\d[^/]*)?/src/").replace(&found[1], "$1/src/");
+        let file = pattern!(r"^.*/([^/]+?)(-\d[^/]*)?/src/").replace(&found[1], "$1/src/");
         let message = one_line(&found[3]);
         // What follows a colon is a value: the operand of an `unwrap`, an index, a whole struct.
         let general = signature(message.split(": ").next().unwrap_or_default());
@@ -205,6 +215,10 @@ mod tests {
             (
                 "OpPhi's incoming basic block <id> '7[%7]' is not a predecessor of <id> '9[%a]'.",
                 "OpPhi's incoming basic block <id> _ is not a predecessor of <id> _.",
+            ),
+            (
+                "unknown result <id> for variable f(u1;",
+                "unknown result <id> for variable _",
             ),
             ("cannot read /tmp/a1/in.spv at 0x1f", "cannot read _ at N"),
         ] {

@@ -1,4 +1,4 @@
-//! Finds out which features a target always refuses, from small probes.
+//! Finds out which features a target always refuses or crashes on, from small probes.
 //!
 //! The probes do not depend on the campaign's seed, so every shard learns the same.
 
@@ -15,7 +15,7 @@ use crate::process::Runner;
 use crate::verdict::{Kind, Verdict};
 
 /// The first round is short, in case the target hangs.
-const ROUND_SIZES: [u64; 8] = [8, 40, 64, 96, 128, 192, 192, 192];
+const ROUND_SIZES: [u64; 7] = [8, 40, 64, 64, 96, 128, 128];
 const PROBE_INSTRUCTIONS: usize = 120;
 /// Fewer refusals than this could be chance.
 const LEAST_EVIDENCE: usize = 3;
@@ -113,7 +113,7 @@ impl Evidence {
     fn note(&mut self, features: FeatureSet, verdict: Verdict) {
         match verdict {
             Verdict::Unsupported { signature, .. } => self.refused.push((signature, features)),
-            Verdict::Finding(failure) if failure.kind == Kind::Rejected => {
+            Verdict::Finding(failure) if matches!(failure.kind, Kind::Rejected | Kind::Crash) => {
                 self.refused.push((failure.signature.text, features));
             }
             Verdict::Finding(failure) if !failure.kind.has_output() => {}

@@ -210,11 +210,7 @@ impl State {
 
     /// Every bucket, driver faults included: new ones first, then by target, kind and id.
     pub(crate) fn buckets(&self) -> Vec<&Finding> {
-        let mut buckets: Vec<&Finding> = self
-            .groups
-            .iter()
-            .flat_map(Group::buckets)
-            .collect();
+        let mut buckets: Vec<&Finding> = self.groups.iter().flat_map(Group::buckets).collect();
         buckets.sort_by_key(|finding| {
             let known = finding.known.is_some();
             (

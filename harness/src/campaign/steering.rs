@@ -17,7 +17,7 @@ use crate::verdict::{Stage, Verdict};
 /// Of a hundred cases, how many may use the features that are otherwise avoided.
 const UNSTEERED_PERCENT: u64 = 10;
 /// The same when nothing is known, and the refusals are findings too.
-const UNSTEERED_PERCENT_WHEN_LEARNED: u64 = 25;
+const UNSTEERED_PERCENT_WHEN_LEARNED: u64 = 20;
 const SELF_CHECK_MODULES: u64 = 12;
 
 pub(crate) struct Steering {
@@ -88,7 +88,7 @@ impl Steering {
         if !learned.is_empty() {
             let names = crate::knowledge::feature_names(&learned).join(", ");
             self.remarks.push(format!(
-                "always, or nearly always, refuses {names}; most cases now steer around these"
+                "always, or nearly always, refuses or crashes on {names}; most cases now steer around these"
             ));
         }
         Ok(())

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::module::{Module, parse_one};
 use crate::process::Runner;
 use crate::target::Step;
-use crate::verdict::{Fault, Kind, Stage, Verdict};
+use crate::verdict::{Fault, Stage, Verdict};
 
 /// A module between the deserializer and the serializer.
 struct Halfway<'a> {
@@ -109,7 +109,7 @@ impl Trial<'_> {
                 Step::Produced(Module::Binary(output)) => {
                     let assessment = self.assess(case.reference, output);
                     Some(verdict_of_assessment(assessment, output, |fault| {
-                        let stage = self.guilty_stage(&fault, case.reference, text);
+                        let stage = self.guilty_stage(&fault, case.reference, text, output);
                         fault.at(stage, &case.binary)
                     }))
                 }
@@ -149,27 +149,35 @@ impl Trial<'_> {
         Ok(unreadable)
     }
 
-    /// The deserializer is to blame if our own serializer finds the same fault in its text.
-    fn guilty_stage(&self, fault: &Fault, reference: &Reference, text: &str) -> Stage {
+    /// Our own serializer reads the deserializer's text, to see which stage brought the fault in.
+    fn guilty_stage(
+        &self,
+        fault: &Fault,
+        reference: &Reference,
+        text: &str,
+        output: &[u32],
+    ) -> Stage {
         if parse_one(text).is_err() {
             return Stage::Serialize;
         }
-        let already_there = match Subject::new(Module::Text(text.to_owned())).reference {
-            Err(Defect::IllFormed(_) | Defect::Invalid(_)) => fault.kind == Kind::InvalidOutput,
-            Ok(ours) => match output::assess(
-                reference,
-                &ours.words,
-                self.judge.expectation,
-                Some(fault.kind),
-            ) {
-                Assessment::Faulty(also) => also.signature == fault.signature,
-                Assessment::Passed(_) | Assessment::Inconclusive(_) => false,
-            },
+        let Ok(ours) = Subject::new(Module::Text(text.to_owned())).reference else {
+            return Stage::Deserialize;
         };
-        if already_there {
-            Stage::Deserialize
-        } else {
-            Stage::Serialize
+        let shows_fault = |before: &Reference, after: &[u32]| match output::assess(
+            before,
+            after,
+            self.judge.expectation,
+            Some(fault.kind),
+        ) {
+            Assessment::Faulty(seen) => Some(seen.signature == fault.signature),
+            Assessment::Passed(_) | Assessment::Inconclusive(_) => None,
+        };
+        match shows_fault(reference, &ours.words) {
+            None => Stage::Serialize,
+            Some(true) => Stage::Deserialize,
+            // Another fault of the deserializer comes first, and may hide this one.
+            Some(false) if shows_fault(&ours, output) == Some(true) => Stage::Serialize,
+            Some(false) => Stage::Deserialize,
         }
     }
 }

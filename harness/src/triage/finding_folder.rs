@@ -6,8 +6,8 @@ use std::path::Path;
 
 use spvtrip_oracles::assembly::disassemble;
 
-use super::finding::Finding;
 use super::cause::telling;
+use super::finding::Finding;
 use crate::error::{At, Result};
 use crate::files::write_whole;
 use crate::knowledge::case::{self, Expected, ExpectedVerdict, Manifest};

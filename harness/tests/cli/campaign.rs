@@ -49,7 +49,7 @@ fn builtin_passes_every_case_from_both_starts() {
         .json();
     assert_eq!(summary["targets"][0]["passed"], 200);
     let coverage = sandbox.spvtrip("coverage o --json").exits(0).json();
-    let loops = &coverage["features"]["loop"];
+    let loops = &coverage["features"]["op:LoopMerge"];
     assert!(loops["generated"].as_u64() > Some(0) && loops["generated"] == loops["passed"]);
 }
 
@@ -167,7 +167,7 @@ fn a_feature_that_is_always_refused_is_learned_and_avoided() {
             "run --target '{target}' --seed 5 --cases 100 --gpu off --out o --json"
         ))
         .exits(0);
-    assert!(ran.complains("always, refuses loop").json()["compared"].as_u64() >= Some(80));
+    assert!(ran.complains("crashes on op:LoopMerge;").json()["compared"].as_u64() >= Some(80));
 }
 
 #[test]

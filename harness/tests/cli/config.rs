@@ -19,7 +19,7 @@ fn named_targets_and_budgets_come_from_the_file_and_flags_win() {
                targets = ["two-step"]
                cases = 6
                gpu = "off"
-               without = ["loop"]"#
+               without = ["op:LoopMerge"]"#
         ),
     );
     let summary = sandbox
@@ -30,7 +30,7 @@ fn named_targets_and_budgets_come_from_the_file_and_flags_win() {
         (&summary["targets"][0]["target"], &summary["compared"]),
         (&"two-step".into(), &6.into())
     );
-    assert!(sandbox.spvtrip("coverage a --json").json()["features"]["loop"].is_null());
+    assert!(sandbox.spvtrip("coverage a --json").json()["features"]["op:LoopMerge"].is_null());
     let summary = sandbox
         .spvtrip("run --target copy --cases 2 --out b --json")
         .exits(0)
