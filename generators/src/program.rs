@@ -54,7 +54,7 @@ pub struct Program(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     /// A compute shader that halts and is defined for any contents of its buffers.
-    Executable(Tree, Start),
+    Executable(Box<Tree>, Start),
     /// A module of another stage, or of none, which is never run.
     Survey(Vec<u32>),
 }
@@ -85,7 +85,7 @@ impl Program {
             return Program(Kind::Survey(words));
         }
         Program(Kind::Executable(
-            build::build(choices, features, size, config.start),
+            Box::new(build::build(choices, features, size, config.start)),
             config.start,
         ))
     }
