@@ -10,6 +10,7 @@ mod globals;
 mod graph;
 mod instruction;
 mod reader;
+mod regions;
 mod types;
 mod yields;
 

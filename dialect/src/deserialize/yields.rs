@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::constructs::{SourceBlock, Tree};
-use super::function::Parts;
+use super::regions::Parts;
 use crate::cfg::Dominators;
 use crate::ir::{Module, OpId, Value};
 

@@ -3,7 +3,8 @@
 //! In a format, `%n` is the n-th operand slot and `Tn` its types; `Cn` and `Pn` are that pointer's
 //! storage class and pointee; `R` is the result type. `An` is the n-th attribute slot, `Qn` the same
 //! as a quoted name, and `Ln` as a list without brackets. `D` is the dictionary of the attributes
-//! that appear nowhere else. Braces hold an optional part. All else stands for itself.
+//! that appear nowhere else. Braces hold an optional part, which is read but never printed if it is
+//! only punctuation. All else stands for itself.
 
 use std::sync::LazyLock;
 

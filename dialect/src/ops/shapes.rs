@@ -230,7 +230,7 @@ shapes! {
     STORE [POINTER_OPERAND, ruled("value", ANY, Pointee(0)), MEMORY_ACCESS, ALIGNMENT] => " C0 %0, %1{ [Q0{, A1}]} : T1D";
     COPY_MEMORY [value("target", POINTER), value("source", POINTER), MEMORY_ACCESS, ALIGNMENT,
         optional(attr("source_memory_access", K::Enum(E::MemoryAccess))), optional(attr("source_alignment", K::Alignment))].checked(checks::same_pointee)
-        => " C0 %0, C1 %1{ [Q0{, A1}]}{, [Q2{, A3}]} : P0D";
+        => " C0 %0, C1 %1{ [Q0{, A1}]}{, [Q2{, A3}]}{,} : P0D";
     ACCESS_CHAIN [POINTER_OPERAND, many(value("indices", INT))].infers(Indexed(1)) => " %0[%1]D : T0, T1 -> R", Mlir19 " %0[%1] : T0, T1";
     POINTER_CHAIN [POINTER_OPERAND, value("element", INT), many(value("indices", INT))].infers(Indexed(2))
         => " %0[%1{ %2}]D : T0, T1{, T2} -> R", Mlir19 " %0[%1{, %2}] : T0, T1{, T2}";
@@ -273,8 +273,8 @@ shapes! {
         => " A0 A1 %0{ cluster_size(%1)}D : T0{, T1} -> R", Mlir19 " Q0 Q1 %0{ cluster_size(%1)} : T0";
     REDUCE_BOOL [EXECUTION_SCOPE, GROUP_OPERATION, value("value", BOOLS), CLUSTER_SIZE].infers(Same(0)).checked(checks::clustered)
         => " A0 A1 %0{ cluster_size(%1)}D : T0{, T1} -> R", Mlir19 " Q0 Q1 %0{ cluster_size(%1)} : T0";
-    BLOCK_READ [POINTER_OPERAND].gives(ANY).checked(checks::block_access) => " %0D : T0 -> R", Mlir19 " C0 %0 : R";
-    BLOCK_WRITE [POINTER_OPERAND, value("value", ANY)].checked(checks::block_access) => " C0 %0, %1 : T1";
+    BLOCK_READ [POINTER_OPERAND].gives(ANY).checked(checks::block_access) => " %0D : T0 -> R", Mlir19 "{ C0} %0 : R";
+    BLOCK_WRITE [POINTER_OPERAND, value("value", ANY)].checked(checks::block_access) => "{ C0} %0, %1 : T1";
 }
 
 // Images, and the geometry and mesh stages.
@@ -298,7 +298,7 @@ shapes! {
         => " %0, %1, %2{ [Q0]}{, %3}D : T0, T1, T2{, T3} -> R", Mlir19 " %0 : T0, %1 : T1, %2 : T2{ [Q0]}{(%3 : T3)}D -> R";
     NULLARY [] => "D";
     MESH_OUTPUTS [value("vertex_count", UINT32), value("primitive_count", UINT32)] => " %0, %1D : T0, T1";
-    MESH_TASKS [value("x", UINT32), value("y", UINT32), value("z", UINT32), optional(value("payload", POINTER))].terminator()
+    MESH_TASKS [value("x", UINT32), value("y", UINT32), value("z", UINT32), optional(value("payload", POINTER))].terminator().checked(checks::payload)
         => " %0, %1, %2{, %3}D : T0, T1, T2{, T3}";
 }
 

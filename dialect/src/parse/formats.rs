@@ -130,6 +130,7 @@ impl Parser<'_> {
             return match *piece {
                 Piece::Text(text) if ahead.eat_tokens(text) => continue,
                 Piece::Operands(..) => ahead.peek() == b'%',
+                Piece::StorageClass(_) => ahead.peek() == b'"',
                 Piece::Types(index, _) => index < op.operands.len(),
                 Piece::Attribute(slot, Style::Plain) if matches!(slot.kind, SlotKind::Enum(_)) => {
                     matches!(ahead.peek(), b'<' | b'#')
@@ -138,7 +139,7 @@ impl Parser<'_> {
                 _ => false,
             };
         }
-        false
+        true
     }
 
     fn slot(&mut self, slot: &Slot, style: Style) -> Parsed<Attr> {

@@ -8,12 +8,13 @@ use crate::ops::{Slot, SlotKind};
 
 /// An optional part is printed when all that it names directly is there.
 fn is_present(op: &Op, pieces: &[Piece]) -> bool {
-    pieces.iter().all(|piece| match *piece {
-        Piece::Operands(index, _) | Piece::Types(index, _) => index < op.operands.len(),
-        Piece::Attribute(slot, Style::List) => !op.attributes.items(slot.name).is_empty(),
-        Piece::Attribute(slot, _) => op.attributes.contains(slot.name),
-        _ => true,
-    })
+    !matches!(pieces, [Piece::Text(_)])
+        && pieces.iter().all(|piece| match *piece {
+            Piece::Operands(index, _) | Piece::Types(index, _) => index < op.operands.len(),
+            Piece::Attribute(slot, Style::List) => !op.attributes.items(slot.name).is_empty(),
+            Piece::Attribute(slot, _) => op.attributes.contains(slot.name),
+            _ => true,
+        })
 }
 
 /// Whether the format says an attribute outside the dictionary.

@@ -18,26 +18,7 @@ fn others(op: &Op) -> impl Iterator<Item = (&str, &Attr)> + Clone {
 impl Printer<'_> {
     /// Prints an op up to its region, if it has one, and then returns whether the form is generic.
     pub(super) fn op(&mut self, op: &Op, is_global: bool) -> Printed<Option<bool>> {
-        let def = op.kind.def();
-        self.require(def.since, || op.kind.name().into_owned())?;
-        if op.kind == OpKind::Loop && !op.successors.is_empty() {
-            self.require(Syntax::Extended, || {
-                "a loop that names its continue target".to_owned()
-            })?;
-        }
-        if matches!(op.kind, OpKind::Selection | OpKind::Loop) && !op.results.is_empty() {
-            self.require(Syntax::Mlir22, || {
-                format!("a {} that yields values", def.name)
-            })?;
-        }
-        if op.kind == OpKind::GlobalVariable && self.syntax == Syntax::Mlir16 {
-            let initializer = op.attributes.symbol("initializer");
-            if initializer.is_some_and(|name| self.composites.contains(name)) {
-                self.require(Syntax::Mlir19, || {
-                    "a composite as an initializer".to_owned()
-                })?;
-            }
-        }
+        self.require_op(op)?;
         self.name_region(op, is_global);
         if !op.results.is_empty() {
             self.values(&op.results);
@@ -60,6 +41,39 @@ impl Printer<'_> {
         }
         self.text(" ({");
         Ok(Some(true))
+    }
+
+    fn require_op(&self, op: &Op) -> Printed {
+        let def = op.kind.def();
+        self.require(def.since, || op.kind.name().into_owned())?;
+        if op.kind == OpKind::Loop && !op.successors.is_empty() {
+            self.require(Syntax::Extended, || {
+                "a loop that names its continue target".to_owned()
+            })?;
+        }
+        if matches!(op.kind, OpKind::Selection | OpKind::Loop) && !op.results.is_empty() {
+            self.require(Syntax::Mlir22, || {
+                format!("a {} that yields values", def.name)
+            })?;
+        }
+        if op.kind == OpKind::GlobalVariable && self.syntax == Syntax::Mlir16 {
+            let initializer = op.attributes.symbol("initializer");
+            if initializer.is_some_and(|name| self.composites.contains(name)) {
+                self.require(Syntax::Mlir19, || {
+                    "a composite as an initializer".to_owned()
+                })?;
+            }
+        }
+        let first_end = op
+            .region
+            .first()
+            .and_then(|&block| self.module[block].ops.last());
+        if first_end.is_some_and(|&end| self.module[end].kind == OpKind::Unreachable) {
+            self.require(Syntax::Extended, || {
+                "spirv.Unreachable in an entry block".to_owned()
+            })?;
+        }
+        Ok(())
     }
 
     fn name_region(&mut self, op: &Op, is_global: bool) {

@@ -3,7 +3,6 @@
 use rspirv::spirv::Op as Opcode;
 
 use super::annotations::{Target, notes};
-use super::constants::is_hoisted;
 use super::instruction::opcode;
 use super::{Outcome, Progress, Section, Serializer, malformed, push_string};
 use crate::extension::ENTRY_NAME;
@@ -88,11 +87,12 @@ impl<'m> Serializer<'m> {
                 _ => self.declare(id)?,
             }
         }
-        for op in unused
-            .into_iter()
-            .map(|id| &module[id])
-            .filter(|op| is_hoisted(op))
-        {
+        // Scalars come last, as a larger constant or its type may hold them.
+        unused.sort_by_key(|&id| {
+            let op = &module[id];
+            op.kind == OpKind::Constant && module.types.is_scalar(module.type_of(op.results[0]))
+        });
+        for op in unused.into_iter().map(|id| &module[id]) {
             self.value_id(op.results[0])?;
         }
         Ok(())

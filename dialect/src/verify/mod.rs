@@ -2,6 +2,7 @@
 
 pub(crate) mod checks;
 mod function;
+mod images;
 mod signature;
 mod symbols;
 mod types;
