@@ -271,6 +271,10 @@ impl<'t> Parser<'t> {
         for (&value, ty) in op.operands.iter().zip(inputs) {
             self.claim(value, Claim::Type(ty), position)?;
         }
+        // The spelling before 22.
+        if let Some(mask) = op.attributes.remove("imageoperands") {
+            op.attributes.set("image_operands", mask);
+        }
         match op.kind {
             OpKind::Variable => match op
                 .attributes

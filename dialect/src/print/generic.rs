@@ -93,7 +93,8 @@ impl Printer<'_> {
         entries.sort_by_key(|&(key, _)| key);
         for (key, value) in entries {
             if self.keeps(key) {
-                self.entry(key, value)?;
+                let is_renamed = key == "image_operands" && self.syntax < Syntax::Mlir22;
+                self.entry(if is_renamed { "imageoperands" } else { key }, value)?;
                 self.text(", ");
             }
         }

@@ -3,7 +3,7 @@
 use super::formats::spells;
 use super::{Printed, Printer, ValueName};
 use crate::extension::PREFIX;
-use crate::ir::{Attr, Op, Successor, Type, TypeKind};
+use crate::ir::{Attr, Op, Successor, Type, TypeKind, Value};
 use crate::ops::format::{Piece, formats};
 use crate::verify::{checks, fits_row};
 use crate::{EnumKind, OpKind, Syntax};
@@ -63,6 +63,26 @@ impl Printer<'_> {
                     "a composite as an initializer".to_owned()
                 })?;
             }
+        }
+        if self.syntax < Syntax::Mlir22 {
+            let is_image = |&value: &Value| {
+                matches!(
+                    self.module.types[self.module.type_of(value)],
+                    TypeKind::Image(_)
+                )
+            };
+            if op.kind != OpKind::Image && op.results.iter().any(is_image) {
+                self.require(Syntax::Mlir22, || {
+                    format!("a {} that gives an image", def.name)
+                })?;
+            }
+            if op.attributes.contains("memory_operand") && op.attributes.contains("alignment") {
+                self.require(Syntax::Mlir22, || format!("an aligned {}", def.name))?;
+            }
+        }
+        // MLIR reads a graph's type back as a function's.
+        if op.kind == OpKind::ARMGraph && self.all_generic {
+            self.require(Syntax::Extended, || "a graph in generic form".to_owned())?;
         }
         let first_end = op
             .region

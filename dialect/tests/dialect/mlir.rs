@@ -149,10 +149,6 @@ fn each_version_reads_our_text_and_we_read_its_own() {
         ("mlir-opt-16", Syntax::Mlir16),
     ] {
         let Some(opt) = tool(name) else { continue };
-        let sayable: Vec<&Module> = modules
-            .iter()
-            .filter(|module| print(module, syntax).is_ok())
-            .collect();
         for (form, flags) in [
             (
                 print as fn(&Module, Syntax) -> _,
@@ -160,6 +156,10 @@ fn each_version_reads_our_text_and_we_read_its_own() {
             ),
             (print_generic, &[]),
         ] {
+            let sayable: Vec<&Module> = modules
+                .iter()
+                .filter(|module| form(module, syntax).is_ok())
+                .collect();
             for flags in [flags, &["--mlir-print-debuginfo"]] {
                 let texts: Vec<String> = sayable
                     .iter()

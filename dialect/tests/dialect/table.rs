@@ -292,7 +292,17 @@ fn every_regular_op_survives_each_syntax_and_the_binary() {
         for syntax in [Syntax::Mlir22, Syntax::Mlir19, Syntax::Mlir16] {
             match print(&again, syntax) {
                 Ok(text) => assert_eq!(serialize(&module(&text)).as_ref(), Ok(&words), "{text}"),
-                Err(error) => assert!(row.since > syntax, "{}: {error}", row.name),
+                Err(error) => {
+                    // Before 22, an image cannot be undefined, nor a cooperative matrix aligned.
+                    let is_newer_use = syntax < Syntax::Mlir22
+                        && matches!(
+                            row.kind,
+                            OpKind::ImageQuerySize
+                                | OpKind::KHRCooperativeMatrixLoad
+                                | OpKind::KHRCooperativeMatrixStore
+                        );
+                    assert!(row.since > syntax || is_newer_use, "{}: {error}", row.name);
+                }
             }
         }
     }

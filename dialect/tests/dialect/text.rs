@@ -26,7 +26,7 @@ fn both_forms_print_and_parse_back_and_a_round_trip_gives_the_same_words() {
             validate(&binary);
         }
         assert_eq!(
-            words(&print_generic(&original, Syntax::Mlir22).unwrap()),
+            words(&print_generic(&original, Syntax::Extended).unwrap()),
             binary
         );
         let again = round_trip(&original).unwrap();
