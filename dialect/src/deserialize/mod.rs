@@ -128,7 +128,17 @@ impl Deserializer<'_> {
         self.keep_unused_constants(&declarations)?;
         self.keep_types(&declarations)?;
         self.declare_wanted_constants()?;
-        self.body.sort_by_key(|&(index, _)| index);
+        // MLIR's serializer needs a function before the ops that name it.
+        let binary = self.binary;
+        let names_a_function = |index| {
+            use rspirv::spirv::Op::*;
+            matches!(
+                binary.opcode(index),
+                EntryPoint | ExecutionMode | ExecutionModeId | GraphEntryPointARM
+            )
+        };
+        self.body
+            .sort_by_key(|&(index, _)| (names_a_function(index), index));
         self.module.body = self.body.iter().map(|&(_, op)| op).collect();
         Ok(())
     }

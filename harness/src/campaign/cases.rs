@@ -80,7 +80,7 @@ impl Recipe {
             seed,
             size,
             entry,
-            features: steering.features(draws.next_u64() % 100).clone(),
+            features: steering.features(&mut draws),
             syntax: steering
                 .syntax
                 .filter(|_| matches!(entry, Entry::Text | Entry::OurDeserializer)),

@@ -1,5 +1,6 @@
 //! Keeps most cases clear of what a target is known to refuse, so that deeper faults show.
 
+use rand_xoshiro::rand_core::RngCore;
 use spvtrip_dialect::Syntax;
 use spvtrip_generators::FeatureSet;
 
@@ -18,6 +19,8 @@ use crate::verdict::{Stage, Verdict};
 const UNSTEERED_PERCENT: u64 = 10;
 /// The same when nothing is known, and the refusals are findings too.
 const UNSTEERED_PERCENT_WHEN_LEARNED: u64 = 20;
+/// In those cases, each known trigger is on once in this many.
+const TRIGGER_ODDS: u64 = 4;
 const SELF_CHECK_MODULES: u64 = 12;
 
 pub(crate) struct Steering {
@@ -27,6 +30,7 @@ pub(crate) struct Steering {
     supported: FeatureSet,
     /// That, less known triggers and what is always refused.
     clear: FeatureSet,
+    triggers: FeatureSet,
     unsteered_percent: u64,
     /// `None` if the target is given no text.
     pub(crate) syntax: Option<Syntax>,
@@ -49,6 +53,7 @@ impl Steering {
             allowed: allowed.clone(),
             clear: supported.difference(&known.to_avoid(identity)),
             supported,
+            triggers: known.to_avoid(identity),
             unsteered_percent: UNSTEERED_PERCENT,
             syntax: match judge.tool.route() {
                 Route::Dialect(syntax) => Some(syntax),
@@ -94,14 +99,20 @@ impl Steering {
         Ok(())
     }
 
-    /// The features of a case that drew `percentile`. Missing features are still tried now and
-    /// then, in case one has arrived or fails in a new way.
-    pub(crate) fn features(&self, percentile: u64) -> &FeatureSet {
-        match percentile {
+    /// The features of one case. Missing features are still tried now and then, in case one has
+    /// arrived or fails in a new way.
+    pub(crate) fn features(&self, draws: &mut impl RngCore) -> FeatureSet {
+        let open = match draws.next_u64() % 100 {
             0 | 1 => &self.allowed,
-            _ if percentile < self.unsteered_percent => &self.supported,
-            _ => &self.clear,
-        }
+            percentile if percentile < self.unsteered_percent => &self.supported,
+            _ => return self.clear.clone(),
+        };
+        // Several known faults in one module fail in ways that none of them has alone.
+        let still_off = self
+            .triggers
+            .iter()
+            .filter(|_| !draws.next_u64().is_multiple_of(TRIGGER_ODDS));
+        open.difference(&still_off.collect())
     }
 }
 
