@@ -1,6 +1,7 @@
 //! `cargo bench -p spvtrip --bench speed [-- ROWS...]`: each figure beside its baseline, in one run.
 
 mod measure;
+mod rates;
 mod reduce;
 
 use std::process::ExitCode;
@@ -9,7 +10,13 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// A name, and the function that measures and prints its rows.
 type RowSet = (&'static str, fn() -> Result);
 
-const ROW_SETS: &[RowSet] = &[("reduce", reduce::run)];
+const ROW_SETS: &[RowSet] = &[
+    ("generate", rates::generate),
+    ("translate", rates::translate),
+    ("mlir", rates::mlir_campaign),
+    ("builtin", rates::builtin_campaign),
+    ("reduce", reduce::run),
+];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`, and leaves it out when it only wants to see that benchmarks start.

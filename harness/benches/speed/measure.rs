@@ -8,8 +8,11 @@ use nix::sys::time::TimeValLike;
 
 use crate::Result;
 
+/// The program that was just built, or the one that `SPVTRIP` names.
 pub fn spvtrip() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_spvtrip"))
+    Command::new(
+        std::env::var_os("SPVTRIP").unwrap_or_else(|| env!("CARGO_BIN_EXE_spvtrip").into()),
+    )
 }
 
 /// The first of `names` that is on the path.

@@ -1,0 +1,185 @@
+//! Modules per CPU-second, each beside its baseline.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use crate::Result;
+use crate::measure::{spvtrip, timed, tool};
+
+const MLIR: [&str; 2] = ["mlir-translate-22", "mlir-translate"];
+const MARKER: &str = "NEXT_MODULE";
+
+fn row(what: &str, ours: f64, baseline: &str, theirs: f64) {
+    println!(
+        "- {what}: {ours:.0} per CPU-second; {baseline}: {theirs:.1}; ratio {:.1}",
+        ours / theirs
+    );
+}
+
+/// The files, and the CPU-seconds that writing them took.
+fn generated(count: usize, format: &str, folder: &Path) -> Result<(Vec<PathBuf>, f64)> {
+    let flags = [
+        "generate",
+        "--seed",
+        "1",
+        "--count",
+        &count.to_string(),
+        "--format",
+        format,
+        "--out",
+    ];
+    let (_, seconds) = timed(spvtrip().args(flags).arg(folder))?;
+    let mut files: Vec<PathBuf> = fs::read_dir(folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    files.sort();
+    if files.len() != count {
+        return Err("generate did not write every module".into());
+    }
+    Ok((files, seconds))
+}
+
+/// A campaign's round trips compared, its CPU-seconds and its seconds.
+fn campaign(flags: &str) -> Result<(f64, f64, f64)> {
+    let folder = tempfile::tempdir()?;
+    let started = Instant::now();
+    let line = format!("run --seed 1 --gpu off --no-reduce --json {flags} --out");
+    let (output, seconds) = timed(spvtrip().args(line.split(' ')).arg(folder.path()))?;
+    let summary: Value = serde_json::from_slice(&output.stdout)?;
+    let compared = summary["compared"]
+        .as_f64()
+        .ok_or("the summary has no count")?;
+    Ok((compared, seconds, started.elapsed().as_secs_f64()))
+}
+
+pub fn generate() -> Result {
+    let folder = tempfile::tempdir()?;
+    let (files, seconds) = generated(3000, "spv", folder.path())?;
+    let started = Instant::now();
+    for file in &files[..300] {
+        let words: Vec<u32> = fs::read(file)?
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u32::from_le_bytes)
+            .collect();
+        spvtrip_oracles::validator::environment_of(&words)?;
+    }
+    row(
+        "generated and written",
+        files.len() as f64 / seconds,
+        "validated",
+        300.0 / started.elapsed().as_secs_f64(),
+    );
+    Ok(())
+}
+
+/// Both tools are given the same modules: those that MLIR takes both ways.
+pub fn translate() -> Result {
+    let (mlir, folder) = (tool(&MLIR)?, tempfile::tempdir()?);
+    let files = passing_mlir(150, "mlir", folder.path())?;
+    let chunks = files
+        .iter()
+        .map(fs::read)
+        .collect::<std::io::Result<Vec<_>>>()?;
+    // Repeated, so that the launch hardly counts.
+    let chunks: Vec<Vec<u8>> = chunks.iter().cycle().take(600).cloned().collect();
+    let mut input = chunks.join(MARKER.as_bytes());
+    for direction in ["--serialize-spirv", "--deserialize-spirv"] {
+        let path = folder.path().join("batch");
+        fs::write(&path, &input)?;
+        let markers = [
+            format!("--split-input-file={MARKER}"),
+            format!("--output-split-marker={MARKER}"),
+        ];
+        let run = |command: &mut Command| -> Result<(Vec<u8>, f64)> {
+            let (output, seconds) = timed(
+                command
+                    .args([direction, "--no-implicit-module"])
+                    .args(&markers)
+                    .arg(&path),
+            )?;
+            if !output.status.success() {
+                return Err(format!("{command:?} failed").into());
+            }
+            Ok((output.stdout, chunks.len() as f64 / seconds))
+        };
+        let (_, ours) = run(spvtrip().arg("translate"))?;
+        let (output, theirs) = run(&mut Command::new(&mlir))?;
+        row(direction, ours, "mlir-translate", theirs);
+        input = without_newlines_after_markers(&output);
+    }
+    Ok(())
+}
+
+fn without_newlines_after_markers(output: &[u8]) -> Vec<u8> {
+    let (mut input, mut start) = (Vec::new(), 0);
+    for at in memchr::memmem::find_iter(output, &format!("{MARKER}\n")) {
+        input.extend_from_slice(&output[start..at + MARKER.len()]);
+        start = at + MARKER.len() + 1;
+    }
+    [&input, &output[start..]].concat()
+}
+
+pub fn mlir_campaign() -> Result {
+    const SCRIPT: &str = r#"for file; do
+        "$0" --no-implicit-module --deserialize-spirv "$file" -o "$file.mlir" &&
+        "$0" --no-implicit-module --serialize-spirv "$file.mlir" -o "$file.out" && spirv-val "$file.out"; done"#;
+    let (mlir, folder) = (tool(&MLIR)?, tempfile::tempdir()?);
+    let sample = passing_mlir(60, "spv", folder.path())?;
+    let (_, scripted) = timed(
+        Command::new("sh")
+            .args(["-c", SCRIPT])
+            .arg(mlir)
+            .args(&sample),
+    )?;
+    let (compared, seconds, _) = campaign("--target mlir --cases 2500")?;
+    row(
+        "round trips on MLIR",
+        compared / seconds,
+        "a script",
+        sample.len() as f64 / scripted,
+    );
+    Ok(())
+}
+
+/// Those of `count` generated files that MLIR takes both ways.
+fn passing_mlir(count: usize, format: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    let (files, _) = generated(count, format, folder)?;
+    let verdicts = spvtrip()
+        .args(["check", "--target", "mlir", "--gpu", "off", "--json"])
+        .args(&files)
+        .output()?;
+    let lines = serde_json::Deserializer::from_slice(&verdicts.stdout)
+        .into_iter::<Value>()
+        .flatten();
+    Ok(files
+        .into_iter()
+        .zip(lines)
+        .filter(|(_, line)| line["verdict"] == "pass")
+        .map(|(file, _)| file)
+        .collect())
+}
+
+pub fn builtin_campaign() -> Result {
+    let (compared, seconds, one_job) = campaign("--target builtin --cases 1500 --jobs 1")?;
+    let (large, large_seconds, _) = campaign("--target builtin --cases 100 --jobs 1 --size 3000")?;
+    row(
+        "cases on builtin",
+        compared / seconds,
+        "at ten times the size",
+        large / large_seconds,
+    );
+    let (_, _, two_jobs) = campaign("--target builtin --cases 1500 --jobs 2")?;
+    println!(
+        "- two jobs against one, by the clock: {:.2}",
+        one_job / two_jobs
+    );
+    Ok(())
+}
