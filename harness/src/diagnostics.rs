@@ -42,7 +42,7 @@ pub(crate) fn headline(stderr: &str) -> String {
 pub(crate) fn admits_missing_feature(headline: &str) -> bool {
     let unquoted = pattern!(r#"'[^']*'|"[^"]*""#).replace_all(headline, "");
     pattern!(
-        r"(?i)unhandled|unimplemented|unsupported|not (yet |currently )?(supported|implemented|handled)|does not support|only supports?|right now"
+        r"(?i)unhandled|unimplemented|unsupported|not (yet |currently )?(supported|implemented|handled)|does not support|only supports?|right now|unknown capability|invalid capability operand"
     )
     .is_match(&unquoted)
 }

@@ -148,7 +148,7 @@ fn reproducers_are_small_fail_again_and_are_known_the_next_night() {
     assert_eq!(mended["fixed"].as_array().unwrap().len(), 2);
 
     // The same message on modules without the trigger is another fault.
-    sandbox.script_target("picky", &PICKY.replace("00050084", "00050082"));
+    sandbox.script_target("picky", &PICKY.replace("00050084", "000500c7"));
     sandbox
         .spvtrip(
             &format!("{run} --known first --no-reduce --out fourth")
