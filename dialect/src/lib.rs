@@ -3,6 +3,7 @@
 //! Whatever MLIR cannot say goes into an extension whose names start with `spvx.`, so that no valid
 //! binary is refused. [`print()`] keeps that extension away from MLIR.
 
+pub mod builder;
 mod cfg;
 mod decoration;
 mod deserialize;
@@ -13,7 +14,9 @@ mod grammar;
 pub mod ir;
 pub mod ops;
 mod parse;
+pub mod passes;
 mod print;
+pub mod rewrite;
 mod serialize;
 mod verify;
 

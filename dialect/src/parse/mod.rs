@@ -18,6 +18,7 @@ pub(crate) use cursor::{is_identifier_part, is_identifier_start};
 use crate::MAX_TYPE_DEPTH;
 use crate::error::ParseError;
 use crate::ir::{Attr, Attributes, Module, Type};
+use crate::passes::TARGET_ENV;
 
 /// How much text the attribute aliases of one input may stand for, in all.
 const MAX_ALIAS_EXPANSION: usize = 64 << 20;
@@ -26,6 +27,19 @@ const MAX_ALIAS_EXPANSION: usize = 64 << 20;
 /// The modules are not verified.
 pub fn parse(text: &str) -> Result<Vec<Module>, ParseError> {
     Parser::new(text).file().map_err(|error| *error)
+}
+
+/// The `#spirv.vce` that a text starts with.
+pub(crate) fn triple(text: &str) -> Option<crate::ir::Vce> {
+    attrs::vce(&mut Cursor::new(text)).ok()
+}
+
+/// An enclosing builtin module.
+struct Wrapper {
+    is_generic: bool,
+    attributes: Attributes,
+    /// How many modules came before it.
+    first: usize,
 }
 
 struct Parser<'t> {
@@ -58,7 +72,6 @@ impl<'t> Parser<'t> {
 
     fn file(&mut self) -> Parsed<Vec<Module>> {
         let mut modules = Vec::new();
-        // For each enclosing builtin module, whether it is in generic form.
         let mut wrappers = Vec::new();
         while !(self.cursor.at_end() && wrappers.is_empty()) {
             let start = self.cursor;
@@ -68,7 +81,9 @@ impl<'t> Parser<'t> {
                     continue;
                 }
                 b'}' if !wrappers.is_empty() => {
-                    self.close_wrapper(wrappers.pop() == Some(true))?;
+                    if let Some(wrapper) = wrappers.pop() {
+                        self.close_wrapper(wrapper, &mut modules)?;
+                    }
                     continue;
                 }
                 b'"' => self.cursor.raw_string()?,
@@ -77,8 +92,13 @@ impl<'t> Parser<'t> {
             let is_generic = start.peek() == b'"';
             match name {
                 "module" | "builtin.module" => {
-                    self.open_wrapper(is_generic)?;
-                    wrappers.push(is_generic);
+                    let mut attributes = Attributes::default();
+                    self.open_wrapper(is_generic, &mut attributes)?;
+                    wrappers.push(Wrapper {
+                        is_generic,
+                        attributes,
+                        first: modules.len(),
+                    });
                 }
                 "spirv.module" => {
                     let aliased = self.module.clone();
@@ -120,7 +140,7 @@ impl<'t> Parser<'t> {
         Ok(())
     }
 
-    fn open_wrapper(&mut self, is_generic: bool) -> Parsed {
+    fn open_wrapper(&mut self, is_generic: bool, attributes: &mut Attributes) -> Parsed {
         if is_generic {
             self.cursor.expect_tokens("()")?;
             self.properties(&mut Attributes::default())?;
@@ -132,7 +152,7 @@ impl<'t> Parser<'t> {
             self.cursor.symbol()?;
         }
         if self.cursor.eat_tokens("attributes") {
-            self.dictionary(&mut Attributes::default())?;
+            self.dictionary(attributes)?;
         }
         self.cursor.expect(b'{')
     }
@@ -144,12 +164,20 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn close_wrapper(&mut self, is_generic: bool) -> Parsed {
+    /// The modules inside inherit the wrapper's target environment.
+    fn close_wrapper(&mut self, mut wrapper: Wrapper, modules: &mut [Module]) -> Parsed {
         self.cursor.expect(b'}')?;
-        if is_generic {
+        if wrapper.is_generic {
             self.cursor.expect(b')')?;
-            self.optional_dictionary(&mut Attributes::default())?;
+            self.optional_dictionary(&mut wrapper.attributes)?;
             self.cursor.expect_tokens(": () -> ()")?;
+        }
+        if let Some(environment @ Attr::Opaque(_)) = wrapper.attributes.get(TARGET_ENV) {
+            for module in &mut modules[wrapper.first..] {
+                if !module.attributes.contains(TARGET_ENV) {
+                    module.attributes.set(TARGET_ENV, environment.clone());
+                }
+            }
         }
         self.cursor.skip_location()
     }

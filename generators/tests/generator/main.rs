@@ -1,8 +1,11 @@
 //! The generator's promises, held against the oracles. `SPVTRIP_CASES=N` runs N seeds in each test.
 
+mod agreement;
 mod detection;
 mod dialect;
 mod execution;
+mod passes;
+mod rewrites;
 mod steering;
 mod survey;
 mod validity;

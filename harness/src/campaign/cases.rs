@@ -70,6 +70,7 @@ impl Recipe {
         let mut draws = stream(campaign_seed, index);
         let seed = draws.next_u64();
         let entry = match (draws.next_u64() % 100, steering.syntax) {
+            _ if steering.only_text => Entry::Text,
             (..60, _) => Entry::Binary,
             (60..67, _) => Entry::OurSerializer,
             (_, None) => Entry::Binary,

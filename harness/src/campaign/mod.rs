@@ -14,6 +14,7 @@ pub(crate) mod state;
 pub(crate) mod steering;
 pub(crate) mod summary;
 pub(crate) mod tally;
+mod variants;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use self::progress::Progress;
 pub(crate) use self::source::Source;
 use self::state::{Fixed, Settings, Shard, State, TargetRecord};
 use self::steering::Steering;
+pub(crate) use self::variants::Variants;
 use crate::error::{Error, Result};
 use crate::gpu::{Driver, GpuMode};
 use crate::judge::Judge;
@@ -100,6 +102,12 @@ pub(crate) fn run(
     let mut state = starting_state(plan, folder, earlier)?;
     folder.save(&state)?;
     let progress = Progress::start(plan, &state, folder.path());
+    if let Source::Variants(variants) = &plan.source {
+        for remark in variants.remarks() {
+            progress.say(&remark);
+            state.remark(remark);
+        }
+    }
     let mut steerings = Vec::new();
     for (judge, prepared) in plan
         .judges
@@ -192,7 +200,7 @@ fn prepare_all(
     started: Instant,
 ) -> Vec<Result<(Steering, Vec<String>)>> {
     let learning = match plan.budget {
-        _ if matches!(plan.source, Source::Fuzzer { .. }) => None,
+        _ if !matches!(plan.source, Source::Generated) => None,
         Budget::Cases(..FEWEST_CASES_TO_LEARN) => None,
         Budget::Cases(probes) => Some(Allowance {
             probes,

@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 
 use super::cases::{Case, Defective, Recipe};
+use super::variants::Variants;
 use crate::error::{Error, Result};
 use crate::fuzz::FuzzTarget;
 
 pub(crate) enum Source {
     Generated,
+    /// Case N is a variant of one of the user's modules.
+    Variants(Variants),
     /// Case N is what file N means to a libFuzzer target.
     Fuzzer {
         target: FuzzTarget,
@@ -45,6 +48,7 @@ impl Source {
     pub(super) fn description(&self) -> Option<String> {
         match self {
             Self::Generated => None,
+            Self::Variants(variants) => Some(variants.description()),
             Self::Fuzzer { target, inputs } => {
                 let digest = xxhash_rust::xxh3::xxh3_64(format!("{inputs:?}").as_bytes());
                 Some(format!(
@@ -59,6 +63,7 @@ impl Source {
     pub(super) fn make(&self, index: u64, recipe: &Recipe) -> Result<Case, Defective> {
         match self {
             Self::Generated => recipe.make(),
+            Self::Variants(variants) => variants.make(recipe),
             Self::Fuzzer { target, inputs } => {
                 let path = &inputs[index as usize];
                 let unreadable = |error| Defective {

@@ -34,6 +34,8 @@ pub(crate) struct Steering {
     unsteered_percent: u64,
     /// `None` if the target is given no text.
     pub(crate) syntax: Option<Syntax>,
+    /// A pass takes nothing but text.
+    pub(crate) only_text: bool,
     /// What the user should be told.
     pub(crate) remarks: Vec<String>,
 }
@@ -56,9 +58,10 @@ impl Steering {
             triggers: known.to_avoid(identity),
             unsteered_percent: UNSTEERED_PERCENT,
             syntax: match judge.tool.route() {
-                Route::Dialect(syntax) => Some(syntax),
+                Route::Dialect(syntax) | Route::Pass(syntax) => Some(syntax),
                 Route::Translate | Route::Driver => None,
             },
+            only_text: matches!(judge.tool.route(), Route::Pass(_)),
             remarks: Vec::new(),
         };
         if let Some(problem) = profile
@@ -77,7 +80,7 @@ impl Steering {
             && judge.tool.route() != Route::Driver;
         if let (Some(allowance), true) = (
             learning,
-            is_external && (profile.is_none() || knows_nothing),
+            is_external && !steering.only_text && (profile.is_none() || knows_nothing),
         ) {
             steering.learn(judge, allowance, runner)?;
             if profile.is_some() {

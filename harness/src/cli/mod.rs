@@ -7,6 +7,7 @@ mod coverage;
 mod doctor;
 mod generate;
 mod merge;
+mod opt;
 mod options;
 mod reduce;
 mod report;
@@ -66,6 +67,8 @@ enum Command {
     Features,
     /// Serialize or deserialize with spvtrip's own dialect
     Translate(translate::Args),
+    /// Run the passes of spvtrip's own dialect
+    Opt(opt::Args),
     /// Say which targets and GPU adapters are present, and whether they work
     Doctor(doctor::Args),
     /// Print a completion script for a shell
@@ -113,6 +116,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
         Command::Coverage(args) => coverage::run(&args),
         Command::Features => coverage::list_features(),
         Command::Translate(args) => translate::run(&args),
+        Command::Opt(args) => opt::run(&args),
         Command::Doctor(args) => doctor::run(args, registry),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -165,7 +165,7 @@ fn in_form(
     runner: &mut Runner,
 ) -> Result<Failure> {
     let syntax = match judge.tool.route() {
-        Route::Dialect(syntax) => syntax,
+        Route::Dialect(syntax) | Route::Pass(syntax) => syntax,
         Route::Translate | Route::Driver => Syntax::Extended,
     };
     let (converted, own_form) = match (&found.input, format) {

@@ -7,7 +7,7 @@ use super::options::{Shape, Targets, duration};
 use super::report::{Baseline, publish};
 use super::{Status, warn};
 use crate::campaign::state::{Shard, State};
-use crate::campaign::{self, Budget, Folder, Plan, Source};
+use crate::campaign::{self, Budget, Folder, Plan, Source, Variants};
 use crate::config::Defaults;
 use crate::error::Result;
 use crate::target::Registry;
@@ -33,6 +33,9 @@ pub(super) struct Args {
     /// Run part I of N, counted from 0; every part needs the same seed
     #[arg(long, value_name = "I/N", requires = "seed")]
     shard: Option<Shard>,
+    /// Make the cases by varying your own .spv, .spvasm and .mlir modules; repeatable
+    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["replay", "size", "without"])]
+    from: Vec<PathBuf>,
     /// Take the cases from libFuzzer inputs: artifacts, or a corpus folder; repeatable
     #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["cases", "time", "size", "without"])]
     replay: Vec<PathBuf>,
@@ -60,6 +63,9 @@ pub(super) struct Args {
 
 impl Args {
     fn source(&mut self) -> Result<Source> {
+        if !self.from.is_empty() {
+            return Variants::load(&self.from).map(Source::Variants);
+        }
         if self.replay.is_empty() {
             return Ok(Source::Generated);
         }

@@ -124,13 +124,32 @@ impl Streams {
             .filter(|marker| !marker.is_empty())
     }
 
-    /// One text for each `spirv.module`, with its first line in the file.
-    pub(super) fn texts(&self) -> Result<Vec<Result<Chunk<String>>>> {
+    /// The input, with the default marker for any other.
+    fn text(&self) -> Result<String> {
         let mut text = files::decode_text(&self.read()?, self.name())?;
         if let Some(marker) = self.marker().filter(|marker| *marker != DEFAULT_MARKER) {
             text = text.replace(marker, &format!("\n{DEFAULT_MARKER}\n"));
         }
-        let modules = files::modules_in_text(&text, self.name())?;
+        Ok(text)
+    }
+
+    /// Each chunk, with any `module { }` wrapper and its attributes.
+    pub(super) fn wrapped_texts(&self) -> Result<Vec<Result<Chunk<String>>>> {
+        let text = self.text()?;
+        files::modules_in_text(&text, self.name())?;
+        let parts: Vec<(usize, &str)> = dialect::split_input(&text).collect();
+        let chunk = |&(line, part): &(usize, &str)| {
+            Ok(Chunk {
+                place: (parts.len() > 1).then(|| format!("the chunk at line {line}")),
+                content: part.to_owned(),
+            })
+        };
+        Ok(parts.iter().map(chunk).collect())
+    }
+
+    /// One text for each `spirv.module`, with its first line in the file.
+    fn texts(&self) -> Result<Vec<Result<Chunk<String>>>> {
+        let modules = files::modules_in_text(&self.text()?, self.name())?;
         let chunk = |located: files::Located| match located.module {
             Module::Text(content) => Some(Ok(Chunk {
                 place: located

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::knowledge::case::Expected;
 use crate::process::Runner;
-use crate::target::{Registry, Tool};
+use crate::target::{MLIR_PASSES, Registry, Tool};
 
 /// When set, a target with no installed version fails its tests instead of skipping them.
 const REQUIRE_TOOLS: &str = "SPVTRIP_REQUIRE_TOOLS";
@@ -70,7 +70,8 @@ impl<'a> Tools<'a> {
         };
         let family = &expected.target;
         // What follows a colon is a program or its flags, and a corpus may come from anyone.
-        if family.contains(':') && (self.named.is_empty() || !self.is_wanted(expected)) {
+        let is_command = family.contains(':') && !MLIR_PASSES.contains(&family.as_str());
+        if is_command && (self.named.is_empty() || !self.is_wanted(expected)) {
             let reason = "a stored command runs only when --target names it";
             return Err(skip(reason.to_owned()));
         }

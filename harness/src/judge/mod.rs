@@ -2,6 +2,7 @@
 
 mod binary_start;
 mod output;
+mod passes;
 mod subject;
 mod text_start;
 
@@ -91,6 +92,7 @@ impl Judge {
         let (mut texts, mut binaries) = (Vec::new(), Vec::new());
         for (index, subject) in subjects.iter().enumerate() {
             match (&subject.input, &subject.reference, route) {
+                (_, _, Route::Pass(_)) => {}
                 (Module::Text(_), _, Route::Dialect(_)) => texts.push(index),
                 (_, Ok(reference), _) => binaries.push((index, reference)),
                 (Module::Binary(_), Err(defect), Route::Dialect(Syntax::Extended)) => {
@@ -111,6 +113,7 @@ impl Judge {
                 binaries.extend(second_halves);
                 trial.through_text(&binaries, runner)?;
             }
+            Route::Pass(syntax) => trial.through_passes(syntax, runner)?,
             Route::Driver => {
                 let adapter = &self.tool.identity().version;
                 for (index, reference) in binaries {

@@ -58,6 +58,11 @@ impl<'a> Evidence<'a> {
         self.finding.target.identity.family == "mlir"
     }
 
+    /// Whether the tool writes text, of which only spvtrip makes the binary that is judged.
+    pub(super) fn is_pass(&self) -> bool {
+        self.finding.target.identity.family.starts_with("mlir-opt:")
+    }
+
     pub(super) fn starts_as_text(&self) -> bool {
         matches!(self.finding.failure.input, Module::Text(_))
     }
@@ -116,6 +121,7 @@ impl<'a> Evidence<'a> {
             Stage::Serialize => "Serializer",
             Stage::Deserialize => "Deserializer",
             Stage::Reparse => "Parser",
+            Stage::Translate if self.is_pass() => "Pass",
             Stage::Translate => "Translation",
         }
     }

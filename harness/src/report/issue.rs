@@ -71,6 +71,7 @@ pub(super) fn command(evidence: &Evidence) -> String {
         ));
     }
     match finding.failure.kind {
+        _ if evidence.is_pass() => {}
         Kind::InvalidOutput => commands.push(
             [
                 &["spirv-val".to_owned()],
@@ -118,7 +119,7 @@ pub(super) fn draft(evidence: &Evidence, seed: u64) -> Result<String> {
             })
     });
     let context = context! {
-        is_mlir => evidence.is_mlir(),
+        is_mlir => evidence.is_mlir() || evidence.is_pass(),
         behaviour => evidence.behaviour(),
         signature => finding.failure.signature.text,
         target => finding.target.identity.to_string(),

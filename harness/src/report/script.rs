@@ -91,7 +91,7 @@ pub(super) fn steps(evidence: &Evidence) -> Option<Vec<Step>> {
             .cloned()
             .or_else(library_program)
             .filter(|words| !words.is_empty())?;
-        let output = if stage == Stage::Deserialize {
+        let output = if stage == Stage::Deserialize || evidence.is_pass() {
             "result.mlir"
         } else {
             "result.spv"
@@ -112,6 +112,7 @@ fn method(evidence: &Evidence) -> Method {
         // The limit on memory is spvtrip's own.
         Kind::Crash if failure.detail.starts_with("memory limit") => Method::Spvtrip,
         Kind::Crash | Kind::Hang | Kind::Rejected => Method::Ending,
+        _ if evidence.is_pass() => Method::Spvtrip,
         Kind::InvalidOutput => Method::Validator,
         Kind::Changed | Kind::WrongResult if evidence.witness().is_some() => Method::Witness,
         Kind::Changed | Kind::WrongResult => Method::Spvtrip,

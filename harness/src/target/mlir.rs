@@ -27,9 +27,9 @@ const PARSED: &str = "expected a 'spirv.module' op, got 'builtin.module'";
 pub(super) struct Mlir {
     identity: Identity,
     /// As the user would type it.
-    spelling: String,
+    pub(super) spelling: String,
     program: PathBuf,
-    major: u32,
+    pub(super) major: u32,
     /// Release packages export their symbols; a developer's build needs the symbolizer.
     symbolize: bool,
     installed: OnceLock<Vec<Arc<dyn Tool>>>,
@@ -38,11 +38,36 @@ pub(super) struct Mlir {
 impl Mlir {
     /// `mlir`: the newest on PATH.
     pub(super) fn newest(runner: &Runner) -> Result<Self> {
-        let newest = Self::on_path(runner).pop().ok_or(Error::MissingTool {
-            tool: format!("{PROGRAM} {OLDEST_MAJOR} or newer"),
-            hint: "on Debian it is in the package mlir-22-tools, and `ci/setup` installs it",
-        })?;
-        Ok(newest.named("mlir"))
+        Ok(Self::newest_of(PROGRAM, runner)?.named("mlir"))
+    }
+
+    /// The same, for any of MLIR's programs.
+    pub(super) fn newest_of(program: &str, runner: &Runner) -> Result<Self> {
+        Self::on_path(program, runner)
+            .pop()
+            .ok_or(Error::MissingTool {
+                tool: format!("{program} {OLDEST_MAJOR} or newer"),
+                hint: "on Debian it is in the package mlir-22-tools, and `ci/setup` installs it",
+            })
+    }
+
+    /// This one, and every other version of `program` on PATH, oldest first.
+    pub(super) fn with_others_of(&self, program: &str, runner: &Runner) -> Vec<Self> {
+        let mut found = Self::on_path(program, runner);
+        found.retain(|tool| tool.identity.version != self.identity.version);
+        found.extend(Self::open(&self.spelling, runner));
+        found.sort_by_key(|tool| version_order(&tool.identity.version));
+        found
+    }
+
+    pub(super) fn batch<'a>(&'a self, flags: &'a [&'a str], gives_text: bool) -> Batch<'a> {
+        Batch {
+            program: &self.program,
+            flags,
+            gives_text,
+            can_split: self.major >= FIRST_BATCHING_MAJOR,
+            symbolize: self.symbolize,
+        }
     }
 
     pub(super) fn named(mut self, name: &str) -> Self {
@@ -54,7 +79,7 @@ impl Mlir {
     pub(super) fn open(spelling: &str, runner: &Runner) -> Result<Self> {
         let program = which::which(spelling).map_err(|_| Error::MissingTool {
             tool: format!("`{spelling}`"),
-            hint: "`mlir:` takes the name or the path of an mlir-translate program",
+            hint: "`mlir:` takes the name or the path of an mlir-translate, and `mlir-opt:` may start with that of an mlir-opt",
         })?;
         let patience = Patience::fixed(START_TIMEOUT);
         let banner = runner.launch(Command::new(&program).arg("--version"), &[], patience)?;
@@ -81,12 +106,12 @@ impl Mlir {
     }
 
     /// One of each usable version on PATH, oldest first.
-    fn on_path(runner: &Runner) -> Vec<Self> {
+    fn on_path(program: &str, runner: &Runner) -> Vec<Self> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut names: Vec<String> = std::env::split_paths(&path)
             .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten())
             .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|name| is_translate_program(name))
+            .filter(|name| is_version_of(program, name))
             .collect();
         names.sort();
         names.dedup();
@@ -117,8 +142,8 @@ pub(super) fn syntax_of(major: u32) -> Syntax {
     }
 }
 
-fn is_translate_program(name: &str) -> bool {
-    name.strip_prefix(PROGRAM).is_some_and(|suffix| {
+fn is_version_of(program: &str, name: &str) -> bool {
+    name.strip_prefix(program).is_some_and(|suffix| {
         suffix.is_empty()
             || suffix
                 .strip_prefix('-')
@@ -161,13 +186,7 @@ impl Tool for Mlir {
         enough: Enough,
         runner: &mut Runner,
     ) -> Result<Vec<Step>> {
-        let batch = Batch {
-            program: &self.program,
-            flags: Self::flags(stage),
-            gives_text: stage == Stage::Deserialize,
-            can_split: self.major >= FIRST_BATCHING_MAJOR,
-            symbolize: self.symbolize,
-        };
+        let batch = self.batch(Self::flags(stage), stage == Stage::Deserialize);
         let mut steps = batch.run(inputs, enough, runner)?;
         if stage == Stage::Reparse {
             for step in &mut steps {
@@ -196,11 +215,7 @@ impl Tool for Mlir {
 
     fn installed_versions(&self, runner: &Runner) -> Vec<Arc<dyn Tool>> {
         let search = || {
-            let mut found = Self::on_path(runner);
-            found.retain(|tool| tool.identity.version != self.identity.version);
-            found.extend(Self::open(&self.spelling, runner));
-            found.sort_by_key(|tool| version_order(&tool.identity.version));
-            found
+            self.with_others_of(PROGRAM, runner)
                 .into_iter()
                 .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
                 .collect()

@@ -5,6 +5,7 @@ mod command;
 pub(crate) mod library;
 mod mlir;
 mod mlir_batch;
+mod mlir_opt;
 mod naga;
 mod registry;
 mod spirt;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use spvtrip_dialect::Syntax;
 
 pub use self::library::{Refusal, Target};
+pub(crate) use self::mlir_opt::NAMES as MLIR_PASSES;
 pub(crate) use self::registry::Registry;
 use crate::diagnostics;
 use crate::error::Result;
@@ -73,6 +75,8 @@ pub(crate) enum Route {
     Translate,
     /// Binary to text and back.
     Dialect(Syntax),
+    /// Text to text.
+    Pass(Syntax),
     /// None: the GPU driver runs the binary, and the interpreter judges the driver.
     Driver,
 }
@@ -177,6 +181,11 @@ pub(crate) trait Tool: Send + Sync {
         enough: Enough,
         runner: &mut Runner,
     ) -> Result<Vec<Step>>;
+
+    /// Puts a module in the form that a pass works on, with the same meaning. False if it is already.
+    fn adapt(&self, _module: &mut spvtrip_dialect::Module) -> bool {
+        false
+    }
 
     /// Whether one process sees several modules, so that one of them can spoil another's result.
     fn shares_processes(&self) -> bool {

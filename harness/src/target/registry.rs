@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::command::{CommandTool, program_from};
 use super::library::Library;
 use super::mlir::Mlir;
+use super::mlir_opt::{self, MlirOpt};
 use super::{Target, Tool, builtin, naga::Naga, spirt::Spirt};
 use crate::config::{Config, NamedTarget};
 use crate::error::{Error, Result};
@@ -72,6 +73,7 @@ impl Registry {
         }
         Ok(match name.split_once(':') {
             Some(("mlir", program)) => Arc::new(Mlir::open(program, runner)?),
+            Some(("mlir-opt", passes)) => Arc::new(MlirOpt::open(name, passes, runner)?),
             Some(("cmd", line)) => Arc::new(CommandTool::of_line(name, line)?),
             None if name == "mlir" => Arc::new(Mlir::newest(runner)?),
             None if name == "spirv-opt" => Arc::new(CommandTool::spirv_opt(runner)?),
@@ -83,7 +85,7 @@ impl Registry {
                 return Err(Error::unknown_name(
                     "target",
                     name,
-                    self.default_names().chain(others),
+                    self.default_names().chain(others).chain(mlir_opt::NAMES),
                 ));
             }
         })

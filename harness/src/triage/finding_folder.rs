@@ -37,7 +37,10 @@ pub(super) fn write_reproducer(folder: &Path, finding: &Finding) -> Result<()> {
         ("input.spv", words.as_deref().map(bytes_of)),
         ("input.spvasm", assembly(&words)),
         (
-            "deserialized.mlir",
+            match failure.stage() {
+                crate::verdict::Stage::Translate => "output.mlir",
+                _ => "deserialized.mlir",
+            },
             failure.intermediate.clone().map(String::into_bytes),
         ),
         ("output.spv", failure.output.as_deref().map(bytes_of)),

@@ -129,7 +129,7 @@ impl Reducing<'_> {
         runner: &mut Runner,
     ) -> Result<(Failure, Reduction)> {
         let syntax = match self.judge.tool.route() {
-            Route::Dialect(syntax) => syntax,
+            Route::Dialect(syntax) | Route::Pass(syntax) => syntax,
             Route::Translate | Route::Driver => Syntax::Extended,
         };
         let deadline = self.deadline;

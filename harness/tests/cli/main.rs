@@ -8,6 +8,7 @@ mod crash_safety;
 mod files;
 mod hostile_targets;
 mod mlir;
+mod passes;
 mod reduce;
 mod report;
 mod support;

@@ -1,6 +1,7 @@
 //! Functions: a construct becomes a region, and the values that leave it become its results.
 
 use rspirv::spirv;
+use spvtrip_dialect::builder::Builder;
 use spvtrip_dialect::ir::{Attr, Attributes, BlockId, Op, Type, Value};
 use spvtrip_dialect::ops::{Arity, Encoding, SlotKind};
 use spvtrip_dialect::{EnumKind, OpKind};
@@ -248,8 +249,13 @@ impl Lowering<'_> {
         op
     }
 
+    /// `ty` is for the ops whose rows cannot infer their result type.
     fn add(&mut self, op: Op, ty: Type, place: Place) -> Value {
-        let op = self.module.add_op(op, &[ty]);
+        let built = Builder::new(&mut self.module)
+            .draft(op)
+            .or_result(ty)
+            .build();
+        let op = built.unwrap_or_else(|error| unreachable!("an ill-typed program: {error}"));
         match place {
             Place::Prologue => self.prologue.push(op),
             Place::End(block) => self.module[block].ops.push(op),
