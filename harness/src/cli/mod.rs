@@ -45,7 +45,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a campaign: generate modules, round-trip them, and triage what fails
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Round-trip your own modules, and give each a verdict
     Check(check::Args),
     /// Say whether two modules are structurally the same
@@ -105,7 +105,7 @@ pub(crate) fn run(registry: Registry) -> ExitCode {
 fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
     registry.config = Config::load(cli.config.as_deref())?;
     match cli.command {
-        Command::Run(args) => run::run(args, registry),
+        Command::Run(args) => run::run(*args, registry),
         Command::Check(args) => check::run(args, registry),
         Command::Compare(args) => compare::run(&args),
         Command::Generate(args) => generate::run(args, &registry.config.run),
