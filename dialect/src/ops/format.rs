@@ -65,7 +65,7 @@ fn compile(shape: &Shape, text: &mut &'static str) -> Vec<Piece> {
         let Some(marker) = rest.bytes().next() else {
             return pieces;
         };
-        let digit = rest.bytes().nth(1).filter(u8::is_ascii_digit);
+        let digit = rest.as_bytes().get(1).copied().filter(u8::is_ascii_digit);
         *text = &rest[1 + usize::from(digit.is_some())..];
         let index = usize::from(digit.map_or(0, |digit| digit - b'0'));
         let arity = || {

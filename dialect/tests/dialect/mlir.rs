@@ -19,11 +19,11 @@ fn tool(name: &str) -> Option<PathBuf> {
             std::env::var("SPVTRIP_REQUIRE_TOOLS").as_deref() != Ok("1"),
             "{name} is missing"
         );
-        writeln!(
+        // Unlike `eprintln!`, this is not captured by the test runner.
+        let _ = writeln!(
             std::io::stderr(),
             "LEFT OUT: a test of the dialect against {name}, which is not installed"
-        )
-        .unwrap();
+        );
     }
     path
 }

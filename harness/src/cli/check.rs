@@ -216,7 +216,7 @@ struct Checker<'a> {
 }
 
 /// A file's modules with their lines, or why it has none.
-type Loaded = Result<Vec<(Option<usize>, Subject)>, Checked>;
+type Loaded = Result<Vec<(Option<usize>, Subject)>, Box<Checked>>;
 
 fn load(path: &Path) -> Loaded {
     let read = || -> Result<_> {
@@ -234,10 +234,10 @@ fn load(path: &Path) -> Loaded {
     match panics::catch(read) {
         Ok(Ok(subjects)) => Ok(subjects),
         Ok(Err(Error::BadFile { path: at, problem })) if at == path => {
-            Err(Checked::trouble("invalid-input", problem))
+            Err(Checked::trouble("invalid-input", problem).into())
         }
-        Ok(Err(error)) => Err(Checked::trouble("invalid-input", error.to_string())),
-        Err(report) => Err(harness_fault(&report)),
+        Ok(Err(error)) => Err(Checked::trouble("invalid-input", error.to_string()).into()),
+        Err(report) => Err(harness_fault(&report).into()),
     }
 }
 
@@ -268,7 +268,8 @@ impl Checker<'_> {
                 .transpose()?;
             let mut verdicts = together.into_iter().flatten();
             for (index, (path, file)) in paths.iter().zip(&loaded).enumerate() {
-                let mut modules = Vec::from_iter(file.as_ref().err().cloned());
+                let mut modules =
+                    Vec::from_iter(file.as_ref().err().map(|checked| (**checked).clone()));
                 for (line, subject) in file.iter().flatten() {
                     let first = verdicts.next().filter(|verdict| {
                         verdict.failure().is_none()
