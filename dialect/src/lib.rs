@@ -12,6 +12,7 @@ mod error;
 pub mod extension;
 mod grammar;
 pub mod ir;
+pub mod llvm;
 pub mod ops;
 mod parse;
 pub mod passes;
