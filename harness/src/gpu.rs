@@ -167,9 +167,14 @@ impl Tool for Driver {
     fn run(&self, _: Stage, inputs: &[&Module], _: Enough, _: &mut Runner) -> Result<Vec<Step>> {
         Ok(vec![Step::NotRun; inputs.len()])
     }
+
+    fn execute(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
+        let judge = |it: &&Reference| judge_driver(self.adapter(), &it.words, it, runner);
+        references.iter().map(judge).collect()
+    }
 }
 
-fn execute(
+pub(crate) fn execute(
     adapter: &str,
     words: &[u32],
     inputs: Vec<Inputs>,
@@ -197,16 +202,9 @@ pub(crate) fn judge_driver(
     reference: &Reference,
     runner: &mut Runner,
 ) -> Result<Verdict> {
-    let seeds = if reference.defined_runs(1).next().is_some() {
-        RUNS_PER_COMPILE
-    } else {
-        INPUT_SEEDS
-    };
-    let runs: Vec<(&Inputs, &Outputs)> = reference.defined_runs(seeds).collect();
+    let runs = runs_of(reference);
     if runs.is_empty() {
-        return Ok(Verdict::Inconclusive(
-            "the interpreter has no defined run of it".to_owned(),
-        ));
+        return Ok(no_defined_run());
     }
     let inputs = runs.iter().map(|(inputs, _)| (*inputs).clone()).collect();
     let module = Module::Binary(words.to_vec());
@@ -224,7 +222,30 @@ pub(crate) fn judge_driver(
             return Ok(fault.at(Stage::Translate, &module).into());
         }
     };
-    for ((inputs, expected), actual) in runs.iter().zip(&outputs) {
+    Ok(verdict_of_outputs(words, &runs, &outputs))
+}
+
+/// The runs that an executor is held to.
+pub(crate) fn runs_of(reference: &Reference) -> Vec<(&Inputs, &Outputs)> {
+    let seeds = if reference.defined_runs(1).next().is_some() {
+        RUNS_PER_COMPILE
+    } else {
+        INPUT_SEEDS
+    };
+    reference.defined_runs(seeds).collect()
+}
+
+pub(crate) fn no_defined_run() -> Verdict {
+    Verdict::Inconclusive("the interpreter has no defined run of it".to_owned())
+}
+
+/// Holds what an executor made of `words`, on each of `runs`, to the interpreter's results.
+pub(crate) fn verdict_of_outputs(
+    words: &[u32],
+    runs: &[(&Inputs, &Outputs)],
+    outputs: &[Outputs],
+) -> Verdict {
+    for ((inputs, expected), actual) in runs.iter().zip(outputs) {
         if let Some(difference) = expected.first_difference(actual) {
             let general = "results differ from the interpreter's";
             let detail = format!("{general}: {difference}");
@@ -235,14 +256,16 @@ pub(crate) fn judge_driver(
                 detail,
             );
             fault.buffers = Some((*inputs).clone());
-            return Ok(fault.at(Stage::Translate, &module).into());
+            return fault
+                .at(Stage::Translate, &Module::Binary(words.to_vec()))
+                .into();
         }
     }
-    Ok(Verdict::Pass(Passed {
+    Verdict::Pass(Passed {
         output: words.to_vec(),
         interpreted: true,
         notes: Vec::new(),
-    }))
+    })
 }
 
 /// Decides which of one job's cases go to the GPU.

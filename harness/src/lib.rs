@@ -14,6 +14,7 @@ mod fuzz;
 mod gpu;
 mod judge;
 mod knowledge;
+mod lli;
 mod module;
 mod panics;
 mod process;

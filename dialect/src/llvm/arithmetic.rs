@@ -65,7 +65,11 @@ impl Code {
             }
             (BitFieldUExtract | BitFieldSExtract, [base, offset, count]) => {
                 let mask = self.low_bits(&self.amount(count, ty));
-                let field = self.binary("and", &self.shift("lshr", base, &self.amount(offset, ty)), &mask);
+                let field = self.binary(
+                    "and",
+                    &self.shift("lshr", base, &self.amount(offset, ty)),
+                    &mask,
+                );
                 if op == BitFieldUExtract {
                     return Some(field);
                 }
@@ -98,9 +102,21 @@ impl Code {
             ConvertFToU => self.call("fptoui.sat", result, &[a]),
             Bitcast if *ty != Type::Pointer && a.ty != Type::Pointer => self.cast("bitcast", a, ty),
             QuantizeToF16 => {
-                let rounded = self.cast("fpext", &self.cast("fptrunc", a, &ty.with_scalar(Type::Half)), ty);
-                let is_tiny = self.compare("olt", &self.math("fabs", &rounded, &[]), &a.like(SMALLEST_HALF));
-                self.select(&is_tiny, &self.math("copysign", &a.like(0.0), &[a]), &rounded)
+                let rounded = self.cast(
+                    "fpext",
+                    &self.cast("fptrunc", a, &ty.with_scalar(Type::Half)),
+                    ty,
+                );
+                let is_tiny = self.compare(
+                    "olt",
+                    &self.math("fabs", &rounded, &[]),
+                    &a.like(SMALLEST_HALF),
+                );
+                self.select(
+                    &is_tiny,
+                    &self.math("copysign", &a.like(0.0), &[a]),
+                    &rounded,
+                )
             }
             _ => return None,
         })
@@ -118,13 +134,25 @@ impl Code {
                 let carry = self.cast("zext", &self.compare("ult", &sum, a), &a.ty);
                 self.build(ty, [sum, carry])
             }
-            ISubBorrow => self.build(ty, [self.sub(a, b), self.cast("zext", &self.compare("ult", a, b), &a.ty)]),
+            ISubBorrow => self.build(
+                ty,
+                [
+                    self.sub(a, b),
+                    self.cast("zext", &self.compare("ult", a, b), &a.ty),
+                ],
+            ),
             UMulExtended | SMulExtended => {
                 let extension = if op == SMulExtended { "sext" } else { "zext" };
                 let wide = a.ty.with_scalar(Type::Int(2 * a.ty.width()));
-                let product = self.mul(&self.cast(extension, a, &wide), &self.cast(extension, b, &wide));
+                let product = self.mul(
+                    &self.cast(extension, a, &wide),
+                    &self.cast(extension, b, &wide),
+                );
                 let high = self.binary("lshr", &product, &product.like(a.ty.width().into()));
-                self.build(ty, [product, high].map(|half| self.cast("trunc", &half, &a.ty)))
+                self.build(
+                    ty,
+                    [product, high].map(|half| self.cast("trunc", &half, &a.ty)),
+                )
             }
             _ => match instruction(op) {
                 Some(name) => self.binary(name, a, b),
@@ -136,7 +164,11 @@ impl Code {
     /// The count is masked, since LLVM's poison spreads further than an undefined value does.
     fn shift(&self, op: &str, a: &Operand, count: &Operand) -> Operand {
         let mask = a.like(f64::from(a.ty.width()) - 1.0);
-        self.binary(op, a, &self.binary("and", &self.resize("zext", count, &a.ty), &mask))
+        self.binary(
+            op,
+            a,
+            &self.binary("and", &self.resize("zext", count, &a.ty), &mask),
+        )
     }
 
     /// A bit field's scalar offset or count, as a `ty`.
@@ -153,7 +185,11 @@ impl Code {
     /// The remainder that has the sign of `b`.
     fn modulo(&self, [remainder, less, unequal]: [&str; 3], a: &Operand, b: &Operand) -> Operand {
         let (rest, zero) = (self.binary(remainder, a, b), a.like(0.0));
-        let signs_differ = self.binary("xor", &self.compare(less, &rest, &zero), &self.compare(less, b, &zero));
+        let signs_differ = self.binary(
+            "xor",
+            &self.compare(less, &rest, &zero),
+            &self.compare(less, b, &zero),
+        );
         let wraps = self.binary("and", &signs_differ, &self.compare(unequal, &rest, &zero));
         self.select(&wraps, &self.add(&rest, b), &rest)
     }

@@ -32,13 +32,18 @@ impl Code {
 
     pub fn call(&self, name: &str, results: &[Type], operands: &[&Operand]) -> Operand {
         let call = self.intrinsics.borrow_mut().call(name, results, operands);
-        self.is_ill_typed.set(self.is_ill_typed.get() || call.is_err());
+        self.is_ill_typed
+            .set(self.is_ill_typed.get() || call.is_err());
         self.value(&returned(results), call.unwrap_or_default())
     }
 
     /// An intrinsic whose result has the type of `first`.
     pub fn math(&self, name: &str, first: &Operand, rest: &[&Operand]) -> Operand {
-        self.call(name, std::slice::from_ref(&first.ty), &[&[first], rest].concat())
+        self.call(
+            name,
+            std::slice::from_ref(&first.ty),
+            &[&[first], rest].concat(),
+        )
     }
 
     pub fn binary(&self, op: &str, a: &Operand, b: &Operand) -> Operand {
@@ -70,7 +75,10 @@ impl Code {
 
     pub fn compare(&self, predicate: &str, a: &Operand, b: &Operand) -> Operand {
         let op = if a.ty.is_float() { "fcmp" } else { "icmp" };
-        self.value(&a.ty.with_scalar(BOOL), format_args!("{op} {predicate} {a}, {}", b.text))
+        self.value(
+            &a.ty.with_scalar(BOOL),
+            format_args!("{op} {predicate} {a}, {}", b.text),
+        )
     }
 
     pub fn select(&self, condition: &Operand, a: &Operand, b: &Operand) -> Operand {
@@ -101,7 +109,10 @@ impl Code {
     pub fn insert(&self, whole: &Operand, part: &Operand, index: u32) -> Operand {
         let ty = &whole.ty;
         match ty {
-            Type::Vector(..) => self.value(ty, format_args!("insertelement {whole}, {part}, i32 {index}")),
+            Type::Vector(..) => self.value(
+                ty,
+                format_args!("insertelement {whole}, {part}, i32 {index}"),
+            ),
             _ => self.value(ty, format_args!("insertvalue {whole}, {part}, {index}")),
         }
     }
@@ -116,15 +127,21 @@ impl Code {
 
     /// The inverse of [`Self::parts`].
     pub fn build(&self, ty: &Type, parts: impl IntoIterator<Item = Operand>) -> Operand {
-        (parts.into_iter().zip(0..)).fold(Operand::zero(ty), |whole, (part, index)| match ty.count() {
-            Some(_) => self.insert(&whole, &part, index),
-            None => part,
+        (parts.into_iter().zip(0..)).fold(Operand::zero(ty), |whole, (part, index)| {
+            match ty.count() {
+                Some(_) => self.insert(&whole, &part, index),
+                None => part,
+            }
         })
     }
 
     /// `scalar` in as many lanes as `shape` has.
     pub fn splat(&self, scalar: &Operand, shape: &Type) -> Operand {
-        let lanes = if let Type::Vector(count, _) = shape { *count } else { 1 };
+        let lanes = if let Type::Vector(count, _) = shape {
+            *count
+        } else {
+            1
+        };
         let copies = std::iter::repeat_n(scalar.clone(), lanes as usize);
         self.build(&shape.with_scalar(scalar.ty.clone()), copies)
     }
@@ -144,7 +161,11 @@ impl Code {
         let Type::Vector(_, element) = &a.ty else {
             return products;
         };
-        self.reduce("vector.reduce.fadd", Some(&Operand::number(element, -0.0)), &products)
+        self.reduce(
+            "vector.reduce.fadd",
+            Some(&Operand::number(element, -0.0)),
+            &products,
+        )
     }
 }
 

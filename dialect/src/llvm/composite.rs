@@ -7,7 +7,9 @@ use super::types::{Operand, Type};
 
 impl Code {
     pub fn composite(&self, op: Op, ty: &Type, operands: &[Operand]) -> Option<Operand> {
-        let map = |whole, each: &dyn Fn(&Operand) -> Operand| self.build(ty, self.parts(whole).iter().map(each));
+        let map = |whole, each: &dyn Fn(&Operand) -> Operand| {
+            self.build(ty, self.parts(whole).iter().map(each))
+        };
         Some(match (op, operands) {
             // Layouts are no part of a lowered type.
             (CopyLogical, [a]) => a.clone(),
@@ -15,20 +17,33 @@ impl Code {
                 self.build(ty, operands.iter().flat_map(|part| self.parts(part)))
             }
             (CompositeConstruct, _) => self.build(ty, operands.iter().cloned()),
-            (VectorExtractDynamic, [vector, index]) => self.value(ty, format_args!("extractelement {vector}, {index}")),
+            (VectorExtractDynamic, [vector, index]) => {
+                self.value(ty, format_args!("extractelement {vector}, {index}"))
+            }
             (VectorInsertDynamic, [vector, lane, index]) => {
                 self.value(ty, format_args!("insertelement {vector}, {lane}, {index}"))
             }
             (Dot, [a, b]) => self.dot(a, b),
             (VectorTimesScalar, [vector, scalar]) => self.scale(vector, scalar),
-            (MatrixTimesScalar, [matrix, scalar]) => map(matrix, &|column| self.scale(column, scalar)),
-            (VectorTimesMatrix, [vector, matrix]) => map(matrix, &|column| self.dot(vector, column)),
+            (MatrixTimesScalar, [matrix, scalar]) => {
+                map(matrix, &|column| self.scale(column, scalar))
+            }
+            (VectorTimesMatrix, [vector, matrix]) => {
+                map(matrix, &|column| self.dot(vector, column))
+            }
             (MatrixTimesVector, [matrix, vector]) => self.transform(matrix, vector),
-            (MatrixTimesMatrix, [left, right]) => map(right, &|column| self.transform(left, column)),
+            (MatrixTimesMatrix, [left, right]) => {
+                map(right, &|column| self.transform(left, column))
+            }
             (OuterProduct, [column, row]) => map(row, &|scalar| self.scale(column, scalar)),
             (Transpose, [matrix]) => {
                 let columns = self.parts(matrix);
-                let row = |index| self.build(ty.part(0), columns.iter().map(|column| self.extract(column, index)));
+                let row = |index| {
+                    self.build(
+                        ty.part(0),
+                        columns.iter().map(|column| self.extract(column, index)),
+                    )
+                };
                 self.build(ty, (0..ty.count()?).map(row))
             }
             _ => return None,
@@ -40,21 +55,35 @@ impl Code {
         for (depth, &index) in path[..path.len().saturating_sub(1)].iter().enumerate() {
             outer.push(self.extract(&outer[depth], index));
         }
-        (outer.iter().zip(path).rev()).fold(part, |part, (whole, &index)| self.insert(whole, &part, index))
+        (outer.iter().zip(path).rev()).fold(part, |part, (whole, &index)| {
+            self.insert(whole, &part, index)
+        })
     }
 
     /// The two vectors may differ in length, which LLVM's own shuffle does not allow.
     pub fn shuffle(&self, ty: &Type, a: &Operand, b: &Operand, components: &[u32]) -> Operand {
         let lanes = [self.parts(a), self.parts(b)].concat();
-        let lane = |&index: &u32| lanes.get(index as usize).cloned().unwrap_or_else(|| Operand::zero(ty.scalar()));
+        let lane = |&index: &u32| {
+            lanes
+                .get(index as usize)
+                .cloned()
+                .unwrap_or_else(|| Operand::zero(ty.scalar()))
+        };
         self.build(ty, components.iter().map(lane))
     }
 
     fn transform(&self, matrix: &Operand, vector: &Operand) -> Operand {
         let terms = self.parts(matrix).into_iter().zip(self.parts(vector));
-        terms.fold(Operand::number(matrix.ty.part(0), -0.0), |sum, (column, weight)| {
-            self.math("fmuladd", &column, &[&self.splat(&weight, &column.ty), &sum])
-        })
+        terms.fold(
+            Operand::number(matrix.ty.part(0), -0.0),
+            |sum, (column, weight)| {
+                self.math(
+                    "fmuladd",
+                    &column,
+                    &[&self.splat(&weight, &column.ty), &sum],
+                )
+            },
+        )
     }
 
     /// The scalars of a square matrix, column by column.
@@ -62,7 +91,10 @@ impl Code {
         let size = matrix.ty.count().filter(|size| (2..=4).contains(size))?;
         let columns = (matrix.ty.part(0).count() == Some(size)).then(|| self.parts(matrix))?;
         let cells: Vec<_> = columns.iter().map(|column| self.parts(column)).collect();
-        cells.iter().all(|column| column.len() == cells.len()).then_some(cells)
+        cells
+            .iter()
+            .all(|column| column.len() == cells.len())
+            .then_some(cells)
     }
 
     fn cofactor(&self, cells: &[Vec<Operand>], column: usize, row: usize) -> Operand {
@@ -93,7 +125,8 @@ impl Code {
     pub fn inverse(&self, matrix: &Operand) -> Option<Operand> {
         let cells = self.square(matrix)?;
         let (determinant, size) = (self.expand(&cells), cells.len());
-        let cell = |column, row| self.binary("fdiv", &self.cofactor(&cells, row, column), &determinant);
+        let cell =
+            |column, row| self.binary("fdiv", &self.cofactor(&cells, row, column), &determinant);
         let column = |column| self.build(matrix.ty.part(0), (0..size).map(|row| cell(column, row)));
         Some(self.build(&matrix.ty, (0..size).map(column)))
     }

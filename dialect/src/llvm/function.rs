@@ -18,8 +18,14 @@ impl Program<'_> {
             parameters.push(self.named(parameter)?);
         }
         let blocks: Vec<&[Instruction]> = chunks.collect();
-        let first = blocks.first().ok_or(Unsupported::Feature("an imported function"))?[0].id;
-        let blocks: FxHashMap<u32, _> = blocks.into_iter().map(|block| (block[0].id, block)).collect();
+        let first = blocks
+            .first()
+            .ok_or(Unsupported::Feature("an imported function"))?[0]
+            .id;
+        let blocks: FxHashMap<u32, _> = blocks
+            .into_iter()
+            .map(|block| (block[0].id, block))
+            .collect();
         self.compute_constants(all);
 
         // A block is met only after those that dominate it, so its operands are defined.
@@ -41,7 +47,10 @@ impl Program<'_> {
         }
 
         let (result, parameters) = (self.lowered(all[0].ty)?, list(parameters));
-        let mut text = format!("define internal {result} {}.f{id}({parameters}) {{\n", self.prefix);
+        let mut text = format!(
+            "define internal {result} {}.f{id}({parameters}) {{\n",
+            self.prefix
+        );
         for (block, body) in lowered {
             let label = block[0].id;
             text += &format!("b{label}:\n");
@@ -53,7 +62,12 @@ impl Program<'_> {
                         entries.push(format!("[{}, %b{from}]", self.value(value)?.text));
                     }
                 }
-                text += &format!("  %v{} = phi {} {}\n", phi.id, self.lowered(phi.ty)?, list(entries));
+                text += &format!(
+                    "  %v{} = phi {} {}\n",
+                    phi.id,
+                    self.lowered(phi.ty)?,
+                    list(entries)
+                );
             }
             text += &body;
         }
@@ -80,12 +94,18 @@ impl Program<'_> {
             (Op::Branch, &[target]) => (format!("br label %b{target}"), vec![target]),
             (Op::BranchConditional, &[condition, yes, no, ..]) => {
                 let condition = self.value(condition)?;
-                (format!("br {condition}, label %b{yes}, label %b{no}"), vec![yes, no])
+                (
+                    format!("br {condition}, label %b{yes}, label %b{no}"),
+                    vec![yes, no],
+                )
             }
             (Op::Switch, &[selector, default, ref cases @ ..]) => {
                 let selector = self.value(selector)?;
                 let words = selector.ty.width().div_ceil(32) as usize;
-                let (mut line, mut targets) = (format!("switch {selector}, label %b{default} ["), vec![default]);
+                let (mut line, mut targets) = (
+                    format!("switch {selector}, label %b{default} ["),
+                    vec![default],
+                );
                 for case in cases.chunks_exact(words + 1) {
                     let value = Operand::bits(&selector.ty, literal(&case[..words]));
                     line += &format!(" {value}, label %b{}", case[words]);
@@ -103,7 +123,9 @@ impl Program<'_> {
         use Op::*;
         let operand = match it.op {
             ControlBarrier if self.has_several_invocations => return Err(Unsupported::Barrier),
-            Nop | Line | NoLine | SelectionMerge | LoopMerge | MemoryBarrier | ControlBarrier => return Ok(()),
+            Nop | Line | NoLine | SelectionMerge | LoopMerge | MemoryBarrier | ControlBarrier => {
+                return Ok(());
+            }
             ExtInst if self.ignored_sets.contains(&it.word(0)?) => return Ok(()),
             ExtInst if self.glsl_sets.contains(&it.word(0)?) => self.glsl(it)?,
             Phi => return self.named(it).map(drop),
@@ -117,13 +139,30 @@ impl Program<'_> {
             Store | AtomicStore | CopyMemory => return self.write(it),
             Load | AtomicLoad => self.load(&self.place(it.word(0)?)?)?,
             ArrayLength => self.array_length(it)?,
-            AtomicExchange | AtomicCompareExchange | AtomicIIncrement | AtomicIDecrement | AtomicIAdd
-            | AtomicISub | AtomicSMin | AtomicUMin | AtomicSMax | AtomicUMax | AtomicAnd | AtomicOr
+            AtomicExchange
+            | AtomicCompareExchange
+            | AtomicIIncrement
+            | AtomicIDecrement
+            | AtomicIAdd
+            | AtomicISub
+            | AtomicSMin
+            | AtomicUMin
+            | AtomicSMax
+            | AtomicUMax
+            | AtomicAnd
+            | AtomicOr
             | AtomicXor => self.atomic(it)?,
             FunctionCall => {
-                let (callee, ty, arguments) = (it.word(0)?, self.lowered(it.ty)?, list(self.values(it.from(1))?));
+                let (callee, ty, arguments) = (
+                    it.word(0)?,
+                    self.lowered(it.ty)?,
+                    list(self.values(it.from(1))?),
+                );
                 self.called.push(callee);
-                self.code.value(&ty, format_args!("call {ty} {}.f{callee}({arguments})", self.prefix))
+                self.code.value(
+                    &ty,
+                    format_args!("call {ty} {}.f{callee}({arguments})", self.prefix),
+                )
             }
             _ => self.pure(it)?,
         };
@@ -156,7 +195,8 @@ impl Program<'_> {
                     Unsupported::Malformed => it.unsupported(),
                     other => other,
                 })?;
-                code.arithmetic(op, &ty, &operands).or_else(|| code.composite(op, &ty, &operands))
+                code.arithmetic(op, &ty, &operands)
+                    .or_else(|| code.composite(op, &ty, &operands))
             }
         };
         result.ok_or_else(|| it.unsupported())

@@ -70,7 +70,9 @@ impl Program<'_> {
         let rest = self.values(it.from(3))?;
         let result = match (intrinsic(op), &rest[..]) {
             (Some(name), _) => Some(code.math(name, &first, &rest.iter().collect::<Vec<_>>())),
-            (None, []) => code.glsl_of_one(op, &ty, &first).or_else(|| code.packed(op, &ty, &first)),
+            (None, []) => code
+                .glsl_of_one(op, &ty, &first)
+                .or_else(|| code.packed(op, &ty, &first)),
             (None, [second]) => code.glsl_of_two(op, &first, second),
             (None, [second, third]) => code.glsl_of_three(op, &first, second, third),
             _ => None,
@@ -87,25 +89,41 @@ impl Code {
         let log = |x: &Operand| self.math("log", x, &[]);
         let root = |x: &Operand| self.math("sqrt", x, &[]);
         let highest_bit = |x: &Operand| {
-            self.sub(&x.like(f64::from(ty.width()) - 1.0), &self.math("ctlz", x, &[&no_poison]))
+            self.sub(
+                &x.like(f64::from(ty.width()) - 1.0),
+                &self.math("ctlz", x, &[&no_poison]),
+            )
         };
         Some(match op {
             SAbs => self.math("abs", x, &[&no_poison]),
             SSign => self.clamp(["smax", "smin"], x, &x.like(-1.0), &one),
-            FSign => self.select(&self.compare("one", x, &zero), &self.math("copysign", &one, &[x]), &zero),
+            FSign => self.select(
+                &self.compare("one", x, &zero),
+                &self.math("copysign", &one, &[x]),
+                &zero,
+            ),
             Fract => self.sub(x, &self.math("floor", x, &[])),
             Radians => self.mul(x, &x.like(PI / 180.0)),
             Degrees => self.mul(x, &x.like(180.0 / PI)),
             Asinh => log(&self.add(x, &root(&self.add(&self.mul(x, x), &one)))),
             Acosh => log(&self.add(x, &root(&self.sub(&self.mul(x, x), &one)))),
-            Atanh => self.mul(&x.like(0.5), &log(&self.binary("fdiv", &self.add(&one, x), &self.sub(&one, x)))),
+            Atanh => self.mul(
+                &x.like(0.5),
+                &log(&self.binary("fdiv", &self.add(&one, x), &self.sub(&one, x))),
+            ),
             InverseSqrt => self.binary("fdiv", &one, &root(x)),
             Determinant => self.determinant(x)?,
             MatrixInverse => self.inverse(x)?,
-            ModfStruct | FrexpStruct => self.build(ty, <[_; 2]>::from(self.split(op == FrexpStruct, x))),
+            ModfStruct | FrexpStruct => {
+                self.build(ty, <[_; 2]>::from(self.split(op == FrexpStruct, x)))
+            }
             Length => self.length(x),
             Normalize => self.binary("fdiv", x, &self.splat(&self.length(x), ty)),
-            FindILsb => self.select(&self.compare("eq", x, &zero), &x.like(-1.0), &self.math("cttz", x, &[&no_poison])),
+            FindILsb => self.select(
+                &self.compare("eq", x, &zero),
+                &x.like(-1.0),
+                &self.math("cttz", x, &[&no_poison]),
+            ),
             FindUMsb => highest_bit(x),
             FindSMsb => highest_bit(&self.select(&self.compare("slt", x, &zero), &self.not(x), x)),
             _ => return None,
@@ -116,8 +134,12 @@ impl Code {
         let halves = Type::Half.vector(2);
         match op {
             PackDouble2x32 | UnpackDouble2x32 => return Some(self.cast("bitcast", x, ty)),
-            PackHalf2x16 => return Some(self.cast("bitcast", &self.cast("fptrunc", x, &halves), ty)),
-            UnpackHalf2x16 => return Some(self.cast("fpext", &self.cast("bitcast", x, &halves), ty)),
+            PackHalf2x16 => {
+                return Some(self.cast("bitcast", &self.cast("fptrunc", x, &halves), ty));
+            }
+            UnpackHalf2x16 => {
+                return Some(self.cast("fpext", &self.cast("bitcast", x, &halves), ty));
+            }
             _ => {}
         }
         let (lanes, is_signed) = packing(op)?;
@@ -126,9 +148,14 @@ impl Code {
             true => (-1.0, "fptosi.sat", "sitofp"),
             false => (0.0, "fptoui.sat", "uitofp"),
         };
-        let normalized = |x: &Operand| self.clamp(["maxnum", "minnum"], x, &x.like(least), &x.like(1.0));
+        let normalized =
+            |x: &Operand| self.clamp(["maxnum", "minnum"], x, &x.like(least), &x.like(1.0));
         Some(if x.ty.is_float() {
-            let rounded = self.math("roundeven", &self.mul(&normalized(x), &x.like(largest)), &[]);
+            let rounded = self.math(
+                "roundeven",
+                &self.mul(&normalized(x), &x.like(largest)),
+                &[],
+            );
             self.cast("bitcast", &self.call(to_int, &[lanes], &[&rounded]), ty)
         } else {
             let whole = self.cast(to_float, &self.cast("bitcast", x, &lanes), ty);
@@ -166,16 +193,29 @@ impl Code {
             SmoothStep => {
                 let ratio = self.binary("fdiv", &self.sub(c, a), &self.sub(b, a));
                 let t = self.clamp(["maxnum", "minnum"], &ratio, &a.like(0.0), &a.like(1.0));
-                self.mul(&self.mul(&t, &t), &self.sub(&a.like(3.0), &self.add(&t, &t)))
+                self.mul(
+                    &self.mul(&t, &t),
+                    &self.sub(&a.like(3.0), &self.add(&t, &t)),
+                )
             }
             FaceForward => {
                 let dot = self.dot(c, b);
-                self.select(&self.compare("olt", &dot, &dot.like(0.0)), a, &self.negate(a))
+                self.select(
+                    &self.compare("olt", &dot, &dot.like(0.0)),
+                    a,
+                    &self.negate(a),
+                )
             }
             Refract => {
                 let dot = self.dot(b, a);
                 let (eta, one) = (self.resize("fpext", c, &dot.ty), dot.like(1.0));
-                let k = self.sub(&one, &self.mul(&self.mul(&eta, &eta), &self.sub(&one, &self.mul(&dot, &dot))));
+                let k = self.sub(
+                    &one,
+                    &self.mul(
+                        &self.mul(&eta, &eta),
+                        &self.sub(&one, &self.mul(&dot, &dot)),
+                    ),
+                );
                 let along = self.add(&self.mul(&eta, &dot), &self.math("sqrt", &k, &[]));
                 let bent = self.sub(&self.scale(a, &eta), &self.scale(b, &along));
                 self.select(&self.compare("olt", &k, &k.like(0.0)), &a.like(0.0), &bent)

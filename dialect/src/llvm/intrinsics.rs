@@ -178,7 +178,13 @@ mod tests {
     use super::*;
 
     /// A call of `row` whose overloads have `lanes` lanes, where the row allows that.
-    fn sample(row: &Row, float: &Type, width: u32, lanes: Option<u32>, to: &mut Intrinsics) -> String {
+    fn sample(
+        row: &Row,
+        float: &Type,
+        width: u32,
+        lanes: Option<u32>,
+        to: &mut Intrinsics,
+    ) -> String {
         let slots = || row.results.iter().chain(row.operands);
         let lanes = lanes.filter(|_| !row.results.is_empty());
         let shaped = |ty: Type| lanes.map_or(ty.clone(), |count| ty.vector(count));
@@ -210,13 +216,25 @@ mod tests {
     #[test]
     fn llvm_accepts_a_call_of_every_row_under_the_name_that_we_gave_it() {
         let Ok(opt) = which::which("opt-22") else {
-            assert!(std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none(), "opt-22 is missing");
-            writeln!(std::io::stderr(), "LEFT OUT: the intrinsic table's test needs opt-22").unwrap();
+            assert!(
+                std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none(),
+                "opt-22 is missing"
+            );
+            writeln!(
+                std::io::stderr(),
+                "LEFT OUT: the intrinsic table's test needs opt-22"
+            )
+            .unwrap();
             return;
         };
         let (mut intrinsics, mut body) = (Intrinsics::default(), String::new());
         for row in TABLE {
-            for (float, width) in [(Type::Half, 8), (Type::Half, 16), (Type::Float, 32), (Type::Double, 64)] {
+            for (float, width) in [
+                (Type::Half, 8),
+                (Type::Half, 16),
+                (Type::Float, 32),
+                (Type::Double, 64),
+            ] {
                 for lanes in [None, Some(2), Some(3)] {
                     body += &(sample(row, &float, width, lanes, &mut intrinsics) + "\n");
                 }
@@ -225,15 +243,30 @@ mod tests {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         write!(file, "{intrinsics}define void @f() {{\n{body}ret void\n}}").unwrap();
         let mut command = Command::new(opt);
-        let output = command.args(["-S", "-passes=verify"]).arg(file.path()).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = command
+            .args(["-S", "-passes=verify"])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         // LLVM silently mends a wrong suffix, and takes an unknown name for a plain function,
         // to which it gives no attributes.
         let printed = String::from_utf8(output.stdout).unwrap();
         for declaration in &intrinsics.declarations {
-            let name = &declaration[declaration.find('@').unwrap()..=declaration.find('(').unwrap()];
+            let name =
+                &declaration[declaration.find('@').unwrap()..=declaration.find('(').unwrap()];
             let is_it = |line: &&str| line.starts_with("declare") && line.contains(name);
-            assert!(printed.lines().find(is_it).is_some_and(|line| line.contains(") #")), "{name}");
+            assert!(
+                printed
+                    .lines()
+                    .find(is_it)
+                    .is_some_and(|line| line.contains(") #")),
+                "{name}"
+            );
         }
     }
 
@@ -243,10 +276,22 @@ mod tests {
         let x = Operand::new(Type::Float, "%x");
         let mut call = |name, result, operands| intrinsics.call(name, &[result], operands);
         let (one, two) = ([&x], [&x, &x]);
-        assert_eq!(call("fabs", Type::Double, &one[..]), Err(IntrinsicError::Mismatch("fabs")));
-        assert_eq!(call("fabs", Type::Float, &two), Err(IntrinsicError::Mismatch("fabs")));
-        assert_eq!(call("ctpop", Type::Float, &one), Err(IntrinsicError::Mismatch("ctpop")));
-        assert_eq!(call("abs2", Type::Float, &one), Err(IntrinsicError::Unknown("abs2".into())));
+        assert_eq!(
+            call("fabs", Type::Double, &one[..]),
+            Err(IntrinsicError::Mismatch("fabs"))
+        );
+        assert_eq!(
+            call("fabs", Type::Float, &two),
+            Err(IntrinsicError::Mismatch("fabs"))
+        );
+        assert_eq!(
+            call("ctpop", Type::Float, &one),
+            Err(IntrinsicError::Mismatch("ctpop"))
+        );
+        assert_eq!(
+            call("abs2", Type::Float, &one),
+            Err(IntrinsicError::Unknown("abs2".into()))
+        );
         assert_eq!(intrinsics.to_string(), "");
     }
 }

@@ -39,7 +39,13 @@ impl Program<'_> {
             _ => return Err(Unsupported::Feature("this storage class")),
         };
         let (base, layout) = (definition.operand.clone(), definition.layout);
-        Ok(Place { base, offset: 0, ty: ty.word(1)?, is_explicit, layout })
+        Ok(Place {
+            base,
+            offset: 0,
+            ty: ty.word(1)?,
+            is_explicit,
+            layout,
+        })
     }
 
     fn member(&self, place: &Place, index: u32) -> Result<Place> {
@@ -48,7 +54,9 @@ impl Program<'_> {
         let decoration = |kind| self.decorations.of_member(place.ty, index, kind);
         let (mut offset, mut layout) = (0u64, Layout::default());
         if place.is_explicit {
-            offset = decoration(Decoration::Offset).ok_or(Unsupported::Malformed)?.into();
+            offset = decoration(Decoration::Offset)
+                .ok_or(Unsupported::Malformed)?
+                .into();
             layout.matrix_stride = decoration(Decoration::MatrixStride).unwrap_or(0);
             layout.is_row_major = decoration(Decoration::RowMajor).is_some();
         } else {
@@ -57,7 +65,13 @@ impl Program<'_> {
             }
         }
         let (base, offset) = (place.base.clone(), place.offset.wrapping_add(offset));
-        Ok(Place { base, offset, ty, layout, ..*place })
+        Ok(Place {
+            base,
+            offset,
+            ty,
+            layout,
+            ..*place
+        })
     }
 
     /// The first element of an array, a matrix or a vector, and the distance to the next.
@@ -66,18 +80,34 @@ impl Program<'_> {
         let ty = whole.word(0)?;
         let (element, mut layout) = (self.types.get(ty)?, place.layout);
         let stride = match whole.op {
-            Op::TypeVector if layout.is_column && layout.is_row_major => layout.matrix_stride.into(),
+            Op::TypeVector if layout.is_column && layout.is_row_major => {
+                layout.matrix_stride.into()
+            }
             Op::TypeVector => element.size,
-            Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray if !place.is_explicit => element.size,
+            Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray if !place.is_explicit => {
+                element.size
+            }
             Op::TypeMatrix if layout.is_row_major => (element.lowered.width() / 8).into(),
             Op::TypeMatrix => layout.matrix_stride.into(),
-            _ => self.decorations.of(place.ty, Decoration::ArrayStride).ok_or(Unsupported::Malformed)?.into(),
+            _ => self
+                .decorations
+                .of(place.ty, Decoration::ArrayStride)
+                .ok_or(Unsupported::Malformed)?
+                .into(),
         };
         layout.is_column = place.is_explicit && whole.op == Op::TypeMatrix;
         if element.lowered.count().is_none() {
             layout = Layout::default();
         }
-        Ok((Place { base: place.base.clone(), ty, layout, ..*place }, stride))
+        Ok((
+            Place {
+                base: place.base.clone(),
+                ty,
+                layout,
+                ..*place
+            },
+            stride,
+        ))
     }
 
     fn part(&self, place: &Place, index: u32) -> Result<Place> {
@@ -90,7 +120,10 @@ impl Program<'_> {
     }
 
     fn advance(&self, base: &Operand, bytes: &Operand) -> Operand {
-        self.code.value(&Type::Pointer, format_args!("getelementptr i8, {base}, {bytes}"))
+        self.code.value(
+            &Type::Pointer,
+            format_args!("getelementptr i8, {base}, {bytes}"),
+        )
     }
 
     fn address(&self, place: &Place) -> Operand {
@@ -109,18 +142,27 @@ impl Program<'_> {
                     let (first, stride) = self.elements(&place)?;
                     let index = self.code.resize("sext", &self.value(index)?, &I64);
                     let bytes = self.code.mul(&index, &Operand::bits(&I64, stride));
-                    Place { base: self.advance(&first.base, &bytes), ..first }
+                    Place {
+                        base: self.advance(&first.base, &bytes),
+                        ..first
+                    }
                 }
             };
         }
-        let definition = Definition { operand: self.address(&place), ty: it.ty, layout: place.layout };
+        let definition = Definition {
+            operand: self.address(&place),
+            ty: it.ty,
+            layout: place.layout,
+        };
         self.definitions.insert(it.id, Ok(definition));
         Ok(())
     }
 
     pub fn variable(&mut self, it: &Instruction) -> Result<()> {
         let size = self.variable_size(it)?;
-        let pointer = self.code.value(&Type::Pointer, format_args!("alloca [{size} x i8]"));
+        let pointer = self
+            .code
+            .value(&Type::Pointer, format_args!("alloca [{size} x i8]"));
         self.define(it, Ok(pointer));
         match it.word(1) {
             Ok(initializer) => self.store(&self.place(it.id)?, &self.value(initializer)?),
@@ -142,7 +184,9 @@ impl Program<'_> {
     pub fn store(&self, place: &Place, value: &Operand) -> Result<()> {
         let (code, ty) = (&self.code, self.lowered(place.ty)?);
         if let Some(count) = ty.count() {
-            return (0..count).try_for_each(|index| self.store(&self.part(place, index)?, &code.extract(value, index)));
+            return (0..count).try_for_each(|index| {
+                self.store(&self.part(place, index)?, &code.extract(value, index))
+            });
         }
         let value = code.resize("zext", value, if ty == BOOL { &BYTE } else { &ty });
         let address = self.address(place);
@@ -165,7 +209,9 @@ impl Program<'_> {
         let (old, operand) = (self.load(&place)?, |index| self.value(it.word(index)?));
         let new = match it.op {
             Op::AtomicExchange => operand(3)?,
-            Op::AtomicCompareExchange => code.select(&code.compare("eq", &old, &operand(5)?), &operand(4)?, &old),
+            Op::AtomicCompareExchange => {
+                code.select(&code.compare("eq", &old, &operand(5)?), &operand(4)?, &old)
+            }
             Op::AtomicIIncrement => code.add(&old, &old.like(1.0)),
             Op::AtomicIDecrement => code.sub(&old, &old.like(1.0)),
             Op::AtomicIAdd => code.add(&old, &operand(3)?),
@@ -186,12 +232,21 @@ impl Program<'_> {
     pub fn array_length(&self, it: &Instruction) -> Result<Operand> {
         let (code, block) = (&self.code, self.place(it.word(0)?)?);
         if !self.buffers.contains(&block.base.text) {
-            return Err(Unsupported::Feature("the length of an array behind a variable pointer"));
+            return Err(Unsupported::Feature(
+                "the length of an array behind a variable pointer",
+            ));
         }
         let (first, stride) = self.elements(&self.member(&block, it.word(1)?)?)?;
-        let (offset, stride) = (Operand::bits(&I64, first.offset), Operand::bits(&I64, stride));
+        let (offset, stride) = (
+            Operand::bits(&I64, first.offset),
+            Operand::bits(&I64, stride),
+        );
         let bytes = code.value(&I64, format_args!("load i64, {}.bytes", block.base));
         let room = code.sub(&code.math("umax", &bytes, &[&offset]), &offset);
-        Ok(code.resize("zext", &code.binary("udiv", &room, &stride), &self.lowered(it.ty)?))
+        Ok(code.resize(
+            "zext",
+            &code.binary("udiv", &room, &stride),
+            &self.lowered(it.ty)?,
+        ))
     }
 }

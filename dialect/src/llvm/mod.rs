@@ -69,7 +69,12 @@ pub struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     /// One workgroup of `entry_point`, on these buffers.
     pub fn new(entry_point: &'a str, buffers: Vec<(u32, u32, &'a [u32])>) -> Self {
-        Dispatch { entry_point, workgroups: [1; 3], buffers, push_constants: &[] }
+        Dispatch {
+            entry_point,
+            workgroups: [1; 3],
+            buffers,
+            push_constants: &[],
+        }
     }
 }
 

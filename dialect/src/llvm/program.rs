@@ -57,18 +57,28 @@ pub(super) struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(prefix: String) -> Self {
-        Program { prefix, ..Program::default() }
+        Program {
+            prefix,
+            ..Program::default()
+        }
     }
 
-    pub fn read(&mut self, all: &'a [Instruction<'a>], specialization: &BTreeMap<u32, u64>) -> Result<()> {
+    pub fn read(
+        &mut self,
+        all: &'a [Instruction<'a>],
+        specialization: &BTreeMap<u32, u64>,
+    ) -> Result<()> {
         let code = all.iter().position(|it| it.op == Op::Function);
         let (globals, code) = all.split_at(code.unwrap_or(all.len()));
         for function in code.split(|it| it.op == Op::FunctionEnd) {
             if let Some(start) = function.iter().position(|it| it.op == Op::Function) {
-                self.functions.insert(function[start].id, &function[start..]);
+                self.functions
+                    .insert(function[start].id, &function[start..]);
             }
         }
-        globals.iter().try_for_each(|&it| self.declare(it, specialization))
+        globals
+            .iter()
+            .try_for_each(|&it| self.declare(it, specialization))
     }
 
     fn declare(&mut self, it: Instruction<'a>, specialization: &BTreeMap<u32, u64>) -> Result<()> {
@@ -87,7 +97,8 @@ impl<'a> Program<'a> {
                 return Ok(());
             }
             ExecutionMode | ExecutionModeId => return self.declare_mode(it),
-            Constant | ConstantTrue | ConstantFalse | SpecConstant | SpecConstantTrue | SpecConstantFalse => {
+            Constant | ConstantTrue | ConstantFalse | SpecConstant | SpecConstantTrue
+            | SpecConstantFalse => {
                 let spec_id = self.decorations.of(it.id, Decoration::SpecId);
                 let bits = match (spec_id.and_then(|id| specialization.get(&id)), it.op) {
                     (Some(&bits), SpecConstant) => bits,
@@ -96,7 +107,8 @@ impl<'a> Program<'a> {
                     (None, _) => literal(it.operands),
                 };
                 self.lowered(it.ty).map(|ty| {
-                    self.literals.insert(it.id, bits & u64::MAX >> (64 - ty.width()));
+                    self.literals
+                        .insert(it.id, bits & u64::MAX >> (64 - ty.width()));
                     Operand::bits(&ty, bits)
                 })
             }
@@ -132,22 +144,36 @@ impl<'a> Program<'a> {
     fn declare_variable(&mut self, it: Instruction<'a>) -> Result<Operand> {
         use StorageClass::*;
         let decoration = |kind| self.decorations.of(it.id, kind);
-        let pointee = self.types.get(self.types.get(it.ty)?.instruction.word(1)?)?;
+        let pointee = self
+            .types
+            .get(self.types.get(it.ty)?.instruction.word(1)?)?;
         let is_array = matches!(pointee.lowered, Type::Array(..));
         let buffer = match StorageClass::from_u32(it.word(0)?) {
             Some(Uniform | StorageBuffer) if !is_array => {
-                let descriptor = decoration(Decoration::DescriptorSet).zip(decoration(Decoration::Binding));
+                let descriptor =
+                    decoration(Decoration::DescriptorSet).zip(decoration(Decoration::Binding));
                 self.buffer_name(Some(descriptor.ok_or(Unsupported::Malformed)?))
             }
             Some(PushConstant) => self.buffer_name(None),
-            Some(Workgroup) if it.operands.len() > 1 || self.decorations.of(pointee.instruction.id, Decoration::Block).is_some() => {
-                return Err(Unsupported::Feature("initialized or laid-out workgroup memory"));
+            Some(Workgroup)
+                if it.operands.len() > 1
+                    || self
+                        .decorations
+                        .of(pointee.instruction.id, Decoration::Block)
+                        .is_some() =>
+            {
+                return Err(Unsupported::Feature(
+                    "initialized or laid-out workgroup memory",
+                ));
             }
             Some(Input) if !super::dispatch::is_provided(decoration(Decoration::BuiltIn)) => {
                 return Err(Unsupported::Feature("this built-in"));
             }
             Some(Private | Workgroup | Input) => {
-                let (name, size) = (format!("{}.v{}", self.prefix, it.id), self.variable_size(&it)?);
+                let (name, size) = (
+                    format!("{}.v{}", self.prefix, it.id),
+                    self.variable_size(&it)?,
+                );
                 self.output += &format!("{name} = internal global [{size} x i8] zeroinitializer\n");
                 self.variables.push(it);
                 return Ok(Operand::new(Type::Pointer, name));
@@ -171,7 +197,9 @@ impl<'a> Program<'a> {
     pub fn variable_size(&self, variable: &Instruction) -> Result<u64> {
         let pointee = self.types.get(variable.ty)?.instruction.word(1)?;
         let size = self.types.get(pointee)?.size;
-        (size <= MAX_VARIABLE_SIZE).then_some(size).ok_or(Unsupported::TooLarge)
+        (size <= MAX_VARIABLE_SIZE)
+            .then_some(size)
+            .ok_or(Unsupported::TooLarge)
     }
 
     /// The type of a value.
@@ -185,7 +213,11 @@ impl<'a> Program<'a> {
 
     pub fn define(&mut self, it: &Instruction, operand: Result<Operand>) {
         let (ty, layout) = (it.ty, Layout::default());
-        let definition = operand.map(|operand| Definition { operand, ty, layout });
+        let definition = operand.map(|operand| Definition {
+            operand,
+            ty,
+            layout,
+        });
         self.definitions.insert(it.id, definition);
     }
 
@@ -197,7 +229,9 @@ impl<'a> Program<'a> {
     pub fn value(&self, id: u32) -> Result<Operand> {
         let definition = self.definition(id)?;
         if definition.layout != Layout::default() {
-            return Err(Unsupported::Feature("a variable pointer to a buffer's matrix"));
+            return Err(Unsupported::Feature(
+                "a variable pointer to a buffer's matrix",
+            ));
         }
         Ok(definition.operand.clone())
     }
@@ -228,6 +262,10 @@ impl<'a> Program<'a> {
             _ => (Some(Op::CompositeConstruct), constant.operands),
         };
         let op = op.ok_or(Unsupported::Malformed)?;
-        self.pure(&Instruction { op, operands, ..*constant })
+        self.pure(&Instruction {
+            op,
+            operands,
+            ..*constant
+        })
     }
 }

@@ -24,7 +24,10 @@ pub(super) struct Instruction<'a> {
 
 impl<'a> Instruction<'a> {
     pub fn word(&self, index: usize) -> Result<u32> {
-        self.operands.get(index).copied().ok_or(Unsupported::Malformed)
+        self.operands
+            .get(index)
+            .copied()
+            .ok_or(Unsupported::Malformed)
     }
 
     pub fn from(&self, index: usize) -> &'a [u32] {
@@ -43,18 +46,31 @@ impl<'a> Instruction<'a> {
 }
 
 pub(super) fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
-    let body = words.get(HEADER_WORDS..).filter(|_| words[0] == MAGIC_NUMBER);
+    let body = words
+        .get(HEADER_WORDS..)
+        .filter(|_| words[0] == MAGIC_NUMBER);
     let (mut rest, mut all) = (body.ok_or(Unsupported::Malformed)?, Vec::new());
     while let Some(&first) = rest.first() {
         let row = grammar::instruction(first as u16).ok_or(Unsupported::Instruction("Unknown"))?;
         let length = (first >> 16) as usize;
         let mut operands = rest.get(1..length).ok_or(Unsupported::Malformed)?;
         let mut take = |is_present: bool| match is_present {
-            true => operands.split_off_first().copied().ok_or(Unsupported::Malformed),
+            true => operands
+                .split_off_first()
+                .copied()
+                .ok_or(Unsupported::Malformed),
             false => Ok(0),
         };
-        let (ty, id) = (take(grammar::has_type(row))?, take(grammar::has_result(row))?);
-        all.push(Instruction { op: row.opcode, ty, id, operands });
+        let (ty, id) = (
+            take(grammar::has_type(row))?,
+            take(grammar::has_result(row))?,
+        );
+        all.push(Instruction {
+            op: row.opcode,
+            ty,
+            id,
+            operands,
+        });
         rest = &rest[length..];
     }
     Ok(all)
@@ -77,8 +93,12 @@ impl Decorations {
         };
         match (instruction.op, instruction.operands) {
             (Op::Decorate, [id, kind, values @ ..]) => add((*id, None), *kind, values),
-            (Op::MemberDecorate, [id, member, kind, values @ ..]) => add((*id, Some(*member)), *kind, values),
-            (Op::GroupDecorate, [group, ids @ ..]) => self.share(*group, ids.iter().map(|&id| (id, None))),
+            (Op::MemberDecorate, [id, member, kind, values @ ..]) => {
+                add((*id, Some(*member)), *kind, values)
+            }
+            (Op::GroupDecorate, [group, ids @ ..]) => {
+                self.share(*group, ids.iter().map(|&id| (id, None)))
+            }
             (Op::GroupMemberDecorate, [group, pairs @ ..]) => {
                 let (pairs, _) = pairs.as_chunks();
                 self.share(*group, pairs.iter().map(|&[id, member]| (id, Some(member))));
@@ -97,7 +117,10 @@ impl Decorations {
     }
 
     pub fn of_member(&self, id: u32, member: u32, kind: Decoration) -> Option<u32> {
-        self.0.get(&(id, Some(member)))?.get(&(kind as u32)).copied()
+        self.0
+            .get(&(id, Some(member)))?
+            .get(&(kind as u32))
+            .copied()
     }
 }
 
@@ -125,12 +148,20 @@ impl<'a> Types<'a> {
         self.0.entry(instruction.id).or_insert(declared);
     }
 
-    fn lower(&self, instruction: Instruction<'a>, literals: &FxHashMap<u32, u64>) -> Result<Declared<'a>> {
+    fn lower(
+        &self,
+        instruction: Instruction<'a>,
+        literals: &FxHashMap<u32, u64>,
+    ) -> Result<Declared<'a>> {
         let scalar = |ty: Type| (u64::from(ty.width().div_ceil(8)), 1, ty);
         let repeated = |element, count: u32, make: fn(u32, std::sync::Arc<Type>) -> Type| {
             let element = self.get(element)?;
             let size = element.size.saturating_mul(count.into());
-            Ok((size, element.nodes + 1, make(count, element.lowered.clone().into())))
+            Ok((
+                size,
+                element.nodes + 1,
+                make(count, element.lowered.clone().into()),
+            ))
         };
         let (size, nodes, lowered) = match (instruction.op, instruction.operands) {
             (Op::TypeVoid, _) => scalar(Type::Void),
@@ -140,7 +171,9 @@ impl<'a> Types<'a> {
             (Op::TypeFloat, [32]) => scalar(Type::Float),
             (Op::TypeFloat, [64]) => scalar(Type::Double),
             (Op::TypePointer, _) => scalar(Type::Pointer),
-            (Op::TypeVector, &[element, count @ 2..=MAX_VECTOR_LANES]) => repeated(element, count, Type::Vector)?,
+            (Op::TypeVector, &[element, count @ 2..=MAX_VECTOR_LANES]) => {
+                repeated(element, count, Type::Vector)?
+            }
             (Op::TypeMatrix, &[column, count @ 2..=4]) => repeated(column, count, Type::Array)?,
             (Op::TypeRuntimeArray, &[element]) => repeated(element, 0, Type::Array)?,
             (Op::TypeArray, &[element, length]) => {
@@ -149,11 +182,21 @@ impl<'a> Types<'a> {
                 repeated(element, count, Type::Array)?
             }
             (Op::TypeStruct, members) => {
-                let members = members.iter().map(|&id| self.get(id)).collect::<Result<Vec<_>>>()?;
+                let members = members
+                    .iter()
+                    .map(|&id| self.get(id))
+                    .collect::<Result<Vec<_>>>()?;
                 (
-                    members.iter().fold(0, |sum, member| member.size.saturating_add(sum)),
+                    members
+                        .iter()
+                        .fold(0, |sum, member| member.size.saturating_add(sum)),
                     1 + members.iter().map(|member| member.nodes).sum::<u64>(),
-                    Type::Struct(members.iter().map(|member| member.lowered.clone()).collect()),
+                    Type::Struct(
+                        members
+                            .iter()
+                            .map(|member| member.lowered.clone())
+                            .collect(),
+                    ),
                 )
             }
             _ => return Err(instruction.unsupported()),
@@ -161,6 +204,11 @@ impl<'a> Types<'a> {
         if nodes > MAX_TYPE_NODES {
             return Err(Unsupported::TooLarge);
         }
-        Ok(Declared { instruction, lowered, size: size.max(1), nodes })
+        Ok(Declared {
+            instruction,
+            lowered,
+            size: size.max(1),
+            nodes,
+        })
     }
 }

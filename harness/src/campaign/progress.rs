@@ -70,7 +70,9 @@ impl Progress {
         if finding.known.is_some() {
             return;
         }
-        let what = if finding.is_driver_fault {
+        let what = if finding.is_harness_fault() {
+            "harness fault"
+        } else if finding.is_driver_fault {
             "driver fault"
         } else {
             "new finding"

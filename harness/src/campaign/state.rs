@@ -242,6 +242,12 @@ impl State {
             .count()
     }
 
+    /// The cases that spvtrip itself failed on, and the buckets in which `lli` outvotes the interpreter.
+    pub(crate) fn all_harness_faults(&self) -> u64 {
+        let findings = self.groups.iter().flat_map(|group| &group.findings);
+        self.harness_fault_count + findings.filter(|it| it.is_harness_fault()).count() as u64
+    }
+
     pub(crate) fn remark(&mut self, remark: String) {
         if !self.remarks.contains(&remark) {
             self.remarks.push(remark);

@@ -32,6 +32,8 @@ struct FindingLine<'a> {
     features: Vec<String>,
     reduced: bool,
     flaky: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lli_sides_with: Option<crate::lli::Side>,
 }
 
 impl<'a> From<&'a Finding> for FindingLine<'a> {
@@ -51,6 +53,7 @@ impl<'a> From<&'a Finding> for FindingLine<'a> {
             features: crate::knowledge::feature_names(&finding.features),
             reduced: finding.is_reduced(),
             flaky: finding.reruns.is_flaky(),
+            lli_sides_with: finding.lli_sides_with,
         }
     }
 }
@@ -66,7 +69,7 @@ pub(crate) fn to_json(state: &State) -> Value {
     let buckets = |of_driver: bool| -> Vec<FindingLine> {
         let buckets = state.buckets().into_iter();
         buckets
-            .filter(|finding| finding.is_driver_fault == of_driver)
+            .filter(|finding| finding.is_driver_fault == of_driver && !finding.is_harness_fault())
             .map(FindingLine::from)
             .collect()
     };
@@ -91,7 +94,7 @@ pub(crate) fn to_json(state: &State) -> Value {
         "compared": state.compared(),
         "gpu_executed": state.gpu.verdicts.compared,
         "gpu_adapters": state.gpu.adapters,
-        "harness_faults": state.harness_fault_count,
+        "harness_faults": state.all_harness_faults(),
         "findings": buckets(false),
         "driver_faults": buckets(true),
         "unsupported": listed(|tally| &tally.unsupported),
@@ -164,7 +167,10 @@ pub(crate) fn to_text(state: &State, folder: &Path) -> String {
             table([title, "hits", "size", "stage", "what"], 1..3, rows)
         }
     };
-    sections.push(of_kind("driver fault", &|finding| finding.is_driver_fault));
+    sections.push(of_kind("driver fault", &|finding| {
+        finding.is_driver_fault && !finding.is_harness_fault()
+    }));
+    sections.push(of_kind("harness fault", &Finding::is_harness_fault));
     sections.push(of_kind("new finding", &Finding::is_new));
     let mut notes = state.remarks.clone();
     notes.extend(
@@ -194,7 +200,7 @@ pub(crate) fn to_text(state: &State, folder: &Path) -> String {
         state.settings.seed,
         if state.finished { "" } else { " (stopped early)" },
         state.new_findings(),
-        state.harness_fault_count,
+        state.all_harness_faults(),
         if state.compared() == 0 { " Nothing was compared." } else { "" },
         folder.join("report.html").display(),
     ));

@@ -70,7 +70,7 @@ impl Judging {
 
 #[derive(clap::Args)]
 pub(super) struct Targets {
-    /// builtin, mlir, mlir:PROGRAM, mlir-opt:PASSES, naga, spirt, spirv-opt, driver, or 'cmd:COMMAND {in} {out}'; repeatable
+    /// builtin, mlir, mlir:PROGRAM, mlir-opt:PASSES, naga, spirt, spirv-opt, driver, lli, mlir-llvm, or 'cmd:COMMAND {in} {out}'; repeatable
     /// [default: every one that is present]
     #[arg(long = "target", value_name = "TARGET")]
     pub(super) names: Vec<String>,

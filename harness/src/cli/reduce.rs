@@ -27,7 +27,7 @@ const ATTEMPTS: usize = 3;
 pub(super) struct Args {
     /// A .spv, .spvasm or .mlir file on which the target fails; of several modules, the first that fails
     file: PathBuf,
-    /// builtin, mlir, mlir:PROGRAM, naga, spirt, spirv-opt, driver, or 'cmd:COMMAND {in} {out}'
+    /// builtin, mlir, mlir:PROGRAM, naga, spirt, spirv-opt, driver, lli, mlir-llvm, or 'cmd:COMMAND {in} {out}'
     #[arg(long, value_name = "TARGET")]
     target: String,
     /// Where the smallest module so far is kept, in the form that its extension names

@@ -155,7 +155,7 @@ pub(super) fn close(
     json: bool,
 ) -> Result<Status> {
     publish(state, folder, baseline, json)?;
-    Ok(if state.harness_fault_count > 0 || state.compared() == 0 {
+    Ok(if state.all_harness_faults() > 0 || state.compared() == 0 {
         Status::Trouble
     } else if state.new_findings() > 0 {
         Status::News

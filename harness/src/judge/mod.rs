@@ -13,7 +13,6 @@ use spvtrip_dialect::Syntax;
 pub(crate) use self::subject::{Defect, INPUT_SEEDS, Reference, Subject};
 use crate::diagnostics::admits_missing_feature;
 use crate::error::Result;
-use crate::gpu;
 use crate::module::Module;
 use crate::process::Runner;
 use crate::target::{Expectation, Route, Step, Tool};
@@ -115,9 +114,11 @@ impl Judge {
             }
             Route::Pass(syntax) => trial.through_passes(syntax, runner)?,
             Route::Driver => {
-                let adapter = &self.tool.identity().version;
-                for (index, reference) in binaries {
-                    let verdict = gpu::judge_driver(adapter, &reference.words, reference, runner)?;
+                let (indices, references): (Vec<_>, Vec<_>) = binaries.into_iter().unzip();
+                for (index, verdict) in indices
+                    .into_iter()
+                    .zip(self.tool.execute(&references, runner)?)
+                {
                     trial.verdicts[index] = Some(verdict);
                 }
             }

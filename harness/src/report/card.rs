@@ -39,7 +39,7 @@ pub(super) fn card(evidence: &Evidence, draft: &str, baseline: Option<&Compariso
     let finding = evidence.finding;
     let (source, extension) = evidence.source();
     let status = match finding.known {
-        _ if finding.is_driver_fault => "driver",
+        _ if finding.is_driver_fault || finding.is_harness_fault() => "driver",
         Some(_) => "known",
         None => "new",
     };
@@ -61,6 +61,7 @@ pub(super) fn card(evidence: &Evidence, draft: &str, baseline: Option<&Compariso
         reruns => finding.reruns,
         versions => finding.versions,
         gpu_confirms => finding.gpu_confirms,
+        lli_sides_with => finding.lli_sides_with,
         known => finding.known,
         upstream => finding.upstream.as_deref().filter(|link| super::is_web_link(link)),
         folder => finding.folder(),

@@ -117,6 +117,7 @@ impl<'a> Evidence<'a> {
     /// The part of the tool that is to blame, as the subject of a sentence.
     fn culprit(&self) -> &'static str {
         match self.finding.failure.stage() {
+            _ if self.finding.is_harness_fault() => "Spvtrip's interpreter",
             _ if self.finding.is_driver_fault => "Driver",
             Stage::Serialize => "Serializer",
             Stage::Deserialize => "Deserializer",

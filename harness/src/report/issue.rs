@@ -138,6 +138,7 @@ pub(super) fn draft(evidence: &Evidence, seed: u64) -> Result<String> {
         is_defined,
         has_buffers => finding.failure.buffers.is_some(),
         gpu_confirms => finding.gpu_confirms,
+        lli_sides_with => finding.lli_sides_with,
         versions => finding.versions,
         reruns => finding.reruns,
         hits => finding.hits,

@@ -97,7 +97,7 @@ pub(super) fn overview(state: &State, cards: Vec<Value>, baseline: Option<&Compa
         fixed => state.fixed,
         remarks => state.remarks,
         unconfirmed => unconfirmed(state).collect::<Vec<_>>(),
-        harness_fault_count => state.harness_fault_count,
+        harness_fault_count => state.all_harness_faults(),
         harness_faults => state.harness_faults,
     }
 }

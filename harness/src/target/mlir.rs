@@ -151,7 +151,7 @@ fn is_version_of(program: &str, name: &str) -> bool {
     })
 }
 
-fn version_in(banner: &str) -> Option<(&str, u32)> {
+pub(crate) fn version_in(banner: &str) -> Option<(&str, u32)> {
     let version = banner
         .split_once("LLVM version ")?
         .1

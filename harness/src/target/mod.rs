@@ -6,6 +6,7 @@ pub(crate) mod library;
 mod mlir;
 mod mlir_batch;
 mod mlir_opt;
+mod mlir_llvm;
 mod naga;
 mod registry;
 mod spirt;
@@ -17,12 +18,14 @@ use spvtrip_dialect::Syntax;
 
 pub use self::library::{Refusal, Target};
 pub(crate) use self::mlir_opt::NAMES as MLIR_PASSES;
+pub(crate) use self::mlir::version_in;
 pub(crate) use self::registry::Registry;
 use crate::diagnostics;
 use crate::error::Result;
+use crate::judge::Reference;
 use crate::module::Module;
 use crate::process::{Ending, Finished, Runner};
-use crate::verdict::{Fault, Kind, Stage};
+use crate::verdict::{Fault, Kind, Stage, Verdict};
 
 /// The most of a tool's stderr that is kept with a finding.
 const DIAGNOSTIC_LIMIT: usize = 16 << 10;
@@ -50,7 +53,7 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    fn new(name: &str, version: &str) -> Self {
+    pub(crate) fn new(name: &str, version: &str) -> Self {
         Self {
             name: name.to_owned(),
             family: name.to_owned(),
@@ -77,7 +80,7 @@ pub(crate) enum Route {
     Dialect(Syntax),
     /// Text to text.
     Pass(Syntax),
-    /// None: the GPU driver runs the binary, and the interpreter judges the driver.
+    /// None: the tool runs the binary, as a GPU driver does, and the interpreter judges the results.
     Driver,
 }
 
@@ -127,7 +130,7 @@ impl Step {
         })
     }
 
-    fn refused(stderr: &str) -> Self {
+    pub(crate) fn refused(stderr: &str) -> Self {
         Self::Refused {
             stderr: clipped(stderr),
         }
@@ -185,6 +188,11 @@ pub(crate) trait Tool: Send + Sync {
     /// Puts a module in the form that a pass works on, with the same meaning. False if it is already.
     fn adapt(&self, _module: &mut spvtrip_dialect::Module) -> bool {
         false
+    }
+
+    /// For [`Route::Driver`]: one verdict for each module, in order.
+    fn execute(&self, _references: &[&Reference], _runner: &mut Runner) -> Result<Vec<Verdict>> {
+        Ok(Vec::new())
     }
 
     /// Whether one process sees several modules, so that one of them can spoil another's result.

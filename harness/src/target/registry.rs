@@ -6,10 +6,12 @@ use super::command::{CommandTool, program_from};
 use super::library::Library;
 use super::mlir::Mlir;
 use super::mlir_opt::{self, MlirOpt};
+use super::mlir_llvm::{self, MlirLlvm};
 use super::{Target, Tool, builtin, naga::Naga, spirt::Spirt};
 use crate::config::{Config, NamedTarget};
 use crate::error::{Error, Result};
 use crate::gpu::{self, Driver};
+use crate::lli::{self, Lli};
 use crate::process::Runner;
 
 /// Programs that are looked for on PATH when no target is named.
@@ -77,11 +79,19 @@ impl Registry {
             Some(("cmd", line)) => Arc::new(CommandTool::of_line(name, line)?),
             None if name == "mlir" => Arc::new(Mlir::newest(runner)?),
             None if name == "spirv-opt" => Arc::new(CommandTool::spirv_opt(runner)?),
+            None if name == lli::TARGET_NAME => Arc::new(Lli::open(runner)?),
+            None if name == mlir_llvm::NAME => Arc::new(MlirLlvm::open(runner)?),
             None if name == gpu::TARGET_NAME => {
                 Arc::new(Driver::open(self.adapter.as_deref(), runner)?)
             }
             _ => {
-                let others = [gpu::TARGET_NAME, "mlir:PROGRAM", "cmd:COMMAND"];
+                let others = [
+                    gpu::TARGET_NAME,
+                    lli::TARGET_NAME,
+                    mlir_llvm::NAME,
+                    "mlir:PROGRAM",
+                    "cmd:COMMAND",
+                ];
                 return Err(Error::unknown_name(
                     "target",
                     name,

@@ -8,6 +8,7 @@ use spvtrip_generators::FeatureSet;
 
 use crate::campaign::state::TargetRecord;
 use crate::knowledge::by_name;
+use crate::lli::Side;
 use crate::verdict::{Failure, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -109,13 +110,21 @@ pub(crate) struct Finding {
     pub(crate) versions: Vec<VersionResult>,
     /// For a wrong result: whether a driver, too, computes something else after the trip.
     pub(crate) gpu_confirms: Option<bool>,
+    /// For a driver's wrong result: what the third executor says.
+    #[serde(default)]
+    pub(crate) lli_sides_with: Option<Side>,
     #[serde(default)]
     pub(crate) circumstances: Circumstances,
 }
 
 impl Finding {
     pub(crate) fn is_new(&self) -> bool {
-        self.known.is_none() && !self.is_driver_fault
+        self.known.is_none() && !self.is_driver_fault && !self.is_harness_fault()
+    }
+
+    /// The interpreter is outvoted, so the driver is not to blame.
+    pub(crate) fn is_harness_fault(&self) -> bool {
+        self.lli_sides_with == Some(Side::Driver)
     }
 
     pub(crate) fn is_reduced(&self) -> bool {

@@ -27,6 +27,7 @@ use crate::error::Result;
 use crate::gpu::Driver;
 use crate::judge::Judge;
 use crate::knowledge::KnownIssues;
+use crate::lli;
 use crate::process::Runner;
 use crate::verdict::{Failure, Kind};
 
@@ -107,6 +108,7 @@ impl Triage<'_> {
             reruns,
             versions: Vec::new(),
             gpu_confirms: self.gpu_confirms(&failure, runner)?,
+            lli_sides_with: lli::arbitrate(self.judge.tool.identity(), &failure, runner)?,
             failure,
         }))
     }
@@ -159,6 +161,8 @@ impl Triage<'_> {
         if is_new {
             finding.versions = reruns::version_table(self.judge, &finding.failure, runner)?;
             finding.gpu_confirms = self.gpu_confirms(&finding.failure, runner)?;
+            finding.lli_sides_with =
+                lli::arbitrate(self.judge.tool.identity(), &finding.failure, runner)?;
         }
         Ok(finding)
     }

@@ -7,6 +7,7 @@ mod corpus;
 mod crash_safety;
 mod files;
 mod hostile_targets;
+mod llvm;
 mod mlir;
 mod passes;
 mod reduce;
