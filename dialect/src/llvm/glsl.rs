@@ -238,8 +238,12 @@ impl Code {
     /// The significand and the exponent, or else the fraction and the whole part.
     fn split(&self, by_exponent: bool, x: &Operand) -> (Operand, Operand) {
         if by_exponent {
-            let both = self.call("frexp", &[x.ty.clone(), x.ty.with_scalar(I32)], &[x]);
-            return (self.extract(&both, 0), self.extract(&both, 1));
+            // Lane by lane, since LLVM 22 cannot select `frexp` of two doubles for x86.
+            let split = |lane: &Operand| self.call("frexp", &[lane.ty.clone(), I32], &[lane]);
+            let pairs: Vec<Operand> = self.parts(x).iter().map(split).collect();
+            let gather = |ty, index| self.build(ty, pairs.iter().map(|it| self.extract(it, index)));
+            let exponents = x.ty.with_scalar(I32);
+            return (gather(&x.ty, 0), gather(&exponents, 1));
         }
         let whole = self.math("trunc", x, &[]);
         (self.math("copysign", &self.sub(x, &whole), &[x]), whole)
