@@ -9,6 +9,11 @@ const PICKY: &str = r#"words=$(od -An -v -tx4 "$1")
 case $words in *00050084*) kill -SEGV $$ ;; *000500c6*) echo "error: bad xor" >&2; exit 1 ;; esac
 cp "$1" "$2""#;
 
+/// Crashes on one module in four and refuses another, by their checksums.
+const MOODY: &str = r#"sum=$(cksum <"$1")
+case $((${sum%% *} % 4)) in 0) kill -SEGV $$ ;; 1) echo "error: bad sum" >&2; exit 1 ;; esac
+cp "$1" "$2""#;
+
 fn buckets(summary: &Value) -> Vec<Value> {
     let findings = summary["findings"].as_array().unwrap().iter();
     findings
@@ -160,7 +165,7 @@ fn reproducers_are_small_fail_again_and_are_known_the_next_night() {
 #[test]
 fn a_feature_that_is_always_refused_is_learned_and_avoided() {
     let sandbox = Sandbox::new();
-    let refuse = r#"case $(od -An -v -tx4 "$1") in *000?00f6*) echo "loops are unsupported" >&2; exit 1 ;; esac; cp "$1" "$2""#;
+    let refuse = r#"case $(od -An -v -tx4 "$1") in *000[4-9]00f6*) echo "loops are unsupported" >&2; exit 1 ;; esac; cp "$1" "$2""#;
     let target = sandbox.script_target("target", refuse);
     let ran = sandbox
         .spvtrip(&format!(
@@ -173,7 +178,7 @@ fn a_feature_that_is_always_refused_is_learned_and_avoided() {
 #[test]
 fn shards_jobs_and_a_second_run_all_give_the_same_buckets() {
     let sandbox = Sandbox::new();
-    let target = sandbox.script_target("picky", PICKY);
+    let target = sandbox.script_target("moody", MOODY);
     let run = |flags: &str| {
         sandbox.spvtrip(&format!(
             "run --target '{target}' --seed 6 --size 100 --gpu off --no-reduce --json {flags}"

@@ -126,14 +126,14 @@ fn a_file_past_a_limit_is_refused_by_name() {
     sandbox.write(
         "deep.mlir",
         format!(
-            "spirv.module Logical GLSL450 {{ spirv.func @f() \"None\" {{\n{}",
-            "spirv.mlir.selection {\n".repeat(200_000)
+            "spirv.module Logical GLSL450 {{ spirv.GlobalVariable @g : {}",
+            "!spirv.ptr<".repeat(200_000)
         ),
     );
     for (file, limit) in [
         ("huge.spv", "64 MiB"),
         ("bound.spv", "bound"),
-        ("deep.mlir", "deep"),
+        ("deep.mlir", "nest"),
     ] {
         let line = sandbox
             .spvtrip(&format!("check {file} --target builtin --gpu off --json"))
