@@ -214,11 +214,7 @@ impl<'w> Detector<'_, 'w> {
         if to.continue_of.is_some() && to.continue_of == construct.innermost_loop {
             found.note_if(in_selection, Shape::ContinueFromSelection);
             found.note_if(!in_selection && from_header, Shape::LoopWithoutBody);
-            let enters_body =
-                |&other: &usize| other != target && graph.blocks[other].merge_of != to.continue_of;
-            let skips_body =
-                !from_header || !in_selection && from.successors.iter().any(enters_body);
-            found.note_if(is_conditional && skips_body, Shape::ConditionalContinue);
+            found.note_if(!from_header && is_conditional, Shape::ConditionalContinue);
         } else if to.merge_of.is_some() && to.merge_of == construct.innermost_loop {
             let in_body = construct.kind != Kind::Continue && !from_header;
             found.note_if(in_selection, Shape::BreakFromSelection);

@@ -70,11 +70,7 @@ fn a_workgroup_size_of_two_components_is_refused() {
     let declarations = "%pair = OpTypeVector %40 2
         %two = OpConstant %40 2
         %size = OpConstantComposite %pair %two %two";
-    let words = module(
-        "1.3",
-        "OpDecorate %size BuiltIn WorkgroupSize",
-        declarations,
-    );
+    let words = module(V1_0, "OpDecorate %size BuiltIn WorkgroupSize", declarations);
     assert!(
         environment_of(&words)
             .unwrap_err()
