@@ -143,9 +143,8 @@ fn compare_results(reference: &Reference, output: &[u32], seeds: usize) -> Resul
                     continue;
                 }
             },
-            // Optimizers make unused lanes undefined, divisors included, and nobody calls that a fault.
-            Err(Stop::Undefined(cause)) if cause.reason().contains("divisor") => continue,
-            Err(stop @ Stop::Undefined(..)) => (
+            // Optimizers make unused lanes undefined, divisors included. That is no fault, and no pass.
+            Err(ref stop @ Stop::Undefined(ref cause)) if !cause.reason().contains("divisor") => (
                 "defined behaviour became undefined",
                 format!("the output, unlike the input, stops with {stop}"),
             ),
@@ -154,7 +153,7 @@ fn compare_results(reference: &Reference, output: &[u32], seeds: usize) -> Resul
                     results =
                         Results::Unknown(format!("the interpreter cannot run the output: {stop}"));
                 }
-                if matches!(stop, Stop::Inconclusive(..)) {
+                if matches!(stop, Stop::Inconclusive(..) | Stop::Undefined(..)) {
                     continue;
                 }
                 break;

@@ -69,6 +69,14 @@ fn the_interpreter_fires_and_names_its_input() {
 }
 
 #[test]
+fn an_output_whose_results_cannot_be_compared_does_not_pass() {
+    let load = "%n = OpLoad %u32 %pn";
+    let dividing = format!("{load}\n%any = OpUndef %u32\n%unused = OpUDiv %u32 %n %any");
+    let line = verdict_when_answering(&edited(load, &dividing), "--expect behaviour");
+    assert_eq!(line["verdict"], "inconclusive");
+}
+
+#[test]
 fn a_refusal_is_unsupported_only_if_it_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("loop.spvasm", LOOP);
