@@ -204,6 +204,12 @@ pub(crate) fn decode_text(bytes: &[u8], path: &Path) -> Result<String> {
             "not text in UTF-8, nor in UTF-16 with a byte-order mark",
         ));
     }
+    if text.contains('\r') && !text.contains('\n') {
+        return Err(Error::bad_file(
+            path,
+            "its lines end with CR alone; save it with LF or CRLF",
+        ));
+    }
     Ok(text.into_owned())
 }
 

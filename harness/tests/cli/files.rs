@@ -84,7 +84,7 @@ fn every_way_of_saving_a_module_gives_the_same_module() {
 fn a_bad_file_gets_its_cause_and_the_others_are_still_checked() {
     let sandbox = Sandbox::new();
     let binary = binary_of(LOOP);
-    let bad: [(&str, &[u8], &str); 8] = [
+    let bad: [(&str, &[u8], &str); 9] = [
         ("a.spv", b"", "empty"),
         ("b.spv", &binary[..binary.len() - 1], "truncated"),
         ("c.spv", &binary[..32], "truncated"),
@@ -97,6 +97,11 @@ fn a_bad_file_gets_its_cause_and_the_others_are_still_checked() {
         ("f.spvasm", b"OpCapability Shader\nOpNonsense", "2:"),
         ("g.mlir", b"func.func @f() { return }", "no spirv.module"),
         ("h.mlir", b"spirv.module \xff\xfe\xfd", "not text"),
+        (
+            "i.spvasm",
+            b"; Version: 1.3\rOpCapability Shader\r",
+            "CR alone",
+        ),
     ];
     for (name, content, _) in bad {
         sandbox.write(&format!("in/{name}"), content);
