@@ -1,8 +1,9 @@
 //! The search for a smaller module, whatever its form.
 //!
-//! A call of the predicate launches a tool, which costs as much as some fifty small candidates. So
-//! the search makes few calls with many candidates each, and guesses: it proposes the next edits on
-//! top of the union of the last successes, in the same call that tests that union.
+//! Each candidate costs the tool about 2 ms, and a launch as much as four candidates. So the search
+//! goes in short rounds, the boldest moves first: one success makes many other moves needless. It also
+//! guesses: it proposes the next moves on top of the union of the last successes, in the same round
+//! that tests that union.
 
 use std::hash::Hash;
 use std::time::Instant;
@@ -13,8 +14,10 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Predicate, Reduced};
 use crate::module::Module;
 
-/// How many instructions the candidates of one round may hold: about the cost of two launches.
-const ROUND_SIZE: usize = 4000;
+/// How many instructions the candidates of one round may hold.
+const ROUND_SIZE: usize = 500;
+/// How many moves are chained when only the first success of a round is seen.
+const LONGEST_CHAIN: usize = 12;
 /// What a candidate costs beyond its instructions, in instructions.
 const CANDIDATE_OVERHEAD: usize = 15;
 /// Even the largest module gets this many moves a round.
@@ -76,8 +79,10 @@ pub(super) trait Subject: Clone {
 enum Origin<E> {
     Slice,
     Single(Move<E>),
-    /// Several moves at once; and the move that the next longer union adds.
-    Union(Option<Move<E>>),
+    /// The union on which the round's single moves build.
+    Guess,
+    /// A chain of moves; and the move that the next longer chain adds.
+    Chain(Option<Move<E>>),
 }
 
 struct Candidate<S: Subject> {
@@ -99,12 +104,14 @@ struct Search<S: Subject> {
     best: S,
     deadline: Instant,
     tried: FxHashSet<u128>,
-    /// Moves that failed on an earlier module. They go last, and into no union.
+    /// Moves that failed on an earlier module. They are tried again only when no other is left.
     doubtful: FxHashSet<Move<S::Edit>>,
     /// Moves that succeeded alone in the last round.
     successes: Vec<Move<S::Edit>>,
-    /// The cost of the last module that was sliced.
-    sliced_at: Option<u64>,
+    /// Slices of the best module that are yet to be tried, the cheapest last.
+    slices: Vec<S>,
+    /// The size and cost of the last module that was sliced.
+    sliced_at: (usize, u64),
     growth: usize,
 }
 
@@ -121,12 +128,12 @@ pub(super) fn search<S: Subject>(
         tried: FxHashSet::from_iter([hash_of(start)]),
         doubtful: FxHashSet::default(),
         successes: Vec::new(),
-        sliced_at: None,
+        slices: Vec::new(),
+        sliced_at: (usize::MAX, u64::MAX),
         growth: 1,
     };
     let mut module = start.clone();
     loop {
-        let guessed = !search.successes.is_empty();
         let candidates = search.propose(predicate.stops_at_first_success());
         if search.is_late() {
             return Reduced {
@@ -135,9 +142,6 @@ pub(super) fn search<S: Subject>(
             };
         }
         if candidates.is_empty() {
-            if guessed {
-                continue;
-            }
             return Reduced {
                 module,
                 finished: true,
@@ -169,30 +173,51 @@ impl<S: Subject> Search<S> {
         Instant::now() >= self.deadline
     }
 
+    /// No candidates, once nothing is left to try on the best module.
     fn propose(&mut self, stops_at_first_success: bool) -> Vec<Candidate<S>> {
         let mut round = Round {
             candidates: Vec::new(),
             hashes: FxHashSet::default(),
             size: 0,
         };
+        // While the module shrinks fast, only the slices that keep up that pace are worth a try.
+        if self.best.size() <= self.sliced_at.0 / 2 {
+            self.cut_slices(self.best.size() * 3 / 4);
+        }
+        self.offer_slices(&mut round);
+        if round.candidates.is_empty() {
+            self.offer_fresh_moves(&mut round, stops_at_first_success);
+        }
+        if round.candidates.is_empty() {
+            let best = self.best.clone();
+            self.offer_singles(&mut round, &best, best.moves());
+        }
+        if round.candidates.is_empty() && self.sliced_at.1 != self.best.cost() {
+            self.cut_slices(usize::MAX);
+            self.offer_slices(&mut round);
+        }
+        round.candidates.sort_by_key(|candidate| candidate.cost);
+        round.candidates
+    }
+
+    fn offer_fresh_moves(&mut self, round: &mut Round<S>, stops_at_first_success: bool) {
         let successes = std::mem::take(&mut self.successes);
-        let union = self.offer_unions(&mut round, successes);
-        let base = union.unwrap_or_else(|| self.best.clone());
-        self.offer_slices(&mut round, &base);
-        let (fresh, doubtful): (Vec<_>, Vec<_>) = base
-            .moves()
-            .into_iter()
-            .partition(|edits| !self.doubtful.contains(edits));
+        let union = self.chain(successes).pop().map(|(union, _)| union);
+        let guess = union.filter(|union| self.offer(round, union.clone(), Origin::Guess));
+        let base = guess.unwrap_or_else(|| self.best.clone());
+        let mut fresh = base.moves();
+        fresh.retain(|edits| !self.doubtful.contains(edits));
         if stops_at_first_success {
             // Only one success will be seen, so it should be a long stride. The least ambitious
             // moves are the likeliest to hold, and come first in the chain.
-            let most = (ROUND_SIZE / (base.size() + CANDIDATE_OVERHEAD)).max(LEAST_MOVES);
-            let chain = fresh.iter().take(most).rev().cloned().collect();
-            self.offer_unions(&mut round, chain);
+            let chain = fresh.iter().take(LONGEST_CHAIN).rev().cloned().collect();
+            self.offer_chains(round, chain);
         }
-        self.offer_singles(&mut round, &base, fresh.into_iter().chain(doubtful));
-        round.candidates.sort_by_key(|candidate| candidate.cost);
-        round.candidates
+        self.offer_singles(round, &base, fresh);
+    }
+
+    fn is_full(&self, round: &Round<S>) -> bool {
+        round.size >= ROUND_SIZE * self.growth && round.candidates.len() >= LEAST_MOVES
     }
 
     /// Says whether the candidate is new.
@@ -214,84 +239,83 @@ impl<S: Subject> Search<S> {
         true
     }
 
-    /// Makes the moves one after another on the best module, and offers steps of the way. Returns
-    /// the last step, unless that is known to fail.
-    fn offer_unions(&self, round: &mut Round<S>, moves: Vec<Move<S::Edit>>) -> Option<S> {
+    /// Makes the moves one after another on the best module. Each step comes with its last move.
+    fn chain(&self, moves: Vec<Move<S::Edit>>) -> Vec<(S, Move<S::Edit>)> {
         let mut steps: Vec<(S, Move<S::Edit>)> = Vec::new();
-        for edits in moves {
-            if self.is_late() {
-                break;
-            }
+        for edits in moves.into_iter().take_while(|_| !self.is_late()) {
             let last = steps.last().map_or(&self.best, |(subject, _)| subject);
             let next = smaller(last, &edits).filter(S::is_plausible);
             steps.extend(next.map(|subject| (subject, edits)));
         }
-        let (whole, mut following) = steps.pop()?;
-        let is_new = self.offer(round, whole.clone(), Origin::Union(None));
-        for (subject, edits) in steps.into_iter().rev() {
-            let next = std::mem::replace(&mut following, edits);
-            self.offer(round, subject, Origin::Union(Some(next)));
-        }
-        is_new.then_some(whole)
+        steps
     }
 
-    fn offer_slices(&mut self, round: &mut Round<S>, base: &S) {
-        if self.sliced_at.replace(base.cost()) == Some(base.cost()) {
-            return;
+    fn offer_chains(&self, round: &mut Round<S>, moves: Vec<Move<S::Edit>>) {
+        let mut following = None;
+        for (subject, edits) in self.chain(moves).into_iter().rev() {
+            self.offer(round, subject, Origin::Chain(following.replace(edits)));
         }
-        let mut slices: Vec<S> = base
-            .slices()
-            .iter()
+    }
+
+    fn cut_slices(&mut self, largest: usize) {
+        let best = &self.best;
+        let mut slices: Vec<S> = (best.slices().iter())
             .take_while(|_| !self.is_late())
-            .filter_map(|edits| smaller(base, edits))
+            .filter_map(|edits| smaller(best, edits))
+            .filter(|slice| slice.size() <= largest)
             .collect();
-        slices.sort_by_key(S::cost);
-        let limit = round.size + ROUND_SIZE.max(3 * base.size());
-        for slice in slices {
-            if round.size < limit {
-                self.offer(round, slice, Origin::Slice);
-            }
+        slices.sort_by_key(|slice| std::cmp::Reverse(slice.cost()));
+        let whole = largest >= best.size();
+        self.sliced_at = (best.size(), if whole { best.cost() } else { u64::MAX });
+        self.slices = slices;
+    }
+
+    fn offer_slices(&mut self, round: &mut Round<S>) {
+        while !self.is_full(round)
+            && let Some(slice) = self.slices.pop()
+        {
+            self.offer(round, slice, Origin::Slice);
         }
     }
 
-    fn offer_singles(
-        &self,
-        round: &mut Round<S>,
-        base: &S,
-        moves: impl Iterator<Item = Move<S::Edit>>,
-    ) {
-        let mut offered = 0;
+    fn offer_singles(&mut self, round: &mut Round<S>, base: &S, moves: Vec<Move<S::Edit>>) {
         for edits in moves {
-            let is_full = round.size >= ROUND_SIZE * self.growth && offered >= LEAST_MOVES;
-            if is_full || self.is_late() {
+            if self.is_full(round) || self.is_late() {
                 break;
             }
-            if let Some(subject) = smaller(base, &edits) {
-                offered += usize::from(self.offer(round, subject, Origin::Single(edits)));
+            let is_offered = smaller(base, &edits)
+                .is_some_and(|subject| self.offer(round, subject, Origin::Single(edits.clone())));
+            if !is_offered {
+                self.doubtful.insert(edits);
             }
         }
     }
 
     /// Returns the new best module, if there is one. Candidates come cheapest first.
     fn learn(&mut self, candidates: Vec<Candidate<S>>, results: &[Option<bool>]) -> Option<Module> {
+        let is_guess_wrong = (candidates.iter().zip(results))
+            .any(|(it, &result)| matches!(it.origin, Origin::Guess) && result == Some(false));
         let mut better = None;
-        let mut is_union_blamed = false;
+        let mut is_chain_blamed = false;
         for (candidate, &result) in candidates.into_iter().zip(results) {
             let Some(holds) = result else { continue };
             let is_best = holds && better.is_none();
             // A success that was passed over costs more than the best, so it cannot come again.
             self.tried.insert(candidate.hash);
             match candidate.origin {
-                Origin::Single(edits) if !holds => _ = self.doubtful.insert(edits),
-                Origin::Single(edits) if !is_best => self.successes.push(edits),
-                Origin::Union(next) if holds && !is_union_blamed => {
-                    is_union_blamed = true;
+                Origin::Single(edits) if !holds && !is_guess_wrong => {
+                    self.doubtful.insert(edits);
+                }
+                Origin::Single(edits) if holds && !is_best => self.successes.push(edits),
+                Origin::Chain(next) if holds && !is_chain_blamed => {
+                    is_chain_blamed = true;
                     self.doubtful.extend(next);
                 }
                 _ => {}
             }
             if is_best {
                 self.best = candidate.subject;
+                self.slices.clear();
                 better = Some(candidate.module);
             }
         }

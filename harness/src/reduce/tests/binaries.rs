@@ -26,13 +26,13 @@ fn words(module: &Module) -> &[u32] {
 fn keeping(start: &Module, is_crash: bool, needles: &[&str]) -> (String, usize) {
     let environment = validator::environment_of(words(start)).unwrap();
     let text = |module: &Module| assembly::disassemble_friendly(words(module)).unwrap();
-    let (reduced, rounds) = run(start, is_crash, |module| {
+    let (reduced, tried) = run(start, is_crash, |module| {
         validator::validate(words(module), environment).is_ok() && {
             let text = text(module);
             needles.iter().all(|needle| text.contains(needle))
         }
     });
-    (text(&reduced), rounds)
+    (text(&reduced), tried)
 }
 
 fn size(text: &str) -> usize {
@@ -59,9 +59,12 @@ fn each_fault_is_left_with_only_what_it_needs() {
     ];
     for (index, (needles, extra)) in faults.into_iter().enumerate() {
         for is_crash in [false, true].into_iter().take(1 + index % 2) {
-            let (text, rounds) = keeping(&program(), is_crash, needles);
+            let (text, tried) = keeping(&program(), is_crash, needles);
             assert!(size(&text) <= EMPTY + extra, "{needles:?}:\n{text}");
-            assert!(is_crash || rounds <= 12, "{needles:?} took {rounds} rounds");
+            assert!(
+                tried <= 150 * needles.len(),
+                "{needles:?} took {tried} candidates"
+            );
             assert!(
                 !text.contains("OpUndef") && !text.contains("OpUnreachable"),
                 "{text}"
@@ -118,10 +121,10 @@ fn a_module_with_no_smaller_form_comes_back_as_it_was() {
     let (smallest, _) = run(&start, false, |module| {
         validator::environment_of(words(module)).is_ok()
     });
-    let (again, rounds) = run(&smallest, false, |module| {
+    let (again, _) = run(&smallest, false, |module| {
         validator::environment_of(words(module)).is_ok()
     });
-    assert_eq!((&again, rounds), (&smallest, 1));
+    assert_eq!(again, smallest);
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn a_passed_deadline_leaves_the_start_unfinished() {
     let mut fault = Fault::new(false, |_: &Module| true);
     let reduced = reduce(&program(), Syntax::Mlir22, Instant::now(), &mut fault);
     assert_eq!(
-        (reduced.module, reduced.finished, fault.rounds),
+        (reduced.module, reduced.finished, fault.seen.len()),
         (program(), false, 0)
     );
 }

@@ -14,7 +14,6 @@ struct Fault<F> {
     holds: F,
     is_crash: bool,
     seen: FxHashSet<Module>,
-    rounds: usize,
     last_saved: Option<Module>,
 }
 
@@ -24,7 +23,6 @@ impl<F> Fault<F> {
             holds,
             is_crash,
             seen: FxHashSet::default(),
-            rounds: 0,
             last_saved: None,
         }
     }
@@ -32,7 +30,6 @@ impl<F> Fault<F> {
 
 impl<F: FnMut(&Module) -> bool> Predicate for Fault<F> {
     fn test(&mut self, candidates: &[Module]) -> Vec<Option<bool>> {
-        self.rounds += 1;
         let mut results = vec![None; candidates.len()];
         for (candidate, result) in candidates.iter().zip(&mut results) {
             assert!(
@@ -55,7 +52,7 @@ impl<F: FnMut(&Module) -> bool> Predicate for Fault<F> {
     }
 }
 
-/// The result, and how many rounds it took.
+/// The result, and how many candidates it took.
 fn run(start: &Module, is_crash: bool, mut holds: impl FnMut(&Module) -> bool) -> (Module, usize) {
     assert!(holds(start), "the fault is not in the start");
     let mut fault = Fault::new(is_crash, holds);
@@ -65,5 +62,5 @@ fn run(start: &Module, is_crash: bool, mut holds: impl FnMut(&Module) -> bool) -
     assert!(finished);
     assert!((fault.holds)(&module));
     assert_eq!(fault.last_saved.as_ref().unwrap_or(start), &module);
-    (module, fault.rounds)
+    (module, fault.seen.len())
 }
