@@ -263,8 +263,9 @@ impl Checker<'_> {
         let mut lines = Vec::new();
         for judge in &self.opened.judges {
             // After a panic in an oracle, each module is judged alone, so that it costs only one.
-            let together = panics::catch(|| judge.verdicts(&subjects, &mut runner))
-                .ok()
+            let together = (subjects.len() > 1)
+                .then(|| panics::catch(|| judge.verdicts(&subjects, &mut runner)).ok())
+                .flatten()
                 .transpose()?;
             let mut verdicts = together.into_iter().flatten();
             for (index, (path, file)) in paths.iter().zip(&loaded).enumerate() {
@@ -272,9 +273,7 @@ impl Checker<'_> {
                     Vec::from_iter(file.as_ref().err().map(|checked| (**checked).clone()));
                 for (line, subject) in file.iter().flatten() {
                     let first = verdicts.next().filter(|verdict| {
-                        verdict.failure().is_none()
-                            || subjects.len() == 1
-                            || !judge.tool.shares_processes()
+                        verdict.failure().is_none() || !judge.tool.shares_processes()
                     });
                     let checked = panics::catch(|| {
                         self.conclude(judge, subject, first, &mut gpu, &mut runner)

@@ -122,7 +122,7 @@ fn first_fault(
 ) -> Result<(Failure, Scope)> {
     let (mut refusal, mut problem) = (None, None);
     for subject in subjects {
-        let mut verdict = judge.verdict(&subject, runner)?;
+        let mut verdict = judge.quick_verdict(&subject, runner)?;
         for _ in 1..ATTEMPTS {
             if matches!(verdict, Verdict::Pass(_)) {
                 verdict = judge.verdict(&subject, runner)?;

@@ -69,8 +69,13 @@ impl Judge {
             .collect())
     }
 
-    /// The verdict on one subject, in a process of its own.
+    /// The verdict on one subject, in a process of its own, launched as a user would launch it.
     pub(crate) fn verdict(&self, subject: &Subject, runner: &mut Runner) -> Result<Verdict> {
+        runner.without_forks(|runner| self.quick_verdict(subject, runner))
+    }
+
+    /// The same, where the process may be a fork. That is no evidence for a report.
+    pub(crate) fn quick_verdict(&self, subject: &Subject, runner: &mut Runner) -> Result<Verdict> {
         Ok(self.verdicts(&[subject], runner)?.remove(0))
     }
 

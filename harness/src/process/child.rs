@@ -165,14 +165,14 @@ impl Child {
     fn exited(&mut self, ending: Ending, runner: &Runner) -> Result<Ending> {
         // Its own children may still hold the pipes open, and write to them.
         self.kill_group();
+        self.drain();
+        runner.heed_termination(ending)?;
+        Ok(ending)
+    }
+
+    fn drain(&mut self) {
         let started = Instant::now();
         while self.read_ready(Duration::ZERO) && started.elapsed() < 10 * TICK {}
-        // A scheduler signals every process of a job, and ours may hear of it last.
-        if ending == Ending::Signalled(Signal::SIGTERM as i32) {
-            std::thread::sleep(4 * TICK);
-            runner.check_interrupt()?;
-        }
-        Ok(ending)
     }
 
     /// Reads once from each pipe that is ready within `timeout`, and says whether any was.
@@ -198,17 +198,19 @@ impl Child {
         self.streams.iter().map(|stream| stream.kept.len()).sum()
     }
 
-    /// Hands over stdout so far, and forgets stderr.
-    pub(super) fn take_stdout(&mut self) -> Vec<u8> {
-        self.streams[1].kept.clear();
-        std::mem::take(&mut self.streams[0].kept)
+    /// Hands over what it has written to stdout and stderr so far.
+    pub(super) fn take_output(&mut self) -> (Vec<u8>, String) {
+        self.drain();
+        let [stdout, stderr] = (self.streams.each_mut()).map(|it| std::mem::take(&mut it.kept));
+        (stdout, String::from_utf8_lossy(&stderr).into_owned())
     }
 
     pub(super) fn finish(mut self, ending: Ending) -> Finished {
+        let (stdout, stderr) = self.take_output();
         Finished {
             ending,
-            stderr: String::from_utf8_lossy(&self.streams[1].kept).into_owned(),
-            stdout: self.take_stdout(),
+            stdout,
+            stderr,
         }
     }
 

@@ -1,10 +1,14 @@
 //! Runs other processes so that nothing they do can cost more than one case.
 
 mod child;
+mod fork;
 pub(crate) mod janitor;
 pub(crate) mod worker;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,10 +16,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use self::child::Child;
 pub(crate) use self::child::{Ending, Finished};
+use self::fork::Server;
 use self::janitor::Janitor;
 use self::worker::Worker;
 use crate::error::{At, Error, Result};
@@ -122,6 +128,8 @@ impl Supervisor {
             limits: self.limits,
             deadline: None,
             workers: HashMap::new(),
+            servers: RefCell::default(),
+            may_fork: true,
             outside: self
                 .outside
                 .as_ref()
@@ -131,13 +139,15 @@ impl Supervisor {
     }
 }
 
-/// One thread's workers and scratch folder.
+/// One thread's workers, fork servers and scratch folder.
 pub(crate) struct Runner<'a> {
     supervisor: &'a Supervisor,
     pub(crate) limits: Limits,
     /// Past this, work ends with [`Error::Interrupted`].
     pub(crate) deadline: Option<Instant>,
     workers: HashMap<String, Worker>,
+    servers: RefCell<HashMap<OsString, Server>>,
+    may_fork: bool,
     outside: Option<Outside>,
 }
 
@@ -178,6 +188,15 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// A scheduler signals every process of a job, and ours may hear of it last.
+    fn heed_termination(&self, ending: Ending) -> Result<()> {
+        if ending == Ending::Signalled(Signal::SIGTERM as i32) {
+            std::thread::sleep(Duration::from_millis(100));
+            self.check_interrupt()?;
+        }
+        Ok(())
+    }
+
     /// Runs `command` to its end, or to a limit.
     pub(crate) fn launch(
         &self,
@@ -189,7 +208,8 @@ impl Runner<'_> {
         let stdin = if stdin.is_empty() {
             Stdio::null()
         } else {
-            file_holding(stdin, self.outside().scratch.path()).at(self.outside().scratch.path())?
+            let scratch = self.outside().scratch.path();
+            file_holding(stdin, scratch).at(scratch)?.into()
         };
         command
             .stdin(stdin)
@@ -201,11 +221,11 @@ impl Runner<'_> {
 }
 
 /// A file rather than a pipe, so that a tool that never reads cannot block us.
-fn file_holding(bytes: &[u8], folder: &Path) -> std::io::Result<Stdio> {
+fn file_holding(bytes: &[u8], folder: &Path) -> std::io::Result<File> {
     let mut file = tempfile::tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.rewind()?;
-    Ok(file.into())
+    Ok(file)
 }
 
 /// This program, to be started in another role.

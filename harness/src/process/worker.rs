@@ -45,7 +45,7 @@ impl Runner<'_> {
         if let Some(ending) = worker.child.wait(self, patience, is_whole_message)? {
             return Ok(Err(worker.child.finish(ending)));
         }
-        let answer = postcard::from_bytes(&worker.child.take_stdout()[size_of::<u64>()..])
+        let answer = postcard::from_bytes(&worker.child.take_output().0[size_of::<u64>()..])
             .map_err(|error| Error::unusable(format!("the {role} worker"), error))?;
         worker.busy += started.elapsed();
         self.workers.insert(role.to_owned(), worker);

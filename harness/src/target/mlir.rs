@@ -43,8 +43,13 @@ impl Mlir {
 
     /// The same, for any of MLIR's programs.
     pub(super) fn newest_of(program: &str, runner: &Runner) -> Result<Self> {
-        Self::on_path(program, runner)
-            .pop()
+        // Each costs a launch to ask, so of those that are named for a version only the last is asked.
+        let names = names_on_path(program);
+        let (plain, numbered) = names.split_at(names.partition_point(|name| name == program));
+        let open = |name: &String| Self::open(name, runner).ok();
+        (numbered.iter().rev().find_map(open).into_iter())
+            .chain(plain.iter().find_map(open))
+            .max_by_key(|tool| version_order(&tool.identity.version))
             .ok_or(Error::MissingTool {
                 tool: format!("{program} {OLDEST_MAJOR} or newer"),
                 hint: "on Debian it is in the package mlir-22-tools, and `ci/setup` installs it",
@@ -82,7 +87,8 @@ impl Mlir {
             hint: "`mlir:` takes the name or the path of an mlir-translate, and `mlir-opt:` may start with that of an mlir-opt",
         })?;
         let patience = Patience::fixed(START_TIMEOUT);
-        let banner = runner.launch(Command::new(&program).arg("--version"), &[], patience)?;
+        let banner =
+            runner.launch_forked(Command::new(&program).arg("--version"), &[], patience)?;
         let banner = String::from_utf8_lossy(&banner.stdout);
         let (version, major) = version_in(&banner)
             .ok_or_else(|| Error::unusable(spelling, "its --version names no LLVM version"))?;
@@ -107,15 +113,7 @@ impl Mlir {
 
     /// One of each usable version on PATH, oldest first.
     fn on_path(program: &str, runner: &Runner) -> Vec<Self> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut names: Vec<String> = std::env::split_paths(&path)
-            .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten())
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|name| is_version_of(program, name))
-            .collect();
-        names.sort();
-        names.dedup();
-        let mut found: Vec<Self> = (names.iter())
+        let mut found: Vec<Self> = (names_on_path(program).iter())
             .filter_map(|name| Self::open(name, runner).ok())
             .collect();
         found.sort_by_key(|tool| version_order(&tool.identity.version));
@@ -140,6 +138,19 @@ pub(super) fn syntax_of(major: u32) -> Syntax {
         18 | 19 => Syntax::Mlir19,
         _ => Syntax::Mlir22,
     }
+}
+
+/// `program` itself first, and then `program-16`, `program-19` and so on.
+fn names_on_path(program: &str) -> Vec<String> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut names: Vec<String> = std::env::split_paths(&path)
+        .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten())
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| is_version_of(program, name))
+        .collect();
+    names.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+    names.dedup();
+    names
 }
 
 fn is_version_of(program: &str, name: &str) -> bool {
@@ -204,12 +215,8 @@ impl Tool for Mlir {
         } else {
             stage
         };
-        let words = [
-            &[&*self.spelling],
-            Self::flags(stage),
-            &["{in}", "-o", "{out}"],
-        ]
-        .concat();
+        // On stdin and stdout, as here: with file names, a fault of stray memory may not show.
+        let words = [&[&*self.spelling], Self::flags(stage)].concat();
         Some(words.into_iter().map(str::to_owned).collect())
     }
 

@@ -1,4 +1,4 @@
-//! Sends many modules through one launch of an MLIR tool, which costs as much as 30 modules.
+//! Sends many modules through one launch of an MLIR tool, which costs as much as 3 modules, or 30 if it cannot be forked.
 //!
 //! Outputs are told apart by `--output-split-marker`. Diagnostics have no marker and often no
 //! location, so when they matter, each module is followed by a sentinel: a chunk that fails with a
@@ -18,7 +18,8 @@ use crate::process::{Ending, Finished, Patience, Runner};
 const MARKER: &str = "// spvtrip-split-here";
 /// MLIR splits on a marker less its last two characters, and then looks for near misses.
 const MARKER_STEM: &str = "// spvtrip-split-he";
-/// A sentinel costs about 1 ms, so up to this many are cheaper than a second launch.
+const ONE_THREAD: &str = "--mlir-disable-threading";
+/// A sentinel costs about 1 ms. Beyond this many, refused modules are sent a second time instead.
 const CHEAP_SENTINELS: usize = 64;
 
 struct Sentinel {
@@ -118,6 +119,10 @@ impl Batch<'_> {
         if chunks.len() > 1 {
             command.arg(format!("--split-input-file={MARKER}"));
             command.arg(format!("--output-split-marker={MARKER}"));
+            // Or it starts a pool of threads for each module.
+            if !self.flags.contains(&ONE_THREAD) {
+                command.arg(ONE_THREAD);
+            }
         }
         if !self.symbolize {
             command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
@@ -129,7 +134,7 @@ impl Batch<'_> {
             idle: timeouts.clone().max().unwrap_or_default(),
             total: timeouts.sum(),
         };
-        runner.launch(&mut command, &chunks.join(MARKER.as_bytes()), patience)
+        runner.launch_forked(&mut command, &chunks.join(MARKER.as_bytes()), patience)
     }
 
     fn run_alone(&self, chunk: &[u8], runner: &Runner) -> Result<Step> {

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use spvtrip_generators::FeatureSet;
 
+use self::finding::Reruns;
 pub(crate) use self::finding::{Circumstances, Finding, Reduction};
 pub(crate) use self::finding_folder::write_folder;
 pub(crate) use self::fold::fold_signatures;
@@ -73,10 +74,24 @@ impl Triage<'_> {
             .is_some()
     }
 
+    /// News needs plain launches for its evidence. For a known issue, forks will do.
+    fn rerun(
+        &self,
+        failure: &Failure,
+        wanted: u32,
+        runner: &mut Runner,
+    ) -> Result<(Option<Failure>, Reruns)> {
+        let rerun = |runner: &mut Runner| reruns::rerun(self.judge, failure, wanted, runner);
+        match self.key.symptom {
+            Symptom::Known(_) => rerun(runner),
+            Symptom::New(_) => runner.without_forks(rerun),
+        }
+    }
+
     /// A hit that does not show again is believed only if nothing else can have caused it: not
     /// another module in the same process, and not a busy machine.
     fn confirm(&self, hit: Hit, runner: &mut Runner) -> Result<Option<Finding>> {
-        let (again, reruns) = reruns::rerun(self.judge, &hit.failure, 1, runner)?;
+        let (again, reruns) = self.rerun(&hit.failure, 1, runner)?;
         let is_believed = !self.judge.tool.shares_processes() && hit.failure.kind != Kind::Hang;
         let Some(failure) = again.or(is_believed.then_some(hit.failure)) else {
             return Ok(None);
@@ -133,7 +148,7 @@ impl Triage<'_> {
                 .cut_off
                 .map_or(by_budget, |cut_off| cut_off.min(by_budget)),
             scope: Scope::Stage,
-            would_drift: &|features| is_new && self.is_known(&found.failure, features),
+            would_drift: &|module| is_new && self.is_known(&found.failure, &module.features()),
             // A second look has no folder yet, and a known finding may turn out to be a new one.
             save: &mut |best| {
                 if is_new && !found.id.is_empty() {
@@ -147,7 +162,7 @@ impl Triage<'_> {
         };
         let (smallest, reduction) = reducing.run(&found.failure, runner)?;
         let wanted = if is_new { u32::MAX } else { 1 };
-        let mut finding = match reruns::rerun(self.judge, &smallest, wanted, runner)? {
+        let mut finding = match self.rerun(&smallest, wanted, runner)? {
             (Some(failure), reruns) => Finding {
                 reruns,
                 reduction,

@@ -34,7 +34,7 @@ pub(super) fn rerun(
     let (mut again, mut reruns) = (None, Reruns::default());
     while reruns.failed < wanted && reruns.total < attempts(failure) {
         reruns.total += 1;
-        if let Verdict::Finding(seen) = judge.verdict(&subject, runner)?
+        if let Verdict::Finding(seen) = judge.quick_verdict(&subject, runner)?
             && seen.is_same_fault(failure)
         {
             reruns.failed += 1;

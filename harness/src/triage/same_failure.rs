@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use spvtrip_dialect::Syntax;
-use spvtrip_generators::FeatureSet;
 use spvtrip_oracles::execution::{Interpreter, Stop};
 
 use super::finding::Reduction;
@@ -73,7 +72,7 @@ pub(crate) struct Reducing<'a> {
     pub(crate) deadline: Instant,
     pub(crate) scope: Scope,
     /// Refuses candidates that would turn the failure into another one with the same signature.
-    pub(crate) would_drift: &'a dyn Fn(&FeatureSet) -> bool,
+    pub(crate) would_drift: &'a dyn Fn(&Module) -> bool,
     /// Given each new best.
     pub(crate) save: &'a mut dyn FnMut(&Failure) -> Result<()>,
 }
@@ -107,8 +106,18 @@ impl Fairness {
     }
 }
 
+/// How candidates are launched. A fault that depends on stray memory may show in one way and not in
+/// the next, so the search moves on to a dearer way when a plain launch disowns its result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Launches {
+    Shared,
+    ForkEach,
+    PlainEach,
+}
+
 struct SameFailure<'a, 'b, 'c> {
     reducing: Reducing<'a>,
+    launches: Launches,
     runner: &'b mut Runner<'c>,
     fairness: Fairness,
     /// What a candidate may use in the interpreter.
@@ -132,30 +141,28 @@ impl Reducing<'_> {
             Route::Dialect(syntax) | Route::Pass(syntax) => syntax,
             Route::Translate | Route::Driver => Syntax::Extended,
         };
-        let deadline = self.deadline;
-        let outer_deadline = runner.deadline.replace(deadline);
         let mut predicate = SameFailure {
             reducing: self,
+            launches: Launches::Shared,
             runner,
             fairness: Fairness::of(&Subject::new(failure.input.clone())),
-            fuel: ample_fuel(&failure.input),
+            fuel: Interpreter::DEFAULT_FUEL,
             best: failure.clone(),
             earlier: Vec::new(),
             failed: Vec::new(),
             error: None,
         };
-        let reduced = reduce(&failure.input, syntax, deadline, &mut predicate);
-        predicate.runner.deadline = outer_deadline;
-        let was_cut_short = match predicate.error.take() {
-            None => !reduced.finished,
-            Some(Error::Interrupted) => true,
-            Some(error) => return Err(error),
-        };
-        match predicate.confirm() {
-            Ok(true) if !was_cut_short => Ok((predicate.best, Reduction::Finished)),
-            Ok(_) | Err(Error::Interrupted) => Ok((predicate.best, Reduction::Partial)),
-            Err(error) => Err(error),
+        for launches in [Launches::Shared, Launches::ForkEach, Launches::PlainEach] {
+            predicate.launches = launches;
+            let is_finished = predicate.search(syntax)?;
+            match predicate.confirm() {
+                Ok(true) if is_finished => return Ok((predicate.best, Reduction::Finished)),
+                Ok(false) if is_finished => {}
+                Ok(_) | Err(Error::Interrupted) => break,
+                Err(error) => return Err(error),
+            }
         }
+        Ok((predicate.best, Reduction::Partial))
     }
 }
 
@@ -186,10 +193,9 @@ pub(crate) fn seen_alone(
 ) -> Result<Option<Failure>> {
     let subject = Subject::new(module.clone()).with_buffers(wanted.buffers.as_ref());
     for _ in 0..attempts(wanted) {
-        if let Some(seen) = seen_again(wanted, scope, &[&subject], judge, runner)?
-            .pop()
-            .flatten()
-        {
+        let mut seen =
+            runner.without_forks(|runner| seen_again(wanted, scope, &[&subject], judge, runner))?;
+        if let Some(seen) = seen.pop().flatten() {
             return Ok(Some(seen));
         }
     }
@@ -197,8 +203,42 @@ pub(crate) fn seen_alone(
 }
 
 impl SameFailure<'_, '_, '_> {
-    /// Candidates share a launch, and a fault that depends on stray memory may need that company.
-    /// Goes back to the last best that fails alone, and says whether that was the last of all.
+    /// Says whether the search came to its end in time.
+    fn search(&mut self, syntax: Syntax) -> Result<bool> {
+        let (start, deadline) = (self.best.input.clone(), self.reducing.deadline);
+        self.fuel = ample_fuel(&start);
+        let outer_deadline = self.runner.deadline.replace(deadline);
+        let reduced = reduce(&start, syntax, deadline, self);
+        self.runner.deadline = outer_deadline;
+        match self.error.take() {
+            None => Ok(reduced.finished),
+            Some(Error::Interrupted) => Ok(false),
+            Some(error) => Err(error),
+        }
+    }
+
+    fn launch(&mut self, subjects: &[&Subject]) -> Result<Vec<Option<Failure>>> {
+        let Reducing { scope, judge, .. } = self.reducing;
+        let see = |subjects: &[&Subject], runner: &mut Runner| {
+            seen_again(&self.best, scope, subjects, judge, runner)
+        };
+        if self.launches == Launches::Shared {
+            return see(subjects, self.runner);
+        }
+        let mut seen = Vec::new();
+        for alone in subjects.chunks(1) {
+            seen.extend(match self.launches {
+                Launches::PlainEach => self.runner.without_forks(|runner| see(alone, runner))?,
+                _ => see(alone, self.runner)?,
+            });
+            if self.stops_at_first_success() && seen.iter().any(Option::is_some) {
+                break;
+            }
+        }
+        Ok(seen)
+    }
+
+    /// Goes back to the last best that fails in a plain launch, and says whether that was the last of all.
     fn confirm(&mut self) -> Result<bool> {
         let Reducing { scope, judge, .. } = self.reducing;
         let mut stands = true;
@@ -219,15 +259,12 @@ impl SameFailure<'_, '_, '_> {
         for (index, candidate) in candidates.iter().enumerate() {
             self.runner.check_interrupt()?;
             let subject = Subject::new(candidate.clone()).with_fuel(self.fuel);
-            if self.fairness.is_kept_by(&subject)
-                && !(self.reducing.would_drift)(&candidate.features())
-            {
+            if self.fairness.is_kept_by(&subject) && !(self.reducing.would_drift)(candidate) {
                 fair.push((index, subject));
             }
         }
         let subjects: Vec<&Subject> = fair.iter().map(|(_, subject)| subject).collect();
-        let Reducing { scope, judge, .. } = self.reducing;
-        let seen = seen_again(&self.best, scope, &subjects, judge, self.runner)?;
+        let seen = self.launch(&subjects)?;
         let mut answers = vec![Some(false); candidates.len()];
         for ((index, _), failure) in fair.iter().zip(seen) {
             let Some(failure) = failure else { continue };

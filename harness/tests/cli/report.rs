@@ -498,6 +498,7 @@ fn a_silent_change_is_marked_and_its_lit_test_states_the_right_output() {
     sandbox.script_target(
         "fixed",
         r#"#!/bin/sh
+        case $* in *--deserialize-spirv) mlir-translate-22 "$@" | sed 's/ 0: ^/ 7: ^/'; exit ;; esac
         mlir-translate-22 "$@" || exit
         for output; do :; done
         case $output in *.mlir) sed -i 's/ 0: ^/ 7: ^/' "$output" ;; esac"#,
