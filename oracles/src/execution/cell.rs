@@ -1,6 +1,6 @@
 //! One scalar, with what is known about it.
 
-use super::stop::Fault;
+use super::stop::{Fault, Need};
 
 /// The type of a cell. Booleans are one bit wide, and pointers 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,11 +76,11 @@ impl Cell {
     }
 
     /// The bits, for a use that cannot go on without them.
-    pub fn decide(&self, undefined: &'static str, inexact: &'static str) -> Result<u64, Fault> {
+    pub fn decide(&self, need: Need) -> Result<u64, Fault> {
         match (self.unknown, self.undefined) {
             (0, _) => Ok(self.bits),
-            (_, true) => Err(Fault::Undefined(undefined)),
-            (_, false) => Err(Fault::Inconclusive(inexact)),
+            (_, true) => Err(Fault::UndefinedValue(need)),
+            (_, false) => Err(Fault::InexactValue(need)),
         }
     }
 

@@ -22,7 +22,7 @@ mod stop;
 pub use data::{Buffer, Inputs, OutputDifference, Outputs, Undetermined};
 pub use interface::{InterfaceDifference, same_interface};
 pub use seed::{NotExecutable, seeded_inputs};
-pub use stop::{Cause, Stop};
+pub use stop::{Cause, Need, Stop};
 
 pub(crate) use decode::decode;
 use program::Program;

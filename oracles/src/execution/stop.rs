@@ -32,6 +32,7 @@ pub enum Stop {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cause {
     reason: &'static str,
+    unknown_value: Option<Need>,
     origin: Option<Origin>,
 }
 
@@ -39,6 +40,11 @@ impl Cause {
     /// What happened, without the place, so that causes can be counted.
     pub fn reason(&self) -> &str {
         self.reason
+    }
+
+    /// What an undefined or inexact value was needed for, if that is what stopped the run.
+    pub fn unknown_value(&self) -> Option<Need> {
+        self.unknown_value
     }
 
     /// Index of the first word of the instruction, if one is to blame.
@@ -60,6 +66,38 @@ impl fmt::Display for Cause {
     }
 }
 
+/// A use of a value that a run cannot pass without knowing its bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Need {
+    /// A condition or a selector.
+    Branch,
+    /// An index of an access chain, or the pointer made from it.
+    Address,
+    /// A divisor, or the index of a vector's component.
+    DivisorOrIndex,
+}
+
+impl Need {
+    /// The reasons for an undefined value, and for an inexact one.
+    fn reasons(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Branch => (
+                "a branch on an undefined value",
+                "a branch on an inexact value",
+            ),
+            Self::Address => (
+                "an index is undefined or out of range",
+                "an index is inexact",
+            ),
+            Self::DivisorOrIndex => (
+                "a divisor or an index is undefined",
+                "a divisor or an index is inexact",
+            ),
+        }
+    }
+}
+
 /// The instruction that a step came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Origin {
@@ -71,6 +109,8 @@ pub(super) struct Origin {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Fault {
     Undefined(&'static str),
+    UndefinedValue(Need),
+    InexactValue(Need),
     OutOfFuel,
     Inconclusive(&'static str),
     Unsupported(&'static str),
@@ -80,8 +120,18 @@ pub(super) enum Fault {
 
 impl Fault {
     pub fn at(self, origin: Option<Origin>) -> Stop {
-        let cause = |reason| Cause { reason, origin };
+        let unknown_value = match self {
+            Self::UndefinedValue(need) | Self::InexactValue(need) => Some(need),
+            _ => None,
+        };
+        let cause = |reason| Cause {
+            reason,
+            unknown_value,
+            origin,
+        };
         match self {
+            Self::UndefinedValue(need) => Stop::Undefined(cause(need.reasons().0)),
+            Self::InexactValue(need) => Stop::Inconclusive(cause(need.reasons().1)),
             Self::Undefined(reason) => Stop::Undefined(cause(reason)),
             Self::OutOfFuel => Stop::OutOfFuel,
             Self::Inconclusive(reason) => Stop::Inconclusive(cause(reason)),

@@ -3,7 +3,8 @@
 use proptest::prelude::*;
 use spvtrip_oracles::assembly::{assemble, disassemble_friendly};
 use spvtrip_oracles::execution::{
-    InterfaceDifference, Interpreter, NotExecutable, Stop, interpret, same_interface, seeded_inputs,
+    InterfaceDifference, Interpreter, Need, NotExecutable, Stop, interpret, same_interface,
+    seeded_inputs,
 };
 
 use crate::operations::{ROWS, with_row};
@@ -83,6 +84,32 @@ fn a_branch_needs_a_determined_condition() {
     ));
     let inexact = "%q = OpFDiv %f32 %f32_1 %f32_3; %c = OpFOrdEqual %bool %q %f32_1";
     assert!(matches!(branch(inexact), Err(Stop::Inconclusive(_))));
+}
+
+#[test]
+fn a_stop_says_what_an_undefined_value_was_needed_for() {
+    let cases = [
+        ("%q = OpUDiv %u32 %u32_1 %u", Some(Need::DivisorOrIndex)),
+        (
+            "%v = OpUndef %vec2; %e = OpVectorExtractDynamic %f32 %v %u",
+            Some(Need::DivisorOrIndex),
+        ),
+        (
+            "%a = OpAccessChain %pWord %buffer %u32_0 %u; OpStore %a %u32_1",
+            Some(Need::Address),
+        ),
+        (
+            "OpSelectionMerge %m None; OpSwitch %u %m 1 %k; %k = OpLabel; OpBranch %m; %m = OpLabel",
+            Some(Need::Branch),
+        ),
+        ("%q = OpUDiv %u32 %u32_1 %u32_0", None),
+    ];
+    for (body, need) in cases {
+        match shader(&format!("%u = OpUndef %u32; {body}")).run(&[0]) {
+            Err(Stop::Undefined(cause)) => assert_eq!(cause.unknown_value(), need, "{body}"),
+            other => panic!("{body}: {other:?}"),
+        }
+    }
 }
 
 #[test]

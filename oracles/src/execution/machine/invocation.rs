@@ -5,7 +5,7 @@ use super::races::Access;
 use crate::execution::cell::{Cell, Scalar, mask, sign_extend};
 use crate::execution::lanes::{self, Lane};
 use crate::execution::program::{Atomic, Fence, Move, Program, Space, Span, Step, Transfer};
-use crate::execution::stop::Fault;
+use crate::execution::stop::{Fault, Need};
 
 #[derive(Clone, Copy)]
 struct Frame {
@@ -133,26 +133,16 @@ impl Invocation {
     }
 
     fn choice(&self, slot: u32) -> Result<u64, Fault> {
-        self.cells[slot as usize].decide(
-            "a branch on an undefined value",
-            "a branch on an inexact value",
-        )
+        self.cells[slot as usize].decide(Need::Branch)
     }
 
     fn address(&self, slot: u32) -> Result<u64, Fault> {
-        self.cells[slot as usize].decide(
-            "an index is undefined or out of range",
-            "an index is inexact",
-        )
+        self.cells[slot as usize].decide(Need::Address)
     }
 
     fn require(&self, conditions: Span, otherwise: &'static str) -> Result<u32, Fault> {
         for cell in &self.cells[conditions.range()] {
-            if cell.decide(
-                "a divisor or an index is undefined",
-                "a divisor or an index is inexact",
-            )? == 0
-            {
+            if cell.decide(Need::DivisorOrIndex)? == 0 {
                 return Err(Fault::Undefined(otherwise));
             }
         }
