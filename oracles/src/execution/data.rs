@@ -91,6 +91,9 @@ impl Outputs {
     /// `actual` are not either, since they may well be equal. Bits that are undefined only in
     /// `actual` are a difference: a defined value was lost.
     pub fn first_difference(&self, actual: &Self) -> Option<OutputDifference> {
+        if self == actual {
+            return None;
+        }
         self.buffers
             .iter()
             .enumerate()

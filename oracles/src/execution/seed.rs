@@ -11,7 +11,7 @@ use super::decode::decode;
 use super::decode::types::{Layout, Part};
 use super::lanes::float;
 use super::machine::MAX_BUFFER_WORDS;
-use super::program::{Program, Resource, ResourceKind};
+use super::program::{Leaf, Program, Resource, ResourceKind};
 use super::stop::{Fault, Stop};
 
 /// Elements in a runtime array, unless a workgroup has more invocations.
@@ -67,6 +67,18 @@ pub(super) fn inputs_for(program: &Program, seed: u64) -> Result<Vec<Inputs>, No
         Err(NotExecutable::NoComputeEntryPoint)
     } else {
         Ok(all)
+    }
+}
+
+fn store(words: &mut [u32], leaf: Leaf, bits: u64) {
+    let (offset, size) = (leaf.offset as usize, leaf.scalar.bytes() as usize);
+    if size == 4 && offset.is_multiple_of(4) {
+        words[offset / 4] = bits as u32;
+        return;
+    }
+    for (at, &byte) in (offset..).zip(&bits.to_le_bytes()[..size]) {
+        let shift = at % 4 * 8;
+        words[at / 4] = words[at / 4] & !(0xff << shift) | u32::from(byte) << shift;
     }
 }
 
@@ -151,12 +163,7 @@ impl Source<'_> {
                 words,
                 u64::from(leaf.offset) + u64::from(leaf.scalar.bytes()),
             )?;
-            let bytes = self.value(leaf.scalar).to_le_bytes();
-            for (at, &byte) in (leaf.offset as usize..).zip(&bytes[..leaf.scalar.bytes() as usize])
-            {
-                let shift = at % 4 * 8;
-                words[at / 4] = words[at / 4] & !(0xff << shift) | u32::from(byte) << shift;
-            }
+            store(words, leaf, self.value(leaf.scalar));
             Ok(())
         })?;
         self.parts_visited = visited;
