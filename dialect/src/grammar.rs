@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) type Row = &'static Instruction<'static>;
 
+#[inline]
 pub(crate) fn instruction(opcode: u16) -> Option<Row> {
     static BY_OPCODE: LazyLock<Vec<Option<Row>>> = LazyLock::new(|| {
         let mut rows = Vec::new();
@@ -49,6 +50,7 @@ pub(crate) fn has_result(row: Row) -> bool {
     leading.any(|operand| operand.kind == OperandKind::IdResult)
 }
 
+#[inline]
 pub(crate) fn is_type(row: Row) -> bool {
     row.opname.starts_with("Type") && has_result(row) && !has_type(row)
 }

@@ -199,6 +199,7 @@ impl<'m> Flattener<'m> {
         Ok(())
     }
 
+    #[inline]
     fn place(&mut self, id: OpId, region: usize) -> Result<(), VerifyError> {
         if std::mem::replace(&mut self.seen_ops[id.index()], true) {
             return Err(fault(&self.module[id], "stands in two places"));

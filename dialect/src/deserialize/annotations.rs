@@ -62,10 +62,11 @@ impl Deserializer<'_> {
             }
             // A type counts as used once something other than a type leads to it.
             let is_type = grammar::is_type(instruction.row);
-            for used in binary.ids(index).skip(own_targets).chain(instruction.ty) {
+            let uses = binary.ids(index).skip(own_targets).chain(instruction.ty);
+            uses.for_each(|used| {
                 self.entries[used].is_used |=
                     !(is_type && grammar::is_type(binary.instructions[used].row));
-            }
+            });
         }
         Ok(())
     }

@@ -160,16 +160,18 @@ impl Deserializer<'_> {
 
     /// The value of an id that `user` uses. Types, functions, strings and the like have none.
     pub(super) fn value(&mut self, user: usize, index: usize) -> Read<Option<Value>> {
-        let function = self.scope.instructions.start;
         match self.entries[index].value {
-            Some((owner, value)) if owner == function => return Ok(Some(value)),
-            _ if self.entries[index].is_local => {
-                return self
-                    .binary
-                    .malformed(user, "uses an id that is no value of its function");
-            }
-            _ => {}
+            Some((owner, value)) if owner == self.scope.instructions.start => Ok(Some(value)),
+            _ if self.entries[index].is_local => self
+                .binary
+                .malformed(user, "uses an id that is no value of its function"),
+            _ => self.spell_global(user, index),
         }
+    }
+
+    #[inline(never)]
+    fn spell_global(&mut self, user: usize, index: usize) -> Read<Option<Value>> {
+        let function = self.scope.instructions.start;
         let is_function = matches!(
             self.binary.opcode(index),
             Opcode::Function | Opcode::GraphARM

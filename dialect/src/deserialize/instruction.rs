@@ -20,7 +20,7 @@ impl Deserializer<'_> {
         let result = self.entries[index].value.map(|(_, value)| value);
         // No op of MLIR's gives a void, but a call of a void function may simply give nothing.
         let is_void = result.is_some_and(|result| self.module.type_of(result) == Type::VOID);
-        let results = result.into_iter().filter(|_| !is_void).collect();
+        let results = result.filter(|_| !is_void).as_slice().to_vec();
         let upstream = match self
             .row(index)?
             .filter(|_| !is_void || !self.entries[index].is_used)
@@ -36,7 +36,10 @@ impl Deserializer<'_> {
             )?,
             None => None,
         };
-        let mut op = upstream.map_or_else(|| self.generic(index), Ok)?;
+        let mut op = match upstream {
+            Some(op) => op,
+            None => self.generic(index)?,
+        };
         self.add_notes(index, Some(op.kind.def().shape), &mut op.attributes)?;
         Ok(op)
     }
@@ -99,6 +102,7 @@ impl Deserializer<'_> {
         const ALIGNED: u32 = 2;
         let binary = self.binary;
         let mut previous = 0;
+        op.operands = Vec::with_capacity(words.len());
         for slot in op.kind.def().shape.slots {
             let repeats = slot.arity == Arity::Many
                 || matches!(slot.kind, SlotKind::Words | SlotKind::Symbols);

@@ -35,7 +35,11 @@ pub fn deserialize(words: &[u32]) -> Result<Module, DeserializeError> {
             minor_version: binary.minor_version,
             ..Vce::default()
         }),
-        entries: vec![Entry::default(); binary.instructions.len()],
+        entries: binary
+            .instructions
+            .iter()
+            .map(|_| Entry::default())
+            .collect(),
         body: Vec::new(),
         taken_symbols: FxHashSet::default(),
         taken_struct_names: FxHashSet::default(),
@@ -45,12 +49,13 @@ pub fn deserialize(words: &[u32]) -> Result<Module, DeserializeError> {
         inline_budget: (1 << 20) + 16 * words.len(),
         scope: Scope::default(),
     };
+    deserializer.module.reserve(binary.instructions.len());
     deserializer.run()?;
     Ok(deserializer.module)
 }
 
 /// What is known of one instruction.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Entry {
     /// The instructions that name or decorate it, and the lines before it.
     notes: Vec<annotations::Note>,

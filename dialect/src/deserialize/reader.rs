@@ -42,6 +42,7 @@ pub(super) struct Binary {
     pub kinds: Vec<Word>,
 }
 
+#[cold]
 fn malformed<T>(offset: usize, message: impl Into<String>) -> Read<T> {
     Err(DeserializeError::Malformed {
         offset,
@@ -110,11 +111,9 @@ impl Binary {
 
     /// The instructions that define the id operands of one.
     pub fn ids(&self, index: usize) -> impl Iterator<Item = usize> + '_ {
-        let ids = self.instructions[index]
-            .operands
-            .clone()
-            .filter(|&at| self.kinds[at] == Word::Id);
-        ids.map(|at| self.words[at] as usize)
+        let kinds = &self.kinds[self.instructions[index].operands.clone()];
+        let words = self.operands(index).iter().zip(kinds);
+        words.filter_map(|(&word, &kind)| (kind == Word::Id).then_some(word as usize))
     }
 
     /// The string that starts at a word.
@@ -127,6 +126,7 @@ impl Binary {
         self.text(self.instructions[index].operands.start + operand)
     }
 
+    #[cold]
     pub fn malformed<T>(&self, index: usize, problem: &str) -> Read<T> {
         let instruction = &self.instructions[index];
         malformed(
@@ -144,9 +144,37 @@ impl Binary {
     }
 }
 
-fn split(words: &[u32], bound: u32) -> Read<(Vec<Instruction>, FxHashMap<u32, u32>)> {
+/// The instruction that defines each id.
+struct Definitions {
+    /// The low ids, which in most modules are all of them.
+    dense: Vec<Option<u32>>,
+    sparse: FxHashMap<u32, u32>,
+}
+
+impl Definitions {
+    #[inline]
+    fn get(&self, id: u32) -> Option<u32> {
+        match self.dense.get(id as usize) {
+            Some(&index) => index,
+            None => self.sparse.get(&id).copied(),
+        }
+    }
+
+    /// Returns the earlier definition, if there is one.
+    fn insert(&mut self, id: u32, index: u32) -> Option<u32> {
+        match self.dense.get_mut(id as usize) {
+            Some(slot) => slot.replace(index),
+            None => self.sparse.insert(id, index),
+        }
+    }
+}
+
+fn split(words: &[u32], bound: u32) -> Read<(Vec<Instruction>, Definitions)> {
     let mut instructions = Vec::with_capacity(words.len() / 4);
-    let mut definitions = FxHashMap::with_capacity_and_hasher(words.len() / 4, Default::default());
+    let mut definitions = Definitions {
+        dense: vec![None; words.len().min(bound as usize)],
+        sparse: FxHashMap::default(),
+    };
     let mut offset = HEADER_WORDS;
     while let Some(&first) = words.get(offset) {
         let end = offset + (first >> 16) as usize;
@@ -192,7 +220,7 @@ fn split(words: &[u32], bound: u32) -> Read<(Vec<Instruction>, FxHashMap<u32, u3
 /// Classifies the operand words of one instruction.
 struct Decoder<'a> {
     raw: &'a [u32],
-    definitions: &'a FxHashMap<u32, u32>,
+    definitions: &'a Definitions,
     binary: &'a mut Binary,
     index: usize,
     rest: Range<usize>,
@@ -222,14 +250,19 @@ impl Decoder<'_> {
         }
     }
 
+    #[inline]
     fn definition(&self, at: usize) -> Read<usize> {
-        match self.definitions.get(&self.raw[at]) {
-            Some(&index) => Ok(index as usize),
-            None => self.binary.malformed(
-                self.index,
-                &format!("uses the id {}, which nothing defines", self.raw[at]),
-            ),
+        let id = self.raw[at];
+        match self.definitions.get(id) {
+            Some(index) => Ok(index as usize),
+            None => self.undefined(id),
         }
+    }
+
+    #[cold]
+    fn undefined(&self, id: u32) -> Read<usize> {
+        let problem = format!("uses the id {id}, which nothing defines");
+        self.binary.malformed(self.index, &problem)
     }
 
     fn next(&mut self) -> Read<usize> {
@@ -242,6 +275,7 @@ impl Decoder<'_> {
         self.next().map(|at| self.raw[at])
     }
 
+    #[inline]
     fn id(&mut self) -> Read<usize> {
         let at = self.next()?;
         let definition = self.definition(at)?;
@@ -261,11 +295,20 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    #[inline]
     fn operand(&mut self, kind: OperandKind) -> Read {
         use OperandKind::*;
         match kind {
-            IdResultType | IdResult => {}
-            IdRef | IdScope | IdMemorySemantics => drop(self.id()?),
+            IdResultType | IdResult => Ok(()),
+            IdRef | IdScope | IdMemorySemantics => self.id().map(drop),
+            _ => self.other_operand(kind),
+        }
+    }
+
+    #[inline(never)]
+    fn other_operand(&mut self, kind: OperandKind) -> Read {
+        use OperandKind::*;
+        match kind {
             PairIdRefIdRef => drop((self.id()?, self.id()?)),
             PairIdRefLiteralInteger => drop((self.id()?, self.literal()?)),
             PairLiteralIntegerIdRef => drop((self.literal()?, self.id()?)),

@@ -52,13 +52,21 @@ pub(super) fn insert(
     parts: &[Parts],
     sites: &Sites,
 ) -> bool {
+    if sites.definitions.is_empty() {
+        return true;
+    }
     let mut escapes = Vec::new();
     for &(user, region) in &sites.users {
-        let escape = |(position, value)| {
-            let site = *sites.definitions.get(&value)?;
-            (!tree.contains(site.region, region)).then_some((user, position, value, site, region))
-        };
-        escapes.extend(module[user].uses().enumerate().filter_map(escape));
+        module[user]
+            .uses()
+            .enumerate()
+            .for_each(|(position, value)| {
+                if let Some(&site) = sites.definitions.get(&value)
+                    && !tree.contains(site.region, region)
+                {
+                    escapes.push((user, position, value, site, region));
+                }
+            });
     }
     if escapes.is_empty() {
         return true;

@@ -166,6 +166,7 @@ pub struct Attributes(Vec<(Cow<'static, str>, Attr)>);
 
 impl Attributes {
     /// The first attribute of this name.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Attr> {
         let entry = self.0.iter().find(|(key, _)| key == name);
         entry.map(|(_, value)| value)

@@ -265,7 +265,15 @@ impl Module {
         }
     }
 
+    /// Makes room for about this many ops. A large module is left to grow, as a guess may be far off.
+    pub(crate) fn reserve(&mut self, ops: usize) {
+        let ops = ops.min(4096);
+        self.ops.reserve(ops);
+        self.values.reserve(ops);
+    }
+
     /// A value that nothing defines yet.
+    #[inline]
     pub fn add_value(&mut self, ty: Type) -> Value {
         self.values.push(ValueData {
             ty,
@@ -287,6 +295,7 @@ impl Module {
     }
 
     /// Stores an op, in no block yet, and gives it further results of these types.
+    #[inline]
     pub fn add_op(&mut self, mut op: Op, result_types: &[Type]) -> OpId {
         let id = OpId(self.ops.len() as u32);
         for &ty in result_types {
@@ -300,6 +309,7 @@ impl Module {
     }
 
     /// Appends an op to a block.
+    #[inline]
     pub fn append(&mut self, block: BlockId, op: Op, result_types: &[Type]) -> OpId {
         let id = self.add_op(op, result_types);
         self[block].ops.push(id);

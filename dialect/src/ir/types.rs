@@ -317,18 +317,23 @@ impl Default for Types {
 impl Index<Type> for Types {
     type Output = TypeKind;
 
+    #[inline]
     fn index(&self, ty: Type) -> &TypeKind {
         let kind = &self.interned[ty.index()].0;
         match kind {
-            TypeKind::Struct(StructType { name: Some(_), .. }) => {
-                self.named_structs.get(&ty).unwrap_or(kind)
-            }
+            TypeKind::Struct(StructType { name: Some(_), .. }) => self.body(ty).unwrap_or(kind),
             _ => kind,
         }
     }
 }
 
 impl Types {
+    /// Cold, so that indexing is small enough to inline.
+    #[cold]
+    fn body(&self, named_struct: Type) -> Option<&TypeKind> {
+        self.named_structs.get(&named_struct)
+    }
+
     /// The handle of a type. For a named struct, this sets the body that the name stands for.
     pub fn intern(&mut self, kind: TypeKind) -> Type {
         if let TypeKind::Struct(StructType {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 pub use classes::TypeClass;
 pub use table::OpKind;
 
-use crate::ir::{Attr, Module, Op, Type, TypeKind, Types, Value};
+use crate::ir::{Attr, Module, Op, StorageClass, Type, TypeKind, Types, Value};
 use crate::{EnumKind, Syntax, grammar};
 
 /// A row of the op table.
@@ -163,6 +163,7 @@ pub enum TypeRule {
 
 impl OpKind {
     /// The op's row. Every [`OpKind::Instruction`] shares one.
+    #[inline]
     pub fn def(self) -> &'static OpDef {
         table::row(self)
     }
@@ -194,6 +195,7 @@ impl OpKind {
     }
 
     /// Whether the op ends a block.
+    #[inline]
     pub fn is_terminator(self) -> bool {
         match self {
             OpKind::Instruction(opcode) => grammar::is_terminator(opcode),
@@ -263,29 +265,36 @@ impl Arity {
 }
 
 /// The outcome of a rule, which may be a type that nobody has interned yet.
+#[derive(Clone, Copy)]
 pub(crate) enum Derived {
     Known(Type),
-    New(TypeKind),
+    Booleans(u32),
+    Pointer(Type, StorageClass),
 }
 
 impl Derived {
     pub(crate) fn intern(self, types: &mut Types) -> Type {
         match self {
             Derived::Known(ty) => ty,
-            Derived::New(kind) => types.intern(kind),
+            Derived::Booleans(count) => types.vector(Type::BOOL, count),
+            Derived::Pointer(pointee, class) => types.pointer(pointee, class),
         }
     }
 
-    pub(crate) fn matches(&self, types: &Types, ty: Type) -> bool {
+    pub(crate) fn matches(self, types: &Types, ty: Type) -> bool {
         match self {
-            Derived::Known(known) => *known == ty,
-            Derived::New(kind) => types[ty] == *kind,
+            Derived::Known(known) => known == ty,
+            Derived::Booleans(lanes) => {
+                matches!(types[ty], TypeKind::Vector { element: Type::BOOL, count } if count == lanes)
+            }
+            Derived::Pointer(pointee, class) => types.pointee(ty) == Some((pointee, class)),
         }
     }
 }
 
 impl TypeRule {
     /// Applies the rule. The parser knows operand types that the module does not know yet.
+    #[inline]
     pub(crate) fn derive(
         self,
         module: &Module,
@@ -300,10 +309,7 @@ impl TypeRule {
             TypeRule::Pointee(i) => types.pointee(operand_type(i)?)?.0,
             TypeRule::Scalar(i) => types.scalar(operand_type(i)?),
             TypeRule::Booleans(i) => match types[operand_type(i)?] {
-                TypeKind::Vector { count, .. } => {
-                    let element = Type::BOOL;
-                    return Some(Derived::New(TypeKind::Vector { element, count }));
-                }
+                TypeKind::Vector { count, .. } => return Some(Derived::Booleans(count)),
                 _ => Type::BOOL,
             },
             TypeRule::Image(i) => match types[operand_type(i)?] {
@@ -321,7 +327,7 @@ impl TypeRule {
                         .and_then(|_| module.constant_integer(index));
                     pointee = types.element(pointee, member)?;
                 }
-                return Some(Derived::New(TypeKind::Pointer { pointee, class }));
+                return Some(Derived::Pointer(pointee, class));
             }
             TypeRule::FirstAttribute => {
                 let first = op.kind.def().shape.attributes().next()?;

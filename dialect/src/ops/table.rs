@@ -70,6 +70,7 @@ macro_rules! table {
     };
 }
 
+#[inline]
 pub(super) fn row(kind: OpKind) -> &'static OpDef {
     match kind {
         OpKind::KeepType => &KEEP_TYPE,

@@ -1,5 +1,7 @@
 //! Tokens, read on demand. A cursor is copied to look ahead.
 
+use std::fmt::Display;
+
 use crate::error::ParseError;
 use crate::ir::Position;
 
@@ -30,10 +32,27 @@ pub(crate) fn is_identifier_start(byte: u8) -> bool {
     byte.is_ascii_alphabetic() || byte == b'_'
 }
 
+#[inline]
 pub(crate) fn is_identifier_part(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
+    // Half of a text's bytes are tested, and a table takes half the time of the comparisons.
+    static IS_PART: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    IS_PART[usize::from(byte)]
 }
 
+fn word_length(bytes: &[u8]) -> usize {
+    let end = bytes.iter().position(|&byte| !is_identifier_part(byte));
+    end.unwrap_or(bytes.len())
+}
+
+#[cold]
 pub(super) fn malformed<T>(position: Position, message: impl Into<String>) -> Parsed<T> {
     Err(Box::new(ParseError::Malformed {
         position,
@@ -41,6 +60,7 @@ pub(super) fn malformed<T>(position: Position, message: impl Into<String>) -> Pa
     }))
 }
 
+#[cold]
 pub(super) fn unsupported<T>(position: Position, message: impl Into<String>) -> Parsed<T> {
     Err(Box::new(ParseError::Unsupported {
         position,
@@ -77,8 +97,9 @@ impl<'t> Cursor<'t> {
     }
 
     /// The next byte, or 0 at the end.
+    #[inline]
     pub fn peek(&self) -> u8 {
-        self.bytes().first().copied().unwrap_or(0)
+        self.text.as_bytes().get(self.offset).copied().unwrap_or(0)
     }
 
     pub fn at_end(&self) -> bool {
@@ -86,24 +107,33 @@ impl<'t> Cursor<'t> {
     }
 
     /// Moves past `length` bytes of one line, and the space and comments after them.
+    #[inline]
     pub fn advance(&mut self, length: usize) {
         let bytes = self.text.as_bytes();
         self.offset += length;
-        while let Some(&byte) = bytes.get(self.offset) {
-            match byte {
-                b' ' | b'\t' | b'\r' => self.offset += 1,
-                b'\n' => {
+        // Most tokens are followed by the next one, or by one space.
+        self.offset += usize::from(bytes.get(self.offset) == Some(&b' '));
+        if matches!(bytes.get(self.offset), Some(..=b' ' | b'/')) {
+            self.skip_space();
+        }
+    }
+
+    fn skip_space(&mut self) {
+        loop {
+            self.offset += self.run(0, |byte| byte == b' ');
+            match self.bytes() {
+                [b'\t' | b'\r', ..] => self.offset += 1,
+                [b'\n', ..] => {
                     self.offset += 1;
                     (self.line, self.line_start) = (self.line.saturating_add(1), self.offset);
                 }
-                b'/' if bytes.get(self.offset + 1) == Some(&b'/') => {
-                    self.offset += self.rest().find('\n').unwrap_or(bytes.len() - self.offset);
-                }
-                _ => break,
+                [b'/', b'/', ..] => self.offset += self.run(2, |byte| byte != b'\n'),
+                _ => return,
             }
         }
     }
 
+    #[inline]
     pub fn take(&mut self, length: usize) -> &'t str {
         let taken = &self.text[self.offset..self.offset + length];
         self.advance(length);
@@ -138,6 +168,12 @@ impl<'t> Cursor<'t> {
         }
     }
 
+    #[cold]
+    fn expected_tokens(&self, tokens: impl Display) -> Parsed {
+        self.expected(&format!("'{tokens}'"))
+    }
+
+    #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -146,38 +182,41 @@ impl<'t> Cursor<'t> {
         found
     }
 
+    #[inline]
     pub fn expect(&mut self, byte: u8) -> Parsed {
         if self.eat(byte) {
             Ok(())
         } else {
-            self.expected(&format!("'{}'", char::from(byte)))
+            self.expected_tokens(char::from(byte))
         }
     }
 
     /// Moves past the punctuation and keywords of `tokens`, or stays where it is.
+    #[inline]
     pub fn eat_tokens(&mut self, tokens: &str) -> bool {
-        let start = *self;
+        let mut ahead = *self;
         let mut rest = tokens.as_bytes();
         while let Some(&first) = rest.first() {
-            let word = rest
-                .iter()
-                .position(|&byte| !is_identifier_part(byte))
-                .unwrap_or(rest.len());
-            let length = if first == b'-' { 2 } else { word.max(1) };
-            if first != b' ' {
-                let goes_on = word > 0
-                    && self
-                        .bytes()
-                        .get(length)
-                        .is_some_and(|&next| is_identifier_part(next));
-                if self.peek() != first || !self.bytes().starts_with(&rest[..length]) || goes_on {
-                    *self = start;
-                    return false;
+            let length = match first {
+                b' ' => {
+                    rest = &rest[1..];
+                    continue;
                 }
-                self.advance(length);
+                _ if ahead.peek() != first => return false,
+                b'-' => 2,
+                _ if is_identifier_part(first) => match word_length(rest) {
+                    length if length == word_length(ahead.bytes()) => length,
+                    _ => return false,
+                },
+                _ => 1,
+            };
+            if length > 1 && !ahead.bytes().starts_with(&rest[..length]) {
+                return false;
             }
+            ahead.advance(length);
             rest = &rest[length..];
         }
+        *self = ahead;
         true
     }
 
@@ -185,7 +224,7 @@ impl<'t> Cursor<'t> {
         if self.eat_tokens(tokens) {
             Ok(())
         } else {
-            self.expected(&format!("'{}'", tokens.trim()))
+            self.expected_tokens(tokens.trim())
         }
     }
 
@@ -193,10 +232,11 @@ impl<'t> Cursor<'t> {
         if !is_identifier_start(self.peek()) {
             return self.expected(what);
         }
-        Ok(self.take(self.run(1, is_identifier_part)))
+        Ok(self.take(word_length(self.bytes())))
     }
 
     /// The name after `%`, `^`, `!` or `#`.
+    #[inline]
     pub fn prefixed(&mut self, sigil: u8, what: &str) -> Parsed<&'t str> {
         let length = match self.peek() == sigil {
             true => self.run(1, |byte| is_identifier_part(byte) || byte == b'-'),
@@ -205,12 +245,14 @@ impl<'t> Cursor<'t> {
         if length < 2 {
             return self.expected(what);
         }
-        Ok(&self.take(length)[1..])
+        let name = &self.text[self.offset + 1..self.offset + length];
+        self.advance(length);
+        Ok(name)
     }
 
     /// An enumerant's name or number.
     pub fn word(&mut self) -> &'t str {
-        self.take(self.run(0, is_identifier_part))
+        self.take(word_length(self.bytes()))
     }
 
     /// Decimal digits alone, as in the `0x` of a shape.
@@ -339,8 +381,11 @@ impl<'t> Cursor<'t> {
 
     /// Moves past a `loc(..)`, if there is one.
     pub fn skip_location(&mut self) -> Parsed {
+        if self.peek() != b'l' {
+            return Ok(());
+        }
         let mut ahead = *self;
-        if self.peek() == b'l' && ahead.eat_tokens("loc") && ahead.peek() == b'(' {
+        if ahead.eat_tokens("loc") && ahead.peek() == b'(' {
             ahead.balanced()?;
             *self = ahead;
         }

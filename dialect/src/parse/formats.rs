@@ -43,12 +43,13 @@ impl Parser<'_> {
     fn by_format(&mut self, op: &mut Op, format: &Format) -> Parsed<Option<Type>> {
         let position = self.cursor.position();
         let mut reading = Reading::default();
+        op.operands = Vec::with_capacity(op.kind.def().shape.slots.len());
         self.pieces(op, &format.pieces, &mut reading)?;
         if !reading.has_dictionary {
             self.optional_dictionary(&mut op.attributes)?;
         }
-        for (&value, class) in op.operands.iter().zip(reading.classes) {
-            if let Some((class, position)) = class {
+        for (&value, class) in op.operands.iter().zip(&reading.classes) {
+            if let Some((class, position)) = *class {
                 self.claim(value, Claim::Class(class), position)?;
             }
         }
@@ -74,13 +75,15 @@ impl Parser<'_> {
         for piece in pieces {
             let position = self.cursor.position();
             match *piece {
+                Piece::Text(" ") => {}
                 Piece::Text(text) => self.cursor.expect_tokens(text)?,
                 Piece::Operands(_, Arity::Many) if self.cursor.peek() != b'%' => {}
                 Piece::Operands(_, Arity::Many) => self.operand_list(&mut op.operands)?,
                 // A format may spell its operands out of order.
-                Piece::Operands(index, _) => op
-                    .operands
-                    .insert(index.min(op.operands.len()), self.operand()?),
+                Piece::Operands(index, _) if index < op.operands.len() => {
+                    op.operands.insert(index, self.operand()?)
+                }
+                Piece::Operands(..) => op.operands.push(self.operand()?),
                 Piece::Types(index, arity) => {
                     reading.types[index] = self.types_of(arity.select(&op.operands, index))?
                 }

@@ -23,6 +23,9 @@ use crate::passes::TARGET_ENV;
 /// How much text the attribute aliases of one input may stand for, in all.
 const MAX_ALIAS_EXPANSION: usize = 64 << 20;
 
+/// A little under the length of a usual line.
+const BYTES_PER_OP: usize = 48;
+
 /// Reads every `spirv.module` of a text, in custom or generic form, as MLIR 22, 19 or 16 spell it.
 /// The modules are not verified.
 pub fn parse(text: &str) -> Result<Vec<Module>, ParseError> {
@@ -102,6 +105,9 @@ impl<'t> Parser<'t> {
                 }
                 "spirv.module" => {
                     let aliased = self.module.clone();
+                    if modules.is_empty() {
+                        self.module.reserve(self.cursor.rest().len() / BYTES_PER_OP);
+                    }
                     self.spirv_module(is_generic)?;
                     modules.push(std::mem::replace(&mut self.module, aliased));
                     self.spelled_types.clear();

@@ -1,7 +1,5 @@
 //! The names of values and blocks, which may be used before they are defined.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 
 use super::{Parsed, Parser, malformed};
@@ -18,11 +16,32 @@ pub(super) enum Claim {
     Class(StorageClass),
 }
 
+/// A [`ValueName`], ready to be looked up.
+#[derive(Clone, Copy)]
+pub(super) enum Key<'t> {
+    /// Printers number their values, and these need no hashing.
+    Number(u16),
+    Other(ValueName<'t>),
+}
+
+impl<'t> Key<'t> {
+    #[inline]
+    fn of(name: ValueName<'t>) -> Self {
+        let number = match name {
+            ("0", 0) => Some(0),
+            (digits, 0) if !digits.starts_with('0') => digits.parse().ok(),
+            _ => None,
+        };
+        number.map_or(Key::Other(name), Key::Number)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Names<'t> {
-    values: FxHashMap<ValueName<'t>, Value>,
+    numbered: Vec<Option<Value>>,
+    others: FxHashMap<ValueName<'t>, Value>,
     /// Defined names, innermost region last.
-    pub in_scope: Vec<ValueName<'t>>,
+    pub in_scope: Vec<Key<'t>>,
     awaited: FxHashMap<ValueName<'t>, (Value, Position)>,
     /// Claims that wait for their values' definitions.
     pub claims: Vec<(Value, Claim, Position)>,
@@ -32,10 +51,36 @@ pub(super) struct Names<'t> {
     pub region: usize,
 }
 
-impl Names<'_> {
+impl<'t> Names<'t> {
+    #[inline]
+    fn get(&self, key: Key<'t>) -> Option<Value> {
+        match key {
+            Key::Number(number) => *self.numbered.get(usize::from(number))?,
+            Key::Other(name) => self.others.get(&name).copied(),
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, key: Key<'t>, value: Value) {
+        match key {
+            Key::Number(number) => {
+                let index = usize::from(number);
+                if index >= self.numbered.len() {
+                    self.numbered.resize(2 * index + 1, None);
+                }
+                self.numbered[index] = Some(value);
+            }
+            Key::Other(name) => drop(self.others.insert(name, value)),
+        }
+        self.in_scope.push(key);
+    }
+
     pub fn leave_scope(&mut self, mark: usize) {
-        for name in self.in_scope.drain(mark..) {
-            self.values.remove(&name);
+        for key in self.in_scope.drain(mark..) {
+            match key {
+                Key::Number(number) => self.numbered[usize::from(number)] = None,
+                Key::Other(name) => drop(self.others.remove(&name)),
+            }
         }
     }
 }
@@ -52,7 +97,7 @@ impl<'t> Parser<'t> {
                 0
             },
         );
-        if let Some(&value) = self.names.values.get(&name) {
+        if let Some(value) = self.names.get(Key::of(name)) {
             return Ok(value);
         }
         let awaited = self.names.awaited.entry(name);
@@ -122,9 +167,10 @@ impl<'t> Parser<'t> {
         ty: Type,
         position: Position,
     ) -> Parsed<Value> {
-        let Entry::Vacant(entry) = self.names.values.entry(name) else {
+        let key = Key::of(name);
+        if self.names.get(key).is_some() {
             return malformed(position, format!("%{} is defined twice", name.0));
-        };
+        }
         let awaited = if self.names.awaited.is_empty() {
             None
         } else {
@@ -132,8 +178,8 @@ impl<'t> Parser<'t> {
         };
         let value = awaited.map_or_else(|| self.module.add_value(ty), |(value, _)| value);
         self.module[value].ty = ty;
-        self.names.in_scope.push(name);
-        Ok(*entry.insert(value))
+        self.names.insert(key, value);
+        Ok(value)
     }
 
     pub(super) fn label(&mut self, is_definition: bool) -> Parsed<BlockId> {

@@ -24,10 +24,12 @@ impl<'t> Parser<'t> {
             kind => {
                 return match formats(kind) {
                     [] => self.cursor.expected("an op that may be nested"),
-                    formats => self
-                        .formatted(op, formats)
-                        .map(|ty| draft.types.extend(ty))
-                        .map(|()| false),
+                    formats => {
+                        if let Some(ty) = self.formatted(op, formats)? {
+                            draft.types.push(ty);
+                        }
+                        Ok(false)
+                    }
                 };
             }
         }
@@ -264,7 +266,7 @@ impl<'t> Parser<'t> {
         self.cursor.expect_tokens(": (")?;
         let inputs = self.type_list()?;
         self.cursor.expect_tokens("->")?;
-        draft.types = self.result_types()?;
+        draft.types = self.result_types()?.into();
         if inputs.len() != op.operands.len() {
             return malformed(position, "the op needs one type for each operand");
         }

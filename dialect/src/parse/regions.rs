@@ -1,5 +1,7 @@
 //! Regions, blocks and the results of ops.
 
+use smallvec::SmallVec;
+
 use super::{Parsed, Parser, malformed, unsupported};
 use crate::OpKind;
 use crate::extension::OPEN_REGIONS;
@@ -15,9 +17,9 @@ pub(super) enum Form {
 pub(super) struct Draft<'t> {
     pub op: Op,
     pub form: Form,
-    pub types: Vec<Type>,
+    pub types: SmallVec<[Type; 2]>,
     /// Its results: `%name:count`.
-    names: Vec<(&'t str, u32)>,
+    names: SmallVec<[(&'t str, u32); 1]>,
 }
 
 /// An op whose region is being read, and what to restore after it.
@@ -86,8 +88,9 @@ impl<'t> Parser<'t> {
     }
 
     /// Reads an op's results and name.
+    #[inline]
     pub(super) fn draft(&mut self) -> Parsed<Draft<'t>> {
-        let mut names = Vec::new();
+        let mut names = SmallVec::new();
         if self.cursor.peek() == b'%' {
             self.list(b'=', |this| {
                 let name = this.cursor.prefixed(b'%', "a result")?;
@@ -123,7 +126,7 @@ impl<'t> Parser<'t> {
         Ok(Draft {
             op,
             form,
-            types: Vec::new(),
+            types: SmallVec::new(),
             names,
         })
     }
@@ -160,11 +163,12 @@ impl<'t> Parser<'t> {
                 ),
             );
         }
-        let each_name = names
-            .iter()
-            .flat_map(|&(name, count)| (0..count).map(move |index| (name, index)));
-        for (name, &ty) in each_name.zip(&types) {
-            op.results.push(self.define(name, ty, position)?);
+        op.results = Vec::with_capacity(types.len());
+        for &(name, count) in &names {
+            for index in 0..count {
+                let ty = types[op.results.len()];
+                op.results.push(self.define((name, index), ty, position)?);
+            }
         }
         let unnamed = &types[op.results.len()..];
         let id = self.module.add_op(op, unnamed);

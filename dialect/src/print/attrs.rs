@@ -52,7 +52,9 @@ impl Printer<'_> {
                 is_empty = false;
             }
         }
-        self.text(if is_empty { "" } else { "}" });
+        if !is_empty {
+            self.text("}");
+        }
         Ok(())
     }
 
@@ -190,7 +192,9 @@ impl Printer<'_> {
                 signedness,
             } if signedness != Signedness::Unsigned => {
                 let value = (bits as i64) << (64 - width) >> (64 - width);
-                self.text(if value < 0 { "-" } else { "" });
+                if value < 0 {
+                    self.text("-");
+                }
                 self.number(value.unsigned_abs());
             }
             _ => self.number(bits),

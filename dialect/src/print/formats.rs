@@ -53,6 +53,7 @@ impl Printer<'_> {
                         self.slot(slot, style, value)?;
                     }
                 }
+                Piece::Dictionary if op.attributes.is_empty() => {}
                 Piece::Dictionary => self.dictionary(
                     " {",
                     op.attributes

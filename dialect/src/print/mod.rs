@@ -21,7 +21,8 @@ use crate::verify::fault;
 use crate::{EnumKind, OpKind, Syntax};
 
 /// Deeper regions are indented no further, so that the text stays linear in the module's size.
-const MAX_INDENT: usize = 40;
+const DEEPEST_INDENT: &str =
+    "                                                                                ";
 
 /// Prints a module, which need not be well formed, in custom syntax where that can say it.
 ///
@@ -276,6 +277,7 @@ impl<'m> Printer<'m> {
         }
     }
 
+    #[inline]
     fn text(&mut self, text: &str) {
         self.out.push_str(text);
     }
@@ -287,14 +289,19 @@ impl<'m> Printer<'m> {
     }
 
     fn number(&mut self, number: u64) {
-        if number >= 10 {
-            self.number(number / 10);
+        let digit = |number: u64| char::from(b'0' + (number % 10) as u8);
+        if number >= 100 {
+            self.number(number / 100);
         }
-        self.out.push(char::from(b'0' + (number % 10) as u8));
+        if number >= 10 {
+            self.out.push(digit(number / 10));
+        }
+        self.out.push(digit(number));
     }
 
     fn indent(&mut self, level: usize) {
-        (0..level.min(MAX_INDENT)).for_each(|_| self.text("  "));
+        let width = (2 * level).min(DEEPEST_INDENT.len());
+        self.text(&DEEPEST_INDENT[..width]);
     }
 
     fn separated<T>(
@@ -316,17 +323,19 @@ impl<'m> Printer<'m> {
             self.next_value += 1;
             ValueName::Other(self.next_value - 1)
         });
-        let (prefix, number) = match name {
-            ValueName::Parameter(number) => ("%arg", number),
-            ValueName::Other(number) => ("%", number),
-        };
-        self.text(prefix);
+        let (ValueName::Parameter(number) | ValueName::Other(number)) = name;
+        self.text("%");
+        if let ValueName::Parameter(_) = name {
+            self.text("arg");
+        }
         self.number(number.into());
     }
 
     fn values(&mut self, values: &[Value]) {
         for (index, &value) in values.iter().enumerate() {
-            self.text(if index > 0 { ", " } else { "" });
+            if index > 0 {
+                self.text(", ");
+            }
             self.value(value);
         }
     }

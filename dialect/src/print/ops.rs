@@ -18,7 +18,9 @@ fn others(op: &Op) -> impl Iterator<Item = (&str, &Attr)> + Clone {
 impl Printer<'_> {
     /// Prints an op up to its region, if it has one, and then returns whether the form is generic.
     pub(super) fn op(&mut self, op: &Op, is_global: bool) -> Printed<Option<bool>> {
-        self.require_op(op)?;
+        if self.syntax != Syntax::Extended {
+            self.require_op(op)?;
+        }
         self.name_region(op, is_global);
         if !op.results.is_empty() {
             self.values(&op.results);
@@ -152,6 +154,9 @@ impl Printer<'_> {
             .rfind(|format| format.until >= self.syntax)
             .unwrap_or(&all[0])
             .pieces;
+        if op.attributes.is_empty() {
+            return self.pieces(op, format, format).map(|()| Some(false));
+        }
         let rest = op
             .attributes
             .iter()

@@ -80,6 +80,7 @@ impl Printer<'_> {
         printed
     }
 
+    #[inline]
     pub(super) fn ty(&mut self, ty: Type) -> Printed {
         // Inside a recursive struct, a spelling depends on which structs are open.
         let stands_alone = self.types.open.is_empty() || !self.types.is_unbounded(ty);
@@ -90,6 +91,11 @@ impl Printer<'_> {
             self.out.push_str(spelling);
             return Ok(());
         }
+        self.spell(ty, stands_alone)
+    }
+
+    #[inline(never)]
+    fn spell(&mut self, ty: Type, stands_alone: bool) -> Printed {
         if self.types.open.is_empty() {
             self.types.unfoldings = 0;
         }

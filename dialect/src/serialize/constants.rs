@@ -1,6 +1,7 @@
 //! Values, and the ops in functions that the binary holds at module level.
 
 use rspirv::spirv::Op as Opcode;
+use smallvec::{SmallVec, smallvec};
 
 use super::annotations::notes;
 use super::instruction::opcode;
@@ -36,7 +37,16 @@ impl<'m> Serializer<'m> {
         self.yields.get(&value).copied().unwrap_or(value)
     }
 
+    #[inline]
     pub(super) fn value_id(&mut self, value: Value) -> Outcome<u32> {
+        match self.value_ids[value.index()] {
+            0 => self.new_or_yielded_id(value),
+            id => Ok(id),
+        }
+    }
+
+    #[inline(never)]
+    fn new_or_yielded_id(&mut self, value: Value) -> Outcome<u32> {
         let value = self.resolve(value);
         if self.value_ids[value.index()] == 0 {
             match self.hoisted_definition(value) {
@@ -55,7 +65,7 @@ impl<'m> Serializer<'m> {
     /// Operands come first. A chain of specialization operations may be long, hence the stack.
     fn hoist(&mut self, value: Value) -> Outcome {
         let user = self.current;
-        let mut stack = vec![value];
+        let mut stack: SmallVec<[Value; 4]> = smallvec![value];
         while let Some(op) = stack
             .last()
             .and_then(|&value| self.hoisted_definition(value))
@@ -247,11 +257,9 @@ impl<'m> Serializer<'m> {
             return Ok(id);
         }
         let id = self.fresh_id();
-        self.emit(
-            Section::Globals,
-            opcode,
-            &[&[ty, id], &key.0[..length]].concat(),
-        )?;
+        let mut operands: SmallVec<[u32; 8]> = smallvec![ty, id];
+        operands.extend_from_slice(&key.0[..length]);
+        self.emit(Section::Globals, opcode, &operands)?;
         self.nested(|this| this.annotate(id, &key.1))?;
         self.unique.insert(key, id);
         Ok(id)

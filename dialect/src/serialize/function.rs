@@ -16,7 +16,12 @@ use crate::ir::{Attr, Attributes, Op, OpId, Type, TypeKind};
 const BODY: Section = Section::Functions;
 
 fn is_variable(op: &Op) -> bool {
-    matches!(opcode(op), Opcode::Variable | Opcode::UntypedVariableKHR)
+    match op.kind {
+        OpKind::Instruction(_) => {
+            matches!(opcode(op), Opcode::Variable | Opcode::UntypedVariableKHR)
+        }
+        kind => kind == OpKind::Variable,
+    }
 }
 
 fn parameter_attributes(function: &Op, index: usize) -> Option<&Attributes> {

@@ -87,6 +87,7 @@ impl<'m> Serializer<'m> {
                 _ => self.declare(id)?,
             }
         }
+        unused.retain(|&id| self.value_ids[module[id].results[0].index()] == 0);
         // Scalars come last, as a larger constant or its type may hold them.
         unused.sort_by_key(|&id| {
             let op = &module[id];

@@ -53,6 +53,7 @@ enum Failure {
 
 type Outcome<T = ()> = Result<T, Failure>;
 
+#[cold]
 fn malformed<T>(message: impl Into<String>) -> Outcome<T> {
     Err(Failure::Malformed(message.into()))
 }
@@ -160,6 +161,7 @@ impl<'m> Serializer<'m> {
             self.emit_named(Section::Sources, Opcode::String, &[id], file.as_bytes())?;
             self.debug_file = Some(id);
         }
+        self.sections[Section::Functions as usize].reserve(4 * module.op_bound());
         self.body()?;
         let version = 1 << 16 | u32::from(vce.minor_version) << 8;
         let mut words = Vec::with_capacity(5 + self.sections.iter().map(Vec::len).sum::<usize>());
@@ -197,6 +199,7 @@ impl<'m> Serializer<'m> {
     }
 }
 
+#[inline]
 fn check_length(opcode: Opcode, operand_words: usize) -> Outcome {
     if operand_words <= MAX_OPERAND_WORDS {
         return Ok(());

@@ -29,12 +29,19 @@ impl Recursion {
 }
 
 impl<'m> Serializer<'m> {
+    #[inline]
     pub(super) fn type_id(&mut self, ty: Type) -> Outcome<u32> {
-        if self.type_ids[ty.index()] == 0 {
-            self.type_ids[ty.index()] = self.nested(|this| this.new_type(ty))?;
-            if self.recursion.depth == 0 {
-                self.nested(Self::define_forward_pointers)?;
-            }
+        match self.type_ids[ty.index()] {
+            0 => self.first_type_id(ty),
+            id => Ok(id),
+        }
+    }
+
+    #[inline(never)]
+    fn first_type_id(&mut self, ty: Type) -> Outcome<u32> {
+        self.type_ids[ty.index()] = self.nested(|this| this.new_type(ty))?;
+        if self.recursion.depth == 0 {
+            self.nested(Self::define_forward_pointers)?;
         }
         Ok(self.type_ids[ty.index()])
     }

@@ -62,7 +62,9 @@ impl<'m> Verifier<'m> {
             let op = &module[placed.item];
             self.uses(id, &body, position)?;
             self.op(op)?;
-            self.references(op)?;
+            if !op.attributes.is_empty() {
+                self.references(op)?;
+            }
             self.successors(function, op, placed.region)?;
             in_function(module, function, op, results).map_err(|problem| fault(op, problem))?;
         }

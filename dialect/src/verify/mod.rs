@@ -17,7 +17,7 @@ pub(crate) use types::is_well_formed;
 
 use crate::cfg::{Flattener, Placed};
 use crate::error::{Culprit, VerifyError};
-use crate::ir::{Module, Op, OpId};
+use crate::ir::{Attr, Module, Op, OpId};
 use crate::ops::Place;
 use crate::{OpKind, grammar};
 
@@ -28,6 +28,7 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
     analyze(module).map(drop)
 }
 
+#[cold]
 pub(crate) fn fault(op: &Op, message: impl Into<String>) -> VerifyError {
     VerifyError {
         culprit: Culprit::of(op),
@@ -112,10 +113,12 @@ impl Verifier<'_> {
 
     /// What can be said of an op wherever it stands.
     fn op(&mut self, op: &Op) -> Result<(), VerifyError> {
-        let results = op.results.iter().map(|&value| self.module.type_of(value));
-        let attributes = op.attributes.iter().flat_map(|(_, value)| value.items());
-        for ty in results.chain(attributes.filter_map(|value| value.as_type())) {
-            self.types.check(ty).map_err(|problem| fault(op, problem))?;
+        let mut check = |ty| self.types.check(ty).map_err(|problem| fault(op, problem));
+        for &result in &op.results {
+            check(self.module.type_of(result))?;
+        }
+        for (_, value) in op.attributes.iter() {
+            (value.items().iter().filter_map(Attr::as_type)).try_for_each(&mut check)?;
         }
         check_op(self.module, op)
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::fault;
 use crate::OpKind;
 use crate::error::VerifyError;
-use crate::ir::{Attr, Module, Op, Value};
+use crate::ir::{Attr, Module, Op, Type, Value};
 use crate::ops::{Arity, Slot, SlotKind, TypeClass, TypeRule};
 
 /// Checks one op against its row: operands, attributes and result. Symbols, dominance and the
@@ -20,7 +20,7 @@ pub(crate) fn fits_row(module: &Module, op: &Op) -> bool {
 
 enum Mismatch {
     Count(&'static str),
-    Class(&'static str, TypeClass),
+    Class(&'static str, &'static TypeClass),
     Rule(&'static str),
     Attribute(&'static str),
     Other(&'static str),
@@ -47,13 +47,13 @@ fn mismatch(module: &Module, op: &Op) -> Result<(), Mismatch> {
     let shape = op.kind.def().shape;
     let (mut index, mut covered, mut previous_mask) = (0, 0, 0);
     for slot in shape.slots {
-        if let SlotKind::Operand(class, rule) = slot.kind {
+        if let SlotKind::Operand(class, rule) = &slot.kind {
             let values = slot.arity.select(&op.operands, index);
             if !slot.arity.allows(values.len()) {
                 return Err(Mismatch::Count("operands"));
             }
             for &value in values {
-                typed(module, op, value, slot.name, class, rule)?;
+                typed(module, op, value, slot.name, class, *rule)?;
             }
             (index, covered) = (index + 1, covered + values.len());
         } else {
@@ -76,7 +76,7 @@ fn mismatch(module: &Module, op: &Op) -> Result<(), Mismatch> {
         rule => rule,
     };
     for &value in &op.results {
-        typed(module, op, value, "result", shape.result_class, rule)?;
+        typed(module, op, value, "result", &shape.result_class, rule)?;
     }
     structure(op)?;
     shape
@@ -84,28 +84,30 @@ fn mismatch(module: &Module, op: &Op) -> Result<(), Mismatch> {
         .map_or(Ok(()), |check| check(module, op).map_err(Mismatch::Other))
 }
 
+#[inline(always)]
 fn typed(
     module: &Module,
     op: &Op,
     value: Value,
     name: &'static str,
-    class: TypeClass,
+    class: &'static TypeClass,
     rule: TypeRule,
 ) -> Result<(), Mismatch> {
     let ty = module.type_of(value);
     if !class.accepts(&module.types, ty) {
         return Err(Mismatch::Class(name, class));
     }
-    let operand_type = |i: usize| op.operands.get(i).map(|&value| module.type_of(value));
-    let follows = || {
-        rule.derive(module, op, operand_type)
-            .is_some_and(|d| d.matches(&module.types, ty))
-    };
-    if rule == TypeRule::Given || follows() {
+    if rule == TypeRule::Given || follows(module, op, rule, ty) {
         Ok(())
     } else {
         Err(Mismatch::Rule(name))
     }
+}
+
+fn follows(module: &Module, op: &Op, rule: TypeRule, ty: Type) -> bool {
+    let operand_type = |i: usize| op.operands.get(i).map(|&value| module.type_of(value));
+    rule.derive(module, op, operand_type)
+        .is_some_and(|derived| derived.matches(&module.types, ty))
 }
 
 fn attribute_fits(slot: &Slot, value: Option<&Attr>, previous_mask: u32) -> bool {

@@ -22,7 +22,12 @@ impl<'m> TypeChecker<'m> {
         }
     }
 
+    /// After an error, the checker is spent.
+    #[inline]
     pub fn check(&mut self, ty: Type) -> Result<(), &'static str> {
+        if self.heights[ty.index()] != UNSEEN {
+            return Ok(());
+        }
         self.height(ty, 0)?;
         while let Some(pointee) = self.pointees.pop() {
             self.height(pointee, 0)?;

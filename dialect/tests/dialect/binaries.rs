@@ -130,3 +130,15 @@ fn a_sparse_id_bound_costs_nothing() {
         through_text(&annotated()).1
     );
 }
+
+#[test]
+fn ids_far_above_the_length_of_the_module_are_found() {
+    let text = format!("{LIBRARY} %float = OpTypeFloat 32 %pair = OpTypeVector %float 2");
+    let dense = assemble(0, &text);
+    let mut sparse = dense.clone();
+    let end = sparse.len();
+    // The bound, the float's id, and its use.
+    (sparse[3], sparse[end - 6], sparse[end - 2]) = (4_000_000, 3_999_999, 3_999_999);
+    validate(&sparse);
+    assert_eq!(through_text(&sparse), through_text(&dense));
+}

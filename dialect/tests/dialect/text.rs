@@ -216,3 +216,20 @@ fn debug_lines_are_written_only_on_request() {
     validate(&binary);
     assert!(lines_of(&binary, "Line").contains(&"Line (String \"a.mlir\") 4 6".to_owned()));
 }
+
+#[test]
+fn names_that_look_like_one_number_stay_apart() {
+    let with_names = |names: [&str; 6]| {
+        let defined = (names.iter().zip(1..))
+            .map(|(name, value)| format!("%{name} = spirv.Constant {value} : i32\n"));
+        let used = (names.iter()).map(|name| format!("spirv.SNegate %{name}#0 : i32\n"));
+        let body: String = defined.chain(used).collect();
+        shader(3, &format!("{body}spirv.Return"))
+    };
+    assert_eq!(
+        words(&with_names(["0", "00", "7", "07", "65535", "65536"])),
+        words(&with_names(["p", "q", "r", "s", "t", "u"]))
+    );
+    let twice = parse(&with_names(["7", "q", "r", "s", "t", "7"])).unwrap_err();
+    assert!(twice.to_string().contains("%7 is defined twice"), "{twice}");
+}
