@@ -3,7 +3,10 @@
 //! Beyond size, costs rank the ways to say one thing, so that one cause reduces to the same features
 //! from any start.
 
+use std::hash::Hash;
+
 use rspirv::spirv::Op;
+use rustc_hash::FxHashSet;
 
 use super::PLAIN_VERSION;
 
@@ -25,13 +28,22 @@ pub(super) struct Measure {
     pub unreachable: usize,
     /// Functions or loops whose constant conditions leave no way out.
     pub endless: usize,
+    /// Switches with two equal literals, which the specification forbids and the validator lets through.
+    pub ambiguous: usize,
 }
 
 impl Measure {
     /// A new unreachable block may well be another bug, and an endless loop is no fair test.
     pub fn is_as_sound_as(&self, before: &Self) -> bool {
-        self.unreachable <= before.unreachable && self.endless <= before.endless
+        self.unreachable <= before.unreachable
+            && self.endless <= before.endless
+            && self.ambiguous <= before.ambiguous
     }
+}
+
+pub(super) fn has_repeats<T: Eq + Hash>(literals: impl IntoIterator<Item = T>) -> bool {
+    let mut seen = FxHashSet::default();
+    !literals.into_iter().all(|literal| seen.insert(literal))
 }
 
 pub(super) fn unless(is_plain: bool, cost: u64) -> u64 {

@@ -55,10 +55,19 @@ fn add_function(measure: &mut Measure, function: &Function, known: &FxHashMap<Id
         .count();
     measure.cost += SHARING * (shared + do_whiles) as u64;
     measure.unreachable += unreachable;
+    measure.ambiguous += blocks
+        .iter()
+        .filter(|it| is_ambiguous(&it.terminator))
+        .count();
     measure.endless +=
         usize::from(!shape.can_end(blocks, |condition| known.get(&condition).copied()));
     measure.cost += DISTRACTION * unreachable as u64 + ORNAMENT * 4 * early_exits as u64;
     measure.cost += u64::from(!shape.usual_order(blocks).is_sorted());
+}
+
+fn is_ambiguous(terminator: &Instruction) -> bool {
+    let literals = terminator.operands.split(|operand| operand.id().is_some());
+    terminator.op == Op::Switch && simplicity::has_repeats(literals.filter(|it| !it.is_empty()))
 }
 
 fn ornaments(instruction: &Instruction) -> u64 {
@@ -70,7 +79,8 @@ fn ornaments(instruction: &Instruction) -> u64 {
     operands.sum::<u64>()
         + match instruction.op {
             Op::Undef => DISTRACTION,
-            Op::Switch => 2 * DECLARATION + ORNAMENT + literal_ranks(instruction),
+            // Outweighs the arm that an `if` in its place needs.
+            Op::Switch => CODE + 2 * DECLARATION + ORNAMENT + literal_ranks(instruction),
             Op::ConstantNull | Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
                 DECLARATION + 2 * ORNAMENT
             }

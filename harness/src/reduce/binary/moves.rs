@@ -225,6 +225,10 @@ impl Moves<'_> {
             if is_selection {
                 self.empty_arms(block);
             }
+            if let (Op::Switch, &[merge]) = (block.terminator.op, &targets[..]) {
+                let fork = Change::Control(block.label, Control::MakeIf(merge));
+                self.add(1, [fork, Change::Separate(block.label, Sharing::Target)]);
+            }
             if let Some(header) =
                 shape.parents[index].filter(|_| shape.is_conditional_latch(blocks, index))
             {

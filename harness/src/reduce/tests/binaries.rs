@@ -128,6 +128,36 @@ fn a_module_with_no_smaller_form_comes_back_as_it_was() {
 }
 
 #[test]
+fn narrowing_a_switch_never_makes_two_literals_equal() {
+    let source = r#"
+        OpCapability Shader
+        OpCapability Int64
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"
+        OpExecutionMode %main LocalSize 1 1 1
+        %void = OpTypeVoid
+        %fn = OpTypeFunction %void
+        %long = OpTypeInt 64 0
+        %zero = OpConstant %long 0
+        %main = OpFunction %void None %fn
+        %entry = OpLabel
+        OpSelectionMerge %end None
+        OpSwitch %zero %end 1 %end 4294967297 %end
+        %end = OpLabel
+        OpReturn
+        OpFunctionEnd"#;
+    let literals = |module: &Module| -> Vec<u64> {
+        let text = assembly::disassemble(words(module)).unwrap_or_default();
+        let switch = text.lines().find(|line| line.contains("OpSwitch"));
+        let words = switch.unwrap_or_default().split_whitespace();
+        words.filter_map(|word| word.parse().ok()).collect()
+    };
+    let start = Module::Binary(assembly::assemble(source).unwrap());
+    let (reduced, _) = run(&start, false, |module| literals(module).len() == 2);
+    assert_ne!(literals(&reduced)[0], literals(&reduced)[1]);
+}
+
+#[test]
 fn a_passed_deadline_leaves_the_start_unfinished() {
     let mut fault = Fault::new(false, |_: &Module| true);
     let reduced = reduce(&program(), Syntax::Mlir22, Instant::now(), &mut fault);

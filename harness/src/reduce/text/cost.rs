@@ -76,6 +76,9 @@ pub(super) fn measure(ir: &Module) -> Measure {
         measure.instructions += 1 + blocks;
         measure.unreachable += unreachable;
         measure.endless += usize::from(op.kind == OpKind::Loop && !control::can_end(ir, id));
+        if let Some(Attr::Array(literals)) = op.attributes.get("literals") {
+            measure.ambiguous += usize::from(simplicity::has_repeats(literals));
+        }
         measure.cost += op_cost(op) + CODE * blocks as u64 + DISTRACTION * unreachable as u64;
         if super::is_construct(op) {
             let ends = op.region.iter().filter_map(|&block| ir[block].ops.last());
