@@ -8,7 +8,7 @@ use spvtrip_generators::{FeatureSet, Program, Unstructured};
 
 use crate::campaign::cases::{Case, Defective, Entry, Recipe};
 use crate::error::{Error, Result};
-use crate::judge::{Judge, Subject};
+use crate::judge::Judge;
 use crate::knowledge::{KnownIssues, unsupported_features};
 use crate::module::{Module, words_of};
 use crate::process::{Runner, Supervisor};
@@ -171,10 +171,7 @@ impl FuzzTarget {
                 damage(module, &edits)
             }
         };
-        Ok(Case {
-            features: module.features(),
-            subject: Subject::new(module),
-        })
+        Ok(Case::unchecked(module))
     }
 }
 

@@ -214,7 +214,9 @@ impl<'w> Detector<'_, 'w> {
         if to.continue_of.is_some() && to.continue_of == construct.innermost_loop {
             found.note_if(in_selection, Shape::ContinueFromSelection);
             found.note_if(!in_selection && from_header, Shape::LoopWithoutBody);
-            found.note_if(!from_header && is_conditional, Shape::ConditionalContinue);
+            // A loop's own test chooses between going on and leaving, and not between two ways on.
+            let is_test = from_header && (in_selection || !to.is_continued_to);
+            found.note_if(is_conditional && !is_test, Shape::ConditionalContinue);
         } else if to.merge_of.is_some() && to.merge_of == construct.innermost_loop {
             let in_body = construct.kind != Kind::Continue && !from_header;
             found.note_if(in_selection, Shape::BreakFromSelection);

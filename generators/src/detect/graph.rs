@@ -37,6 +37,8 @@ pub(super) struct Block {
     pub successors: SmallVec<[usize; 2]>,
     pub has_phi: bool,
     pub is_branched_to: bool,
+    /// Other than by the header of its own loop.
+    pub is_continued_to: bool,
     /// `None` for a dead block. A loop's header is inside the loop, and a selection's is outside the selection.
     pub construct: Option<usize>,
     pub heads: Option<usize>,
@@ -202,7 +204,10 @@ impl<'a, 'w> Graph<'a, 'w> {
         }
         for index in 0..self.blocks[block].successors.len() {
             let successor = self.blocks[block].successors[index];
-            self.blocks[successor].is_branched_to = true;
+            let heads = self.blocks[block].heads;
+            let target = &mut self.blocks[successor];
+            target.is_branched_to = true;
+            target.is_continued_to |= target.continue_of.is_some() && target.continue_of != heads;
             self.claim(successor, inside, stack);
         }
     }

@@ -6,6 +6,7 @@ use spvtrip_dialect::{Module, OpKind};
 
 use super::features_of_binary;
 use crate::feature::{FeatureSet, Gate, Shape};
+use crate::flaw::MOST_CONSTITUENTS;
 use crate::lower::dialect::feature_of;
 
 /// What a serializer decides, or does for every module.
@@ -20,9 +21,8 @@ const SERIALIZERS_CHOICE: [Shape; 4] = [
 ///
 /// Of a module that cannot be serialized, this finds only its instructions and the shapes of its regions.
 pub fn features_of_module(module: &Module) -> FeatureSet {
-    let mut found = spvtrip_dialect::serialize(module)
-        .map(|words| features_of_binary(&words))
-        .unwrap_or_default();
+    let binary = spvtrip_dialect::serialize(module);
+    let mut found = (binary.as_deref().map(features_of_binary)).unwrap_or_default();
     let choices = SERIALIZERS_CHOICE
         .iter()
         .map(|shape| shape.feature())
@@ -34,6 +34,7 @@ pub fn features_of_module(module: &Module) -> FeatureSet {
     let mut detector = Detector {
         module,
         found,
+        has_no_binary: binary.is_err(),
         seen_types: vec![false; module.types.iter().len()],
     };
     let mut follows_function = false;
@@ -56,6 +57,7 @@ pub fn features_of_module(module: &Module) -> FeatureSet {
 struct Detector<'m> {
     module: &'m Module,
     found: FeatureSet,
+    has_no_binary: bool,
     seen_types: Vec<bool>,
 }
 
@@ -128,6 +130,7 @@ impl Detector<'_> {
         let (Some(&first), Some(&merge)) = (op.region.first(), op.region.last()) else {
             return self.found.note(Shape::EmptyRegion);
         };
+        self.yields(op, merge);
         let merge = &self.module[merge];
         let mut yielded = merge
             .ops
@@ -145,7 +148,12 @@ impl Detector<'_> {
                 .note_if(nests_in_header, Shape::ConstructInLoopHeader);
             self.found
                 .note_if(yields_inner_value, Shape::ValueEscapesLoop);
+            let has_result_on_back_edge = self.has_result_on_back_edge(op);
+            self.found
+                .note_if(has_result_on_back_edge, Shape::ConstructResultOnBackEdge);
         } else {
+            let never_forks = self.kinds(first).last() == Some(OpKind::Branch);
+            self.found.note_if(never_forks, Shape::SelectionWithoutFork);
             self.found
                 .note_if(self.module[first].ops.len() > 1, Shape::SelectionHeaderOps);
             self.found
@@ -153,8 +161,48 @@ impl Detector<'_> {
         }
     }
 
+    /// The binary does not show it if the inner construct only hands on a value from outside.
+    fn has_result_on_back_edge(&self, construct: &Op) -> bool {
+        let module = self.module;
+        let [_, header, .., latch, _] = construct.region[..] else {
+            return false;
+        };
+        let edges =
+            (module[latch].ops.last().into_iter()).flat_map(|&last| &module[last].successors);
+        let carried: Vec<_> = edges
+            .filter(|edge| edge.block == header)
+            .flat_map(|edge| &edge.arguments)
+            .collect();
+        (construct
+            .region
+            .iter()
+            .flat_map(|&block| &module[block].ops))
+        .map(|&op| &module[op])
+        .filter(|op| matches!(op.kind, OpKind::Selection | OpKind::Loop))
+        .any(|inner| inner.results.iter().any(|result| carried.contains(&result)))
+    }
+
+    fn yields(&mut self, construct: &Op, merge: BlockId) {
+        let module = self.module;
+        let Some(merge) = module[merge].ops.last().map(|&last| &module[last]) else {
+            return;
+        };
+        let mut pairs = merge.operands.iter().zip(&construct.results);
+        if merge.operands.len() != construct.results.len() {
+            self.found.note(Shape::YieldCountMismatch);
+        } else if pairs.any(|(&yielded, &result)| module.type_of(yielded) != module.type_of(result))
+        {
+            self.found.note(Shape::YieldTypeMismatch);
+        }
+    }
+
     fn constant(&mut self, op: &Op) {
         let types = &self.module.types;
+        let is_oversized = |&result| matches!(types[self.module.type_of(result)], TypeKind::Array { count, .. } if count > MOST_CONSTITUENTS);
+        self.found.note_if(
+            self.has_no_binary && op.results.iter().any(is_oversized),
+            Shape::OversizedConstant,
+        );
         let (Some(Attr::Dense { ty, .. }), Some(&result)) =
             (op.attributes.get("value"), op.results.first())
         else {

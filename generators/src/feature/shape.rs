@@ -56,7 +56,7 @@ shapes! {
     ContinueFromSelection "continue-from-selection" Binary Rare "a branch to a continue target from inside a selection";
     SwitchBreakFromSelection "switch-break-from-selection" Binary Rare "a branch to a switch's merge from inside an inner selection";
     ConditionalBreak "conditional-break" Both Common "a conditional branch to the merge from a loop's body";
-    ConditionalContinue "conditional-continue" Both Rare "a conditional branch to the continue target from a loop's body";
+    ConditionalContinue "conditional-continue" Both Rare "a conditional branch to the continue target from a loop's body, or from its header past the body";
     UnconditionalBreak "unconditional-break" Both Common "a block of a loop's body that only branches to the merge";
     ConditionalSelectionExit "conditional-selection-exit" Both Occasional "a conditional branch to a selection's merge from one of its arms";
     ReturnFromSelection "return-from-selection" Both Common "a return from inside a selection";
@@ -187,10 +187,15 @@ shapes! {
     BothArmsDifferentArguments "both-arms-different-arguments" Dialect Rare "a conditional branch that passes different arguments to one block";
     ConstructInLoopHeader "construct-in-loop-header" Dialect Rare "a region nested in a loop's header block";
     SelectionHeaderOps "selection-header-ops" Dialect Common "a selection whose header block computes values";
-    EmptyRegion "empty-region" Dialect Common "a selection or loop with no block, which is ill-formed and never generated";
     LateVariable "late-variable" Dialect Common "a function variable after an op that computes, or inside a region";
     GlobalAfterUse "global-after-use" Dialect Rare "a global variable or specialization constant declared after a function";
     UnsignedTypes "unsigned-types" Dialect Rare "an explicitly unsigned integer type, such as ui32";
     ExplicitBlock "explicit-block" Dialect Common "a struct type that spells out its Block decoration";
     FlatTensorConstant "flat-tensor-constant" Dialect Rare "an array of arrays whose constant is a tensor of rank one";
+
+    EmptyRegion "empty-region" Dialect Common "a selection or loop with no block, which is ill-formed";
+    SelectionWithoutFork "selection-without-fork" Dialect Common "a selection whose header ends in a plain branch, which is ill-formed";
+    YieldCountMismatch "yield-count-mismatch" Dialect Common "a merge that yields more or fewer values than its construct has results, which is ill-formed";
+    YieldTypeMismatch "yield-type-mismatch" Dialect Common "a merge that yields another type than its construct's result has, which is ill-formed";
+    OversizedConstant "oversized-constant" Dialect Common "a constant with more elements than an instruction holds, which is ill-formed";
 }

@@ -4,6 +4,7 @@ mod agreement;
 mod detection;
 mod dialect;
 mod execution;
+mod flaws;
 mod passes;
 mod rewrites;
 mod steering;

@@ -80,13 +80,14 @@ fn every_shape_and_every_instruction_of_a_compute_shader_is_reached() {
         "glsl:InterpolateAtSample",
         "glsl:InterpolateAtOffset",
     ];
-    // An empty region is ill-formed, and IMix is reserved.
+    // IMix is reserved, and no program has a flaw.
     let elsewhere = features(
         for_kernels
             .into_iter()
             .chain(for_fragments)
-            .chain(["glsl:IMix", "empty-region"]),
-    );
+            .chain(["glsl:IMix"]),
+    )
+    .union(&spvtrip_generators::flaws());
     assert_eq!(
         expected.difference(&elsewhere).difference(&reached),
         FeatureSet::new()

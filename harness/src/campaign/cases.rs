@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use serde::{Deserialize, Serialize};
 use spvtrip_dialect::{self as dialect, Syntax};
 use spvtrip_generators::{
-    Config, FeatureSet, Program, Start, features_of_binary, features_of_module,
+    Config, FeatureSet, Program, Start, features_of_binary, features_of_module, ill_formed_module,
 };
 
 use super::steering::Steering;
@@ -25,6 +25,8 @@ pub(crate) enum Entry {
     OurSerializer,
     /// A binary through our deserializer, for the target's serializer.
     OurDeserializer,
+    /// Dialect text with a flaw, for the target's verifier.
+    IllFormed,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -75,6 +77,7 @@ impl Recipe {
             (60..67, _) => Entry::OurSerializer,
             (_, None) => Entry::Binary,
             (67..74, Some(_)) => Entry::OurDeserializer,
+            (98.., Some(syntax)) if syntax != Syntax::Extended => Entry::IllFormed,
             (_, Some(_)) => Entry::Text,
         };
         Self {
@@ -84,7 +87,7 @@ impl Recipe {
             features: steering.features(&mut draws),
             syntax: steering
                 .syntax
-                .filter(|_| matches!(entry, Entry::Text | Entry::OurDeserializer)),
+                .filter(|_| !matches!(entry, Entry::Binary | Entry::OurSerializer)),
         }
     }
 
@@ -92,7 +95,7 @@ impl Recipe {
         let mut config = Config::default();
         config.size = self.size;
         config.features = self.features.clone();
-        if matches!(self.entry, Entry::Text | Entry::OurSerializer) {
+        if !matches!(self.entry, Entry::Binary | Entry::OurDeserializer) {
             config.start = Start::Dialect;
         }
         config
@@ -119,7 +122,7 @@ impl Recipe {
                 let words = program.to_binary();
                 text(&dialect::deserialize(&words)?).unwrap_or_else(|| binary(words))
             }
-            Entry::Text | Entry::OurSerializer => {
+            Entry::Text | Entry::OurSerializer | Entry::IllFormed => {
                 let module = program.to_dialect()?;
                 match text(&module) {
                     Some(made) => made,
@@ -130,11 +133,29 @@ impl Recipe {
     }
 
     pub(crate) fn make(&self) -> Result<Case, Defective> {
-        Case::checked(|| self.module())
+        match self.ill_formed() {
+            Some(module) => Ok(Case::unchecked(module)),
+            None => Case::checked(|| self.module()),
+        }
+    }
+
+    /// `None` also when steering allows no flaw. The case is then sound text.
+    fn ill_formed(&self) -> Option<Module> {
+        let syntax = self.syntax.filter(|_| self.entry == Entry::IllFormed)?;
+        let module = ill_formed_module(self.seed, &self.config())?;
+        dialect::print(&module, syntax).ok().map(Module::Text)
     }
 }
 
 impl Case {
+    /// For a module that is not meant to be valid.
+    pub(crate) fn unchecked(module: Module) -> Self {
+        Self {
+            features: module.features(),
+            subject: Subject::new(module),
+        }
+    }
+
     /// The generated module, once it is seen to be valid and defined.
     pub(crate) fn checked(generate: impl FnOnce() -> Made) -> Result<Self, Defective> {
         let made = panics::catch(|| {

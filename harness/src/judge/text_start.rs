@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use spvtrip_dialect::{self as dialect, Syntax};
+use spvtrip_generators::flaws;
 use spvtrip_oracles::validator;
 
 use super::output::invalid_output;
@@ -45,7 +46,7 @@ impl Trial<'_> {
             for (((index, text), step), unreadable) in pending.iter().zip(&steps).zip(unreadable) {
                 runner.check_interrupt()?;
                 let subject = subjects[*index];
-                let verdict = match step {
+                let mut verdict = match step {
                     Step::Produced(_) if !goes_on && self.stops_after(Stage::Serialize) => None,
                     Step::Produced(Module::Binary(output)) => {
                         Some(self.judge_output(subject, text, output))
@@ -69,6 +70,11 @@ impl Trial<'_> {
                     }
                     step => verdict_of_step(step, Stage::Serialize, text),
                 };
+                if let (Some(Verdict::Finding(failure)), Err(_)) =
+                    (&mut verdict, &subject.reference)
+                {
+                    blame_flaw(failure);
+                }
                 if let (Some(Verdict::Pass(passed)), Ok(reference), true) =
                     (&verdict, &subject.reference, goes_on)
                 {
@@ -111,6 +117,14 @@ impl Trial<'_> {
             .into(),
             None => Verdict::InvalidInput(defect.to_string()),
         }
+    }
+}
+
+/// One flaw that a verifier lets through breaks a serializer in many ways, so it is the signature.
+fn blame_flaw(failure: &mut Failure) {
+    let found = failure.input.features().intersection(&flaws());
+    if let Some(flaw) = found.iter().next() {
+        failure.signature.text = format!("ill-formed text is let through: {flaw}");
     }
 }
 

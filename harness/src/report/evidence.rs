@@ -134,6 +134,12 @@ impl<'a> Evidence<'a> {
             (Kind::Rejected, Stage::Reparse) => {
                 return "Deserializer prints IR that cannot be read back".to_owned();
             }
+            (Kind::Crash, _) if self.ill_formedness().is_some() => {
+                "crashes on ill-formed IR that is not refused"
+            }
+            (Kind::InvalidOutput, _) if self.ill_formedness().is_some() => {
+                "writes invalid SPIR-V for ill-formed IR that is not refused"
+            }
             (Kind::Crash, _) => "crashes",
             (Kind::Hang, _) => "hangs",
             (Kind::Rejected, Stage::Serialize) if !self.starts_as_text() => {
