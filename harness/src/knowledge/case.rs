@@ -79,9 +79,18 @@ pub(crate) struct Symptom {
 
 impl Symptom {
     pub(crate) fn matches(&self, signature: &Signature) -> bool {
+        self.has_kind_and_stage_of(signature) && self.signature == signature.text
+    }
+
+    /// For a fault that has no end of symptoms, such as one of stray memory.
+    pub(crate) fn matches_as_wildcard(&self, signature: &Signature) -> bool {
+        self.has_kind_and_stage_of(signature) && self.signature == "*"
+    }
+
+    fn has_kind_and_stage_of(&self, signature: &Signature) -> bool {
         let silent = |kind| matches!(kind, Kind::Changed | Kind::WrongResult);
         let same_kind = self.kind == signature.kind || silent(self.kind) && silent(signature.kind);
-        same_kind && self.stage == signature.stage && self.signature == signature.text
+        same_kind && self.stage == signature.stage
     }
 }
 

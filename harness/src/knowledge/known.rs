@@ -31,13 +31,6 @@ pub(crate) struct KnownIssue {
 }
 
 impl KnownIssue {
-    pub(crate) fn explains(&self, signature: &Signature, features: &FeatureSet) -> bool {
-        self.symptoms
-            .iter()
-            .any(|symptom| symptom.matches(signature))
-            && self.triggers.is_subset(features)
-    }
-
     pub(crate) fn reproducer(&self) -> Result<Subject> {
         let (name, bytes) = &self.reproducer;
         let module: Module = files::only_module(
@@ -162,8 +155,13 @@ impl KnownIssues {
         signature: &Signature,
         features: &FeatureSet,
     ) -> Option<&KnownIssue> {
-        self.of(target)
-            .find(|issue| issue.explains(signature, features))
+        let by = |matches: fn(&Symptom, &Signature) -> bool| {
+            self.of(target).find(|issue| {
+                issue.symptoms.iter().any(|it| matches(it, signature))
+                    && issue.triggers.is_subset(features)
+            })
+        };
+        by(Symptom::matches).or_else(|| by(Symptom::matches_as_wildcard))
     }
 
     /// Features to turn off so that no known issue of `target` is met.
@@ -171,5 +169,46 @@ impl KnownIssues {
         self.of(target)
             .filter_map(|issue| issue.first_trigger)
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verdict::{Kind, Stage};
+
+    #[test]
+    fn every_shipped_reproducer_has_its_triggers() {
+        let issues = KnownIssues::load(&[]).unwrap().issues;
+        let lacking = |issue: &KnownIssue| {
+            let features = issue.reproducer().unwrap().input.features();
+            let missing = issue.triggers.difference(&features);
+            (!missing.is_empty()).then(|| format!("{}: {missing:?}", issue.name))
+        };
+        assert!(!issues.is_empty());
+        assert_eq!(Vec::from_iter(issues.iter().filter_map(lacking)), [""; 0]);
+    }
+
+    #[test]
+    fn a_wildcard_needs_its_trigger_and_yields_to_an_exact_symptom() {
+        let known = KnownIssues::load(&[]).unwrap();
+        let name = |text: &str, features: &[&str]| {
+            let signature = Signature {
+                stage: Stage::Deserialize,
+                kind: Kind::Rejected,
+                text: text.to_owned(),
+            };
+            let features = features.iter().filter_map(|it| Feature::from_name(it));
+            let target = Identity::new("mlir", "22.1.8");
+            let issue = known.explaining(&target, &signature, &features.collect());
+            issue.map(|issue| issue.name.as_str())
+        };
+        let both = ["phi-of-spec-op", "line-outside-block"];
+        assert_eq!(name("unheard of", &both), Some("mlir-phi-of-spec-op"));
+        assert_eq!(name("unheard of", &both[1..]), None);
+        assert_eq!(
+            name("a basic block must start with OpLabel", &both),
+            Some("mlir-line-outside-block")
+        );
     }
 }

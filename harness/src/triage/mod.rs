@@ -29,6 +29,7 @@ use crate::gpu::Driver;
 use crate::judge::Judge;
 use crate::knowledge::KnownIssues;
 use crate::lli;
+use crate::module::Module;
 use crate::process::Runner;
 use crate::verdict::{Failure, Kind};
 
@@ -142,13 +143,21 @@ impl Triage<'_> {
             failure,
             ..found.clone()
         };
+        // A candidate that gains the trigger of a known issue may fail for that issue's sake.
+        let avoided = self.known.to_avoid(self.judge.tool.identity());
+        let not_to_gain = avoided.difference(&found.failure.input.features());
+        let would_drift = |module: &Module| {
+            let features = module.features();
+            !features.intersection(&not_to_gain).is_empty()
+                || is_new && self.is_known(&found.failure, &features)
+        };
         let reducing = Reducing {
             judge: self.judge,
             deadline: self
                 .cut_off
                 .map_or(by_budget, |cut_off| cut_off.min(by_budget)),
             scope: Scope::Stage,
-            would_drift: &|module| is_new && self.is_known(&found.failure, &module.features()),
+            would_drift: &would_drift,
             // A second look has no folder yet, and a known finding may turn out to be a new one.
             save: &mut |best| {
                 if is_new && !found.id.is_empty() {
