@@ -1,6 +1,7 @@
 //! `cargo bench -p spvtrip --bench speed [-- ROWS...]`: each figure beside its baseline, in one run.
 
 mod measure;
+mod memory;
 mod rates;
 mod reduce;
 
@@ -15,8 +16,11 @@ const ROW_SETS: &[RowSet] = &[
     ("translate", rates::translate),
     ("mlir", rates::mlir_campaign),
     ("builtin", rates::builtin_campaign),
+    ("memory", memory::by_size),
     ("reduce", reduce::run),
+    (ONLY_BY_NAME, memory::over_twenty_minutes),
 ];
+const ONLY_BY_NAME: &str = "soak";
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`, and leaves it out when it only wants to see that benchmarks start.
@@ -36,7 +40,7 @@ fn main() -> ExitCode {
     }
     let mut status = ExitCode::SUCCESS;
     for (name, run) in ROW_SETS {
-        if wanted.is_empty() || wanted.iter().any(|found| found == name) {
+        if wanted.is_empty() && *name != ONLY_BY_NAME || wanted.iter().any(|found| found == name) {
             println!("\n## {name}\n");
             if let Err(error) = run() {
                 eprintln!("{name} was not measured: {error}");

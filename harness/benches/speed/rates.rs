@@ -8,7 +8,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::Result;
-use crate::measure::{spvtrip, timed, tool};
+use crate::measure::{own_seconds, spvtrip, timed, timed_apart, tool};
 
 const MLIR: [&str; 2] = ["mlir-translate-22", "mlir-translate"];
 const MARKER: &str = "NEXT_MODULE";
@@ -44,38 +44,55 @@ fn generated(count: usize, format: &str, folder: &Path) -> Result<(Vec<PathBuf>,
     Ok((files, seconds))
 }
 
-/// A campaign's round trips compared, its CPU-seconds and its seconds.
-fn campaign(flags: &str) -> Result<(f64, f64, f64)> {
-    let folder = tempfile::tempdir()?;
-    let started = Instant::now();
-    let line = format!("run --seed 1 --gpu off --no-reduce --json {flags} --out");
-    let (output, seconds) = timed(spvtrip().args(line.split(' ')).arg(folder.path()))?;
-    let summary: Value = serde_json::from_slice(&output.stdout)?;
-    let compared = summary["compared"]
-        .as_f64()
-        .ok_or("the summary has no count")?;
-    Ok((compared, seconds, started.elapsed().as_secs_f64()))
+struct Campaign {
+    /// Round trips compared.
+    compared: f64,
+    cpu_seconds: f64,
+    /// Of the CPU time, what was not spent in a tool or a worker.
+    own_share: f64,
+    seconds: f64,
+}
+
+impl Campaign {
+    fn run(flags: &str) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let started = Instant::now();
+        let line = format!("run --seed 1 --gpu off --no-reduce --json {flags} --out");
+        let (stdout, cpu_seconds, own_share) =
+            timed_apart(spvtrip().args(line.split(' ')).arg(folder.path()))?;
+        let summary: Value = serde_json::from_slice(&stdout)?;
+        Ok(Self {
+            compared: (summary["compared"].as_f64()).ok_or("the summary has no count")?,
+            cpu_seconds,
+            own_share,
+            seconds: started.elapsed().as_secs_f64(),
+        })
+    }
+
+    fn rate(&self) -> f64 {
+        self.compared / self.cpu_seconds
+    }
+}
+
+/// How many of these binaries the validator takes in a CPU-second.
+fn validation_rate(files: &[PathBuf]) -> Result<f64> {
+    let before = own_seconds()?;
+    for file in files {
+        let bytes = fs::read(file)?;
+        let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        spvtrip_oracles::validator::environment_of(&Vec::from_iter(words))?;
+    }
+    Ok(files.len() as f64 / (own_seconds()? - before))
 }
 
 pub fn generate() -> Result {
     let folder = tempfile::tempdir()?;
     let (files, seconds) = generated(3000, "spv", folder.path())?;
-    let started = Instant::now();
-    for file in &files[..300] {
-        let words: Vec<u32> = fs::read(file)?
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(u32::from_le_bytes)
-            .collect();
-        spvtrip_oracles::validator::environment_of(&words)?;
-    }
     row(
         "generated and written",
         files.len() as f64 / seconds,
         "validated",
-        300.0 / started.elapsed().as_secs_f64(),
+        validation_rate(&files[..300])?,
     );
     Ok(())
 }
@@ -139,12 +156,20 @@ pub fn mlir_campaign() -> Result {
             .arg(mlir)
             .args(&sample),
     )?;
-    let (compared, seconds, _) = campaign("--target mlir --cases 2500")?;
+    let campaign = Campaign::run("--target mlir --cases 4000 --jobs 1")?;
     row(
         "round trips on MLIR",
-        compared / seconds,
+        campaign.rate(),
         "a script",
         sample.len() as f64 / scripted,
+    );
+    // A round trip has two binaries to validate, or three if it starts from text.
+    let validator_share = 2.0 * campaign.rate() / validation_rate(&sample)?;
+    println!(
+        "- of its CPU time, MLIR: {:.0}%; the validator, at two runs a case: {:.0}%; spvtrip's own code: {:.0}%",
+        100.0 * (1.0 - campaign.own_share),
+        100.0 * validator_share,
+        100.0 * (campaign.own_share - validator_share),
     );
     Ok(())
 }
@@ -168,18 +193,18 @@ fn passing_mlir(count: usize, format: &str, folder: &Path) -> Result<Vec<PathBuf
 }
 
 pub fn builtin_campaign() -> Result {
-    let (compared, seconds, one_job) = campaign("--target builtin --cases 1500 --jobs 1")?;
-    let (large, large_seconds, _) = campaign("--target builtin --cases 100 --jobs 1 --size 3000")?;
+    let one_job = Campaign::run("--target builtin --cases 2000 --jobs 1")?;
+    let large = Campaign::run("--target builtin --cases 200 --jobs 1 --size 3000")?;
     row(
         "cases on builtin",
-        compared / seconds,
+        one_job.rate(),
         "at ten times the size",
-        large / large_seconds,
+        large.rate(),
     );
-    let (_, _, two_jobs) = campaign("--target builtin --cases 1500 --jobs 2")?;
+    let two_jobs = Campaign::run("--target builtin --cases 2000 --jobs 2")?;
     println!(
         "- two jobs against one, by the clock: {:.2}",
-        one_job / two_jobs
+        one_job.seconds / two_jobs.seconds
     );
     Ok(())
 }

@@ -12,7 +12,7 @@ use spvtrip_oracles::assembly;
 use crate::Result;
 use crate::measure::{spvtrip, timed, tool};
 
-const CASES: &str = "400";
+const CASES: &str = "600";
 /// `spirv-reduce` takes tens of CPU-seconds on each.
 const MOST_PER_KIND: usize = 2;
 /// The kinds that a script of MLIR's and Khronos's own programs can tell.
