@@ -1,6 +1,6 @@
 //! Holds one output binary against its reference, oracle by oracle.
 
-use spvtrip_oracles::execution::{self, Stop};
+use spvtrip_oracles::execution::{self, Need, Stop};
 use spvtrip_oracles::{parser, structure, validator};
 
 use super::subject::{INPUT_SEEDS, Reference};
@@ -144,10 +144,14 @@ fn compare_results(reference: &Reference, output: &[u32], seeds: usize) -> Resul
                 }
             },
             // Optimizers make unused lanes undefined, divisors included. That is no fault, and no pass.
-            Err(ref stop @ Stop::Undefined(ref cause)) if !cause.reason().contains("divisor") => (
-                "defined behaviour became undefined",
-                format!("the output, unlike the input, stops with {stop}"),
-            ),
+            Err(ref stop @ Stop::Undefined(ref cause))
+                if cause.unknown_value() != Some(Need::DivisorOrIndex) =>
+            {
+                (
+                    "defined behaviour became undefined",
+                    format!("the output, unlike the input, stops with {stop}"),
+                )
+            }
             Err(stop) => {
                 if !matches!(results, Results::Same) {
                     results =
