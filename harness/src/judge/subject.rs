@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use spvtrip_oracles::execution::{self, Inputs, Interpreter, Outputs, Stop};
+use spvtrip_oracles::execution::{Inputs, Interpreter, Outputs, Stop};
 use spvtrip_oracles::validator::{self, Environment};
 
 use crate::diagnostics::one_line;
@@ -92,10 +92,27 @@ impl Reference {
 
     fn run(&self, inputs: Inputs) -> Run {
         Run {
-            result: Interpreter::new(&self.words)
-                .and_then(|interpreter| interpreter.with_fuel(self.fuel).run(&inputs)),
+            result: self
+                .interpreter()
+                .and_then(|interpreter| interpreter.run(&inputs)),
             inputs,
         }
+    }
+
+    fn interpreter(&self) -> Result<Interpreter, Stop> {
+        Ok(Interpreter::new(&self.words)?.with_fuel(self.fuel))
+    }
+
+    fn seeded_runs(&self, seed: u64) -> Vec<Run> {
+        let Ok(interpreter) = self.interpreter() else {
+            return Vec::new();
+        };
+        let run = |inputs| Run {
+            result: interpreter.run(&inputs),
+            inputs,
+        };
+        let inputs = interpreter.seeded_inputs(seed).unwrap_or_default();
+        inputs.into_iter().map(run).collect()
     }
 
     /// The runs on the first `seeds` sets of buffers, each made when first asked for. None if the
@@ -103,12 +120,7 @@ impl Reference {
     pub(crate) fn runs(&self, seeds: usize) -> impl Iterator<Item = &Run> {
         let seeded = (self.seeded.iter().zip(0..))
             .take(seeds)
-            .flat_map(|(cell, seed)| {
-                cell.get_or_init(|| {
-                    let inputs = execution::seeded_inputs(&self.words, seed).unwrap_or_default();
-                    inputs.into_iter().map(|inputs| self.run(inputs)).collect()
-                })
-            });
+            .flat_map(|(cell, seed)| cell.get_or_init(|| self.seeded_runs(seed)));
         self.stored.iter().chain(seeded)
     }
 
