@@ -2,6 +2,7 @@
 
 use std::error::Error as StdError;
 use std::io::Write;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
@@ -14,6 +15,8 @@ use crate::files::{self, Format};
 use crate::module::{Module, bytes_of};
 
 const DEFAULT_MARKER: &str = "// -----";
+/// How much output gathers before it goes to stdout.
+const OUTPUT_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -102,6 +105,23 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     )
 }
 
+/// What lies between the markers.
+fn split(bytes: &[u8], marker: Option<&str>) -> impl Iterator<Item = Range<usize>> {
+    let ends = (marker.into_iter())
+        .flat_map(|marker| memmem::find_iter(bytes, marker))
+        .chain([bytes.len()]);
+    let mut start = 0;
+    ends.map(move |end| std::mem::replace(&mut start, end + marker.map_or(0, str::len))..end)
+}
+
+fn write_to_stdout(bytes: &[u8]) -> Result<()> {
+    let mut stdout = std::io::stdout();
+    stdout
+        .write_all(bytes)
+        .and_then(|()| stdout.flush())
+        .at("stdout")
+}
+
 impl Streams {
     fn name(&self) -> &Path {
         if self.input == Path::new("-") {
@@ -126,11 +146,14 @@ impl Streams {
 
     /// The input, with the default marker for any other.
     fn text(&self) -> Result<String> {
-        let mut text = files::decode_text(&self.read()?, self.name())?;
-        if let Some(marker) = self.marker().filter(|marker| *marker != DEFAULT_MARKER) {
-            text = text.replace(marker, &format!("\n{DEFAULT_MARKER}\n"));
-        }
-        Ok(text)
+        let text = files::decode_text(&self.read()?, self.name())?;
+        let Some(marker) = self.marker().filter(|marker| *marker != DEFAULT_MARKER) else {
+            return Ok(text);
+        };
+        let parts = split(text.as_bytes(), Some(marker)).map(|range| &text[range]);
+        Ok(parts
+            .collect::<Vec<_>>()
+            .join(&format!("\n{DEFAULT_MARKER}\n")))
     }
 
     /// Each chunk, with any `module { }` wrapper and its attributes.
@@ -173,14 +196,9 @@ impl Streams {
             })]);
         }
         let marker = self.marker();
-        let ends = marker
-            .into_iter()
-            .flat_map(|marker| memmem::find_iter(&bytes, marker))
-            .chain([bytes.len()]);
-        let mut start = 0;
-        let chunk = |(index, end): (usize, usize)| {
+        let chunk = |(index, range): (usize, Range<usize>)| {
             // MLIR ends the line after a marker.
-            let part = &bytes[std::mem::replace(&mut start, end + marker.map_or(0, str::len))..end];
+            let part = &bytes[range];
             let content =
                 files::decode_binary(part.strip_prefix(b"\n").unwrap_or(part), self.name())?;
             Ok(Chunk {
@@ -188,7 +206,7 @@ impl Streams {
                 content,
             })
         };
-        Ok(ends.enumerate().map(chunk).collect())
+        Ok(split(&bytes, marker).enumerate().map(chunk).collect())
     }
 
     pub(super) fn print(&self, module: &dialect::Module) -> Outcome<String> {
@@ -229,7 +247,12 @@ impl Streams {
             .map(|marker| format!("{marker}\n"))
             .unwrap_or_default();
         let (mut output, mut status) = (Vec::new(), Status::NothingNew);
+        let is_stdout = self.output == Path::new("-");
         for (index, chunk) in chunks.iter().enumerate() {
+            if is_stdout && output.len() >= OUTPUT_BUFFER_BYTES {
+                write_to_stdout(&output)?;
+                output.clear();
+            }
             if index > 0 {
                 output.extend_from_slice(separator.as_bytes());
             }
@@ -250,12 +273,8 @@ impl Streams {
             warn(format_args!("spvtrip: error: {problem}"));
             status = Status::Trouble;
         }
-        if self.output == Path::new("-") {
-            let mut stdout = std::io::stdout();
-            stdout
-                .write_all(&output)
-                .and_then(|()| stdout.flush())
-                .at("stdout")?;
+        if is_stdout {
+            write_to_stdout(&output)?;
         } else if status == Status::NothingNew {
             files::write_whole(&self.output, &output)?;
         }

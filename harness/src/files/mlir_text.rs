@@ -78,6 +78,13 @@ fn outline(text: &str) -> Outline {
     let (mut at, mut depth, mut line_is_blank) = (0, 0_usize, true);
     while let Some(&byte) = bytes.get(at) {
         let rest = &bytes[at..];
+        // Inside an item's brackets, nothing but strings, comments and other brackets counts.
+        let counts =
+            |byte: &u8| matches!(byte, b'"' | b'/' | b'{' | b'(' | b'[' | b'}' | b')' | b']');
+        if !counts(&byte) && open.as_ref().is_some_and(|item| depth > item.depth) {
+            at += rest.iter().position(counts).unwrap_or(rest.len());
+            continue;
+        }
         let is_module = OPENINGS
             .iter()
             .any(|opening| rest.starts_with(opening.as_bytes()));
