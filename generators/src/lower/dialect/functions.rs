@@ -169,8 +169,18 @@ impl Lowering<'_> {
             }
             Exit::Unreachable => Op::new(OpKind::Unreachable),
         };
-        for edge in exit.edges() {
-            op = op.with_successor(self.blocks[&edge.target], self.values_of(&edge.args, place));
+        let edges = exit.edges();
+        for (index, edge) in edges.iter().enumerate() {
+            // A constant that is spelled again is another value, and would make equal edges differ.
+            match edges[..index].iter().position(|earlier| earlier == edge) {
+                Some(twin) => op.successors.push(op.successors[twin].clone()),
+                None => {
+                    op = op.with_successor(
+                        self.blocks[&edge.target],
+                        self.values_of(&edge.args, place),
+                    )
+                }
+            }
         }
         op
     }
