@@ -371,6 +371,8 @@ pub(crate) struct Style {
     pub seed: u64,
     pub sparse_ids: bool,
     pub backward_blocks: bool,
+    /// Each selection gets a header block that holds nothing but its branch.
+    pub bare_headers: bool,
     pub late_variables: bool,
     pub globals_last: bool,
     pub flat_tensors: bool,

@@ -4,6 +4,7 @@ use rspirv::spirv::Op;
 use smallvec::SmallVec;
 
 use super::{Builder, Slot};
+use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Block, Constant, Construct, ConstructKind, Def, Edge, Exit, Id, Ids, Statement};
 
@@ -188,7 +189,13 @@ impl Builder<'_, '_> {
                 }
                 Some(Part::LoopBody(_)) => in_body(),
                 Some(Part::LoopHeader) => self.has(Shape::ConstructInLoopHeader) && in_body(),
-                Some(Part::Continue) => by_kind(Shape::LoopInContinue, Shape::SelectionInContinue),
+                Some(Part::Continue) => {
+                    // A header block of its own would split the continue target.
+                    let may_head =
+                        self.has(Shape::ValueEscapesHeader) || self.has(Shape::SplitContinue);
+                    by_kind(Shape::LoopInContinue, Shape::SelectionInContinue)
+                        && (is_loop || may_head || self.start == Start::Dialect)
+                }
             }
     }
 
@@ -201,9 +208,18 @@ impl Builder<'_, '_> {
         for _ in 0..self.choices.pick(&[1, 1, 2, 2, 3]) {
             // Only arguments of one type can be mixed up and still validate.
             let twin = slots.last().copied().filter(|_| self.choices.percent(60));
-            slots.push(twin.unwrap_or_else(|| self.any_slot()));
+            slots.push(twin.unwrap_or_else(|| self.argument_slot()));
         }
         slots
+    }
+
+    fn argument_slot(&mut self) -> Slot {
+        let slot = self.any_slot();
+        if self.has(Shape::BooleanPhi) || slot.ty != self.bool_type() {
+            return slot;
+        }
+        let word = self.word_type();
+        self.slot_of(word)
     }
 
     /// Slots for a block that a conditional branch or a switch will reach.

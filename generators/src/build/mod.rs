@@ -234,6 +234,7 @@ impl Builder<'_, '_> {
             seed: self.choices.bits(),
             sparse_ids: self.wants(Shape::SparseIds, 60),
             backward_blocks: self.wants(Shape::BackwardBlockOrder, 60),
+            bare_headers: !self.has(Shape::ValueEscapesHeader),
             late_variables: self.wants(Shape::LateVariable, 50),
             globals_last: self.wants(Shape::GlobalAfterUse, 50),
             flat_tensors: self.wants(Shape::FlatTensorConstant, 80),

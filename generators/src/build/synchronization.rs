@@ -5,6 +5,7 @@ use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
 use super::interface::{ATOMIC_CELL, SHARED_WORD};
 use super::recipes::{Code, Recipe};
 use super::{Builder, Precision};
+use crate::feature::Shape;
 use crate::ir::Id;
 
 pub(super) const RECIPES: &[Recipe] = {
@@ -59,7 +60,11 @@ fn atomic(b: &mut Builder, op: Op, pointer: Id, scope: Scope) -> Option<Id> {
             Op::AtomicStore => MemorySemantics::RELEASE,
             _ => MemorySemantics::ACQUIRE_RELEASE,
         };
-    let semantics = b.choices.pick(&[MemorySemantics::RELAXED, ordered]);
+    let semantics = if b.wants(Shape::OrderedAtomic, 50) {
+        ordered
+    } else {
+        MemorySemantics::RELAXED
+    };
     let word = b.word_type();
     let mut operands = vec![pointer, b.word(scope as u32), b.word(semantics.bits())];
     match op {

@@ -317,6 +317,19 @@ impl<'w> Detector<'_, 'w> {
         }
     }
 
+    fn header_escape(&mut self, value: u32, user: usize) {
+        let graph = self.graph;
+        let home = graph.block_of(value).filter(|&home| home != user);
+        if let Some(headed) = home.and_then(|home| graph.blocks[home].heads) {
+            let (construct, user) = (&graph.constructs[headed], &graph.blocks[user]);
+            let is_outside = user.construct.is_some() && !construct.visits.contains(&user.visit);
+            self.found.note_if(
+                construct.kind != Kind::Loop && is_outside,
+                Shape::ValueEscapesHeader,
+            );
+        }
+    }
+
     /// Notes, and says, whether `user` is outside the construct that defines `value`.
     fn escape(&mut self, value: u32, user: usize) -> bool {
         let graph = self.graph;
@@ -326,6 +339,7 @@ impl<'w> Detector<'_, 'w> {
         else {
             return false;
         };
+        self.header_escape(value, user);
         let mut construct = &graph.constructs[home];
         if construct.kind == Kind::Continue {
             construct = &graph.constructs[construct.parent];

@@ -196,6 +196,7 @@ impl<'w> Detector<'_, 'w> {
         let type_op = |value: u32| module.op(module.type_of(value));
         match inst.op {
             ExtInst => self.extended(inst),
+            Phi => found.note_if(module.op(inst.ty) == TypeBool, Shape::BooleanPhi),
             IAdd | ISub | IMul | SDiv | SRem | SMod | SNegate | Not | BitwiseAnd | BitwiseOr
             | BitwiseXor => {
                 self.signedness(inst.ty, inst.operands);
@@ -237,6 +238,30 @@ impl<'w> Detector<'_, 'w> {
                     found.note_if(width == Some(16), Shape::Index16Bit);
                     found.note_if(width == Some(64), Shape::Index64Bit);
                 }
+            }
+            AtomicLoad
+            | AtomicStore
+            | AtomicExchange
+            | AtomicCompareExchange
+            | AtomicCompareExchangeWeak
+            | AtomicIIncrement
+            | AtomicIDecrement
+            | AtomicIAdd
+            | AtomicISub
+            | AtomicSMin
+            | AtomicUMin
+            | AtomicSMax
+            | AtomicUMax
+            | AtomicAnd
+            | AtomicOr
+            | AtomicXor
+            | AtomicFAddEXT
+            | AtomicFMinEXT
+            | AtomicFMaxEXT => {
+                let semantics = module.def(inst.operand(2));
+                let is_ordered =
+                    semantics.is_some_and(|it| it.op == Constant && it.operand(0) != 0);
+                found.note_if(is_ordered, Shape::OrderedAtomic);
             }
             Load => self.memory_operand(inst.operand(1)),
             Store => self.memory_operand(inst.operand(2)),

@@ -10,7 +10,8 @@ use crate::flaw::MOST_CONSTITUENTS;
 use crate::lower::dialect::feature_of;
 
 /// What a serializer decides, or does for every module.
-const SERIALIZERS_CHOICE: [Shape; 4] = [
+const SERIALIZERS_CHOICE: [Shape; 5] = [
+    Shape::ValueEscapesHeader,
     Shape::MergeIsSelectionHeader,
     Shape::BackwardBlockOrder,
     Shape::SparseIds,

@@ -92,11 +92,13 @@ shapes! {
     ContinueTargetPhi "continue-target-phi" Both Common "a phi in a continue target";
     PlainBlockPhi "plain-block-phi" Both Common "a phi in a block that is no loop header, merge or continue target";
     BareSelectionHeaderPhi "bare-selection-header-phi" Both Rare "a selection header, other than a merge block, that holds only phis";
+    BooleanPhi "boolean-phi" Both Common "a phi of one boolean";
     PhiOfSpecOp "phi-of-spec-op" Both Rare "a phi that takes the result of an OpSpecConstantOp";
     PhiOnConditionalEdge "phi-on-conditional-edge" Both Common "a conditional branch or switch to a block with a phi";
     SwappedPhis "swapped-phis" Both Common "a loop header's phi that takes another of its phis on the back edge";
     ValueEscapesLoop "value-escapes-loop" Both Common "a value made inside a loop and used after it";
     ValueEscapesSelection "value-escapes-selection" Both Common "a value made in a selection's arm and used after the merge";
+    ValueEscapesHeader "value-escapes-selection-header" Binary Common "a value made in a selection's header block and used after the merge";
     ConstructResultOnBackEdge "construct-result-on-back-edge" Both Rare "a back edge that carries a value out of an inner construct or its merge phi";
     ConstructResultToInnerJoin "construct-result-to-inner-join" Both Rare "a value out of a construct or its merge phi, passed to a block of several parents that is no merge, header or continue target";
     ConstructResultOnSwitchEdge "construct-result-on-switch-edge" Both Rare "a value out of a construct or its merge phi, passed along an edge of a switch";
@@ -149,6 +151,7 @@ shapes! {
     VolatileAccess "volatile-access" Both Common "the memory operand Volatile";
     AlignedAccess "aligned-access" Both Common "the memory operand Aligned";
     NontemporalAccess "nontemporal-access" Both Common "the memory operand Nontemporal";
+    OrderedAtomic "ordered-atomic" Both Common "an atomic whose memory semantics are not relaxed";
     CopyMemoryOperands "copy-memory-operands" Both Rare "an OpCopyMemory with memory operands";
 
     DecoratedPhi "decorated-phi" Binary Rare "a decoration on a phi";

@@ -22,7 +22,7 @@ pub(crate) fn lower(tree: &Tree) -> Vec<u32> {
     let mut functions: Vec<_> = tree
         .functions
         .iter()
-        .map(|function| flatten(function, &mut id_count))
+        .map(|function| flatten(function, &tree.style, &mut id_count))
         .collect();
     if tree.style.backward_blocks {
         functions

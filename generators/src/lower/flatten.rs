@@ -4,7 +4,9 @@ use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
 use super::Shuffler;
-use crate::ir::{Block, Construct, ConstructKind, Edge, Exit, Function, Id, Ids, Inst, Statement};
+use crate::ir::{
+    Block, Construct, ConstructKind, Edge, Exit, Function, Id, Ids, Inst, Statement, Style,
+};
 
 pub(super) struct FlatBlock<'t> {
     pub label: Id,
@@ -35,7 +37,11 @@ pub(super) struct FlatFunction<'t> {
 }
 
 /// Flattens `function`, taking the labels of added blocks from `next_id`.
-pub(super) fn flatten<'t>(function: &'t Function, next_id: &mut u32) -> FlatFunction<'t> {
+pub(super) fn flatten<'t>(
+    function: &'t Function,
+    style: &Style,
+    next_id: &mut u32,
+) -> FlatFunction<'t> {
     let mut flattener = Flattener {
         flat: FlatFunction {
             variables: Vec::new(),
@@ -43,6 +49,7 @@ pub(super) fn flatten<'t>(function: &'t Function, next_id: &mut u32) -> FlatFunc
         },
         current: FlatBlock::new(Id::default(), &[]),
         skipped: FxHashMap::default(),
+        bare_headers: style.bare_headers,
         next_id,
     };
     for block in &function.blocks {
@@ -57,6 +64,7 @@ struct Flattener<'t, 'n> {
     current: FlatBlock<'t>,
     /// Empty blocks that give way to the loop header after them: their arguments, and their edge to it.
     skipped: FxHashMap<Id, (&'t [Id], &'t Edge)>,
+    bare_headers: bool,
     next_id: &'n mut u32,
 }
 
@@ -103,6 +111,9 @@ impl<'t> Flattener<'t, '_> {
                     self.split();
                 }
                 self.statements(&first.statements);
+                if self.bare_headers {
+                    self.split();
+                }
                 self.current.heads = Some((&construct.kind, construct.merge));
                 self.finish(exit.clone());
             }

@@ -338,7 +338,7 @@ impl Builder<'_, '_, '_> {
         let condition = self.value_of(BOOL)?;
         let is_opening =
             self.body.block == self.body.entry && !self.has(Shape::OpeningBranchOnParameter);
-        if self.body.is_merge_block || is_opening {
+        if self.body.is_merge_block || is_opening || !self.has(Shape::ValueEscapesHeader) {
             let next = self.out.fresh();
             self.code(Op::Branch, &[next]);
             self.label(next);
@@ -352,12 +352,13 @@ impl Builder<'_, '_, '_> {
         self.need(Op::SelectionMerge)?;
         let [merge, then, otherwise] = self.labels()?;
         let has_phi = self.has(Op::Phi) && self.has(Shape::SelectionMergePhi);
+        let may_merge = |numeric| numeric != BOOL || self.has(Shape::BooleanPhi);
         let before = self
             .body
             .values
             .last()
             .copied()
-            .filter(|(ty, _)| has_phi && self.as_numeric(*ty).is_some());
+            .filter(|(ty, _)| has_phi && self.as_numeric(*ty).is_some_and(may_merge));
         let ty = before.map(|(ty, _)| ty);
         self.open_selection(merge, [then, otherwise])?;
         let made = [self.arm(then, merge, ty), self.arm(otherwise, merge, ty)];

@@ -7,6 +7,7 @@ use super::Builder;
 use super::stages::{CONTROL, WITH_WORKGROUPS};
 use super::types::{Domain, FLOATS, INTS, Kind, NUMBERS, Numeric, UINTS};
 use super::writer::{Id, Words};
+use crate::feature::Shape;
 
 const RELAXED: MemorySemantics = MemorySemantics::empty();
 const ACQUIRE: MemorySemantics = MemorySemantics::ACQUIRE;
@@ -98,6 +99,7 @@ impl Builder<'_, '_, '_> {
 
     pub(super) fn atomic_on(&mut self, op: Op, ty: Id, pointer: Id) -> Option<()> {
         let semantics = self.semantics(match op {
+            _ if !self.has(Shape::OrderedAtomic) => &[RELAXED],
             Op::AtomicLoad => &[RELAXED, ACQUIRE],
             Op::AtomicStore => &[RELAXED, RELEASE],
             _ => &[RELAXED, ACQUIRE, RELEASE, BOTH],
