@@ -3,12 +3,14 @@
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use spvtrip_generators::FeatureSet;
 use spvtrip_oracles::execution::{Inputs, Outputs};
 use spvtrip_oracles::gpu::{Gpu, GpuError};
 
 use crate::diagnostics::{one_line, signature};
 use crate::error::{Error, Result};
 use crate::judge::{INPUT_SEEDS, Reference, Subject};
+use crate::knowledge::KnownIssues;
 use crate::module::Module;
 use crate::panics;
 use crate::process::{Runner, worker};
@@ -23,6 +25,9 @@ const RUNS_PER_COMPILE: usize = 3;
 const TIMEOUT_FACTOR: u32 = 6;
 /// The part of each job's time that `--gpu auto` gives the driver.
 const AUTO_SHARE: f64 = 0.1;
+/// NVIDIA's driver at times lists no adapter to a process that starts while others start or end.
+const REOPEN_ATTEMPTS: u32 = 4;
+const REOPEN_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -64,18 +69,15 @@ pub(crate) fn serve() -> std::io::Result<()> {
         let Some((words, inputs)) = request.work else {
             return Answer::Adapter(opened.insert(gpu).name());
         };
-        // After any other failure the device may be lost, so it is opened again.
-        match panics::catch(|| gpu.run(&words, &inputs)) {
-            Ok(Ok(outputs)) => {
-                opened = Some(gpu);
-                Answer::Outputs(outputs)
-            }
-            Ok(Err(error @ GpuError::Unsupported(..))) => {
-                opened = Some(gpu);
-                Answer::Failed(Step::Unsupported {
-                    message: error.to_string(),
-                })
-            }
+        let result = panics::catch(|| gpu.run(&words, &inputs));
+        // A `Gpu` replaces a lost device by itself, but after a panic it is not to be trusted.
+        opened = result.is_ok().then_some(gpu);
+        match result {
+            Ok(Ok(outputs)) => Answer::Outputs(outputs),
+            Ok(Err(GpuError::Unavailable(why))) => Answer::NoAdapter(why),
+            Ok(Err(error @ GpuError::Unsupported(..))) => Answer::Failed(Step::Unsupported {
+                message: error.to_string(),
+            }),
             Ok(Err(error)) => Answer::Failed(Step::Refused {
                 stderr: error.to_string(),
             }),
@@ -121,6 +123,11 @@ impl Driver {
 
     pub(crate) fn adapter(&self) -> &str {
         &self.identity.version
+    }
+
+    /// The features that lead to this driver's known faults.
+    pub(crate) fn known_triggers(&self, known: &KnownIssues) -> FeatureSet {
+        known.to_avoid(&self.identity)
     }
 
     /// Whether the driver, too, gives different results before and after; `None` if it cannot say.
@@ -185,7 +192,14 @@ pub(crate) fn execute(
         adapter: Some(adapter.to_owned()),
         work: Some((words.to_vec(), inputs)),
     };
-    Ok(match runner.ask(ROLE, &request, timeout)? {
+    let mut answer = runner.ask(ROLE, &request, timeout)?;
+    for attempt in 1..REOPEN_ATTEMPTS {
+        if matches!(answer, Ok(Answer::NoAdapter(_))) {
+            std::thread::sleep(REOPEN_PAUSE * attempt);
+            answer = runner.ask(ROLE, &request, timeout)?;
+        }
+    }
+    Ok(match answer {
         Ok(Answer::Outputs(outputs)) => Ok(outputs),
         Ok(Answer::Failed(step)) => Err(step),
         Ok(Answer::NoAdapter(why) | Answer::Adapter(why)) => {

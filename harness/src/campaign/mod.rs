@@ -215,10 +215,12 @@ fn prepare_all(
     let prepare = |judge: &Judge| {
         let mut runner = supervisor.runner()?;
         let fixed = steering::fixed_issues(judge, &plan.known, &mut runner)?;
-        Ok((
-            Steering::prepare(judge, &allowed, &plan.known, learning, &mut runner)?,
-            fixed,
-        ))
+        let mut steering = Steering::prepare(judge, &allowed, &plan.known, learning, &mut runner)?;
+        // Under `auto` the driver sees a tenth of the cases, so it has no say in them.
+        if let (Some(driver), GpuMode::All) = (&plan.driver, plan.gpu) {
+            steering.also_avoid(&driver.known_triggers(&plan.known));
+        }
+        Ok((steering, fixed))
     };
     crate::threads::map(&plan.judges, plan.jobs, prepare)
 }

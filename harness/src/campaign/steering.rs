@@ -90,6 +90,12 @@ impl Steering {
         Ok(steering)
     }
 
+    /// Treats the triggers of another tool that sees the cases as the target's own.
+    pub(crate) fn also_avoid(&mut self, triggers: &FeatureSet) {
+        self.clear = self.clear.difference(triggers);
+        self.triggers = self.triggers.union(triggers);
+    }
+
     fn learn(&mut self, judge: &Judge, allowance: Allowance, runner: &mut Runner) -> Result<()> {
         let learned = learning::always_refused(judge, &self.clear, self.syntax, allowance, runner)?;
         self.clear = self.clear.difference(&learned);

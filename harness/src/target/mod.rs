@@ -62,10 +62,14 @@ impl Identity {
     }
 
     /// Whether this is `family`, at one of `versions`: `22` covers `22.1.8`, and no list covers all.
+    /// A driver's version is `ADAPTER, DRIVER VERSION`, and may be named without its adapter.
     pub(crate) fn is(&self, family: &str, versions: &[String]) -> bool {
+        let last_part = self.version.rsplit(", ").next().unwrap_or_default();
         let covers = |prefix: &String| {
-            (self.version.strip_prefix(prefix.as_str()))
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            [&self.version, last_part]
+                .iter()
+                .filter_map(|version| version.strip_prefix(prefix.as_str()))
+                .any(|rest| rest.is_empty() || rest.starts_with(['.', ' ']))
         };
         self.family == family && (versions.is_empty() || versions.iter().any(covers))
     }
@@ -231,5 +235,19 @@ fn one_by_one(
 impl std::fmt::Display for Identity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(format!("{} {}", self.name, self.version).trim_end())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Identity;
+
+    #[test]
+    fn a_driver_is_named_with_or_without_its_adapter() {
+        let lavapipe = "llvmpipe (LLVM 15.0.6, 256 bits), llvmpipe Mesa 22.3.6 (LLVM 15.0.6)";
+        let covers =
+            |named: &str| Identity::new("driver", lavapipe).is("driver", &[named.to_owned()]);
+        assert!(covers(lavapipe) && covers("llvmpipe Mesa 22") && covers("llvmpipe Mesa 22.3.6"));
+        assert!(!covers("llvmpipe Mesa 2") && !covers("llvmpipe Mesa 22.3.7") && !covers("256"));
     }
 }

@@ -84,6 +84,34 @@ fn every_case_runs_on_the_gpu_when_asked() {
 }
 
 #[test]
+fn a_driver_s_known_faults_steer_the_cases_only_if_it_runs_them_all() {
+    if !has_gpu() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("known/phi/input.spvasm", crate::support::LOOP);
+    sandbox.write(
+        "known/phi/case.toml",
+        "format = 1\nsummary = 'a phi'\ninput = 'input.spvasm'\n[[expect]]\ntarget = 'driver'\n\
+         verdict = 'finding'\nkind = 'crash'\nstage = 'translate'\nsignature = 'SIGSEGV'\n\
+         triggers = ['op:Phi']\n",
+    );
+    let cases_with_a_phi = |mode: &str| {
+        let flags =
+            "--seed 3 --cases 12 --size 150 --without non-executable --no-reduce --known known";
+        sandbox
+            .spvtrip(&format!(
+                "run --target builtin {flags} --gpu {mode} --out {mode}"
+            ))
+            .exits(0);
+        let coverage = sandbox.spvtrip(&format!("coverage {mode} --json")).json();
+        coverage["features"]["op:Phi"]["generated"].as_u64()
+    };
+    assert!(cases_with_a_phi("all") <= Some(2));
+    assert!(cases_with_a_phi("auto") >= Some(6));
+}
+
+#[test]
 fn an_adapter_that_was_asked_for_must_exist() {
     Sandbox::new()
         .spvtrip("run --target builtin --cases 1 --gpu all --adapter no-such-card")
