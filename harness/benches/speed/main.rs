@@ -1,5 +1,6 @@
 //! `cargo bench -p spvtrip --bench speed [-- ROWS...]`: each figure beside its baseline, in one run.
 
+mod gpu;
 mod measure;
 mod memory;
 mod rates;
@@ -19,6 +20,7 @@ const ROW_SETS: &[RowSet] = &[
     ("memory", memory::by_size),
     ("reduce", reduce::run),
     (ONLY_BY_NAME, memory::over_twenty_minutes),
+    ("gpu", gpu::run),
 ];
 const ONLY_BY_NAME: &str = "soak";
 

@@ -1,6 +1,7 @@
 //! Pipelines, buffers and reading back, all in one submission.
 
 use std::collections::hash_map::Entry;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use wgpu::BufferUsages;
@@ -74,6 +75,18 @@ pub(super) fn run(
         readback.read(device, submission, all)
     };
     device.watch(submit).flatten().map_err(GpuError::DeviceLost)
+}
+
+pub(super) fn compile_time(
+    device: &Device,
+    words: &[u32],
+    inputs: &Inputs,
+) -> Result<Duration, GpuError> {
+    let shader = Shader::new(words, inputs, &device.device.limits())?;
+    let started = Instant::now();
+    let compiled = device.watch(|| Pipeline::new(device, shader, &inputs.entry_point));
+    let elapsed = started.elapsed();
+    compiled.map(|_| elapsed).map_err(GpuError::Refused)
 }
 
 fn bytes_of(words: &[u32]) -> Vec<u8> {

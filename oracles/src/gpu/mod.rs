@@ -9,6 +9,7 @@ mod shader;
 mod support;
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use self::device::Device;
 use crate::execution::{Inputs, Outputs};
@@ -84,6 +85,15 @@ impl Gpu {
     /// Runs a dispatch for each of `inputs`. Those with the same entry point, descriptors and
     /// specialization share one compilation.
     pub fn run(&self, words: &[u32], inputs: &[Inputs]) -> Result<Vec<Outputs>, GpuError> {
+        dispatch::run(&*self.device_for(words)?, words, inputs)
+    }
+
+    /// How long the driver takes to make the pipeline for `inputs`. Nothing is run.
+    pub fn compile_time(&self, words: &[u32], inputs: &Inputs) -> Result<Duration, GpuError> {
+        dispatch::compile_time(&*self.device_for(words)?, words, inputs)
+    }
+
+    fn device_for(&self, words: &[u32]) -> Result<Arc<Device>, GpuError> {
         let device = {
             let mut device = self.device.lock().unwrap_or_else(PoisonError::into_inner);
             if device.loss().is_some() {
@@ -92,7 +102,7 @@ impl Gpu {
             Arc::clone(&device)
         };
         device.support.check(words)?;
-        dispatch::run(&device, words, inputs)
+        Ok(device)
     }
 }
 

@@ -64,6 +64,16 @@ fn sparse_bindings_specialization_and_push_constants_reach_the_driver() {
 }
 
 #[test]
+fn only_what_compiles_has_a_compile_time() {
+    let Some(gpu) = gpu() else { return };
+    let (words, mut inputs) = (shader(SWAP).words(), inputs(&[3, 0, 0]));
+    assert!(!gpu.compile_time(&words, &inputs).unwrap().is_zero());
+    inputs.entry_point = "absent".to_owned();
+    let refusal = gpu.compile_time(&words, &inputs);
+    assert!(matches!(refusal, Err(GpuError::Unsupported(_))));
+}
+
+#[test]
 fn the_gpu_oracle_fires_on_a_changed_module() {
     let Some(gpu) = gpu() else { return };
     let (words, all) = (shader(SWAP).words(), [inputs(&[3, 0, 0])]);
