@@ -61,7 +61,16 @@ pub(crate) fn signature(line: &str) -> String {
         let op = if has_own_rules.is_match(&found[1]) { &found[1] } else { "spirv.*" };
         format!("{op} op")
     });
-    let rules: [(&Regex, &str); 13] = [
+    let rules: [(&Regex, &str); 15] = [
+        // naga names the op that met an ill-typed value, which is seldom the one that made it.
+        (
+            pattern!(r"Operation \w+ (can't work with) .* and .*"),
+            "Operation $1 _ and _",
+        ),
+        (
+            pattern!(r"\b(Scalar\(|Vector \{|Matrix \{).*|vec\d<\w+>"),
+            "_",
+        ),
         (
             pattern!(r"(function name mismatch.*Function) with .*"),
             "$1",
@@ -219,6 +228,14 @@ mod tests {
             (
                 "unknown result <id> for variable f(u1;",
                 "unknown result <id> for variable _",
+            ),
+            (
+                "Operation Add can't work with [0] (of type Scalar(U)) and [3] (of type Scalar(S))",
+                "Operation can't work with _ and _",
+            ),
+            (
+                "Incompatible operands: LogicalOr(vec2<bool>, _)",
+                "Incompatible operands: LogicalOr(_)",
             ),
             ("cannot read /tmp/a1/in.spv at 0x1f", "cannot read _ at N"),
         ] {
