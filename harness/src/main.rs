@@ -1,6 +1,6 @@
 //! The `spvtrip` program.
 
-/// It also stands in for `malloc`, on which the validator spends a third of its time.
+/// It also stands in for `malloc`, which the validator calls for every instruction.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

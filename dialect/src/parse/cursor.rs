@@ -34,7 +34,7 @@ pub(crate) fn is_identifier_start(byte: u8) -> bool {
 
 #[inline]
 pub(crate) fn is_identifier_part(byte: u8) -> bool {
-    // Half of a text's bytes are tested, and a table takes half the time of the comparisons.
+    // Most of a text's bytes are tested, and a table is quicker than the comparisons.
     static IS_PART: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0u8);
         while byte.is_ascii() {

@@ -22,7 +22,7 @@ impl<'m> TypeChecker<'m> {
         }
     }
 
-    /// After an error, the checker is spent.
+    /// A type is judged once, so the checker must not be used after an error.
     #[inline]
     pub fn check(&mut self, ty: Type) -> Result<(), &'static str> {
         if self.heights[ty.index()] != UNSEEN {
