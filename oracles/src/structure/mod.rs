@@ -10,7 +10,7 @@
 //!
 //! | Difference | Why it is safe |
 //! |---|---|
-//! | Ids, the id bound, the generator word | They mean nothing |
+//! | Ids, the id bound, the generator word, the padding of a string | They mean nothing |
 //! | Order of declarations, functions, blocks, variables, decorations, phis, phi operands, switch cases, capabilities, extensions, entry points and interfaces | Each is a set |
 //! | Duplicate or unused types, constants, `OpUndef`s and imports, and where they stand | They are values with no identity |
 //! | `OpConstantNull` for zeros; the integer type of an array length, scope or memory semantics | The value is the same |
@@ -33,6 +33,7 @@ mod matcher;
 mod module;
 mod notes;
 mod operands;
+mod padding;
 mod phis;
 mod preamble;
 mod render;
@@ -64,7 +65,7 @@ pub struct Comparison {
 ///
 /// Two rules have a direction: `after` may add `Block` to a buffer struct, and may move a continue target later.
 pub fn compare(before: &[u32], after: &[u32]) -> Result<Comparison, Unreadable> {
-    let (before, after) = (native_order(before), native_order(after));
+    let [before, after] = [before, after].map(native_order).map(padding::zeroed);
     let in_before = |fault| Unreadable::Binary {
         side: Side::Before,
         fault,

@@ -598,3 +598,17 @@ fn byte_order_is_free_but_a_header_is_not() {
         })
     );
 }
+
+#[test]
+fn the_padding_of_a_string_is_free_but_its_text_is_not() {
+    let words = binary(COMPUTE);
+    let name = u32::from_le_bytes(*b"main");
+    let terminator = 1 + words.iter().position(|&word| word == name).unwrap();
+    let with_last_word = |bytes: &[u8; 4]| {
+        let mut changed = words.clone();
+        changed[terminator] = u32::from_le_bytes(*bytes);
+        signature(&changed, &words)
+    };
+    assert_eq!(with_last_word(b"\0\0xy"), None);
+    assert!(with_last_word(b"x\0\0\0").is_some());
+}
