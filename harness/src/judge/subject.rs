@@ -7,6 +7,7 @@ use spvtrip_oracles::validator::{self, Environment};
 
 use crate::diagnostics::one_line;
 use crate::module::Module;
+use crate::verdict::Passed;
 
 /// How many sets of buffers are tried when looking for a difference in results.
 pub(crate) const INPUT_SEEDS: usize = 16;
@@ -37,6 +38,7 @@ pub(crate) struct Reference {
 }
 
 /// What the interpreter made of one entry point on one set of buffers.
+#[derive(Clone)]
 pub(crate) struct Run {
     pub(crate) inputs: Inputs,
     pub(crate) result: Result<Outputs, Stop>,
@@ -54,11 +56,16 @@ impl Subject {
         Self { input, reference }
     }
 
-    /// For words that the validator has just accepted.
-    pub(super) fn of_valid(words: Vec<u32>, environment: Environment) -> Self {
+    /// For an output that has just passed against `reference`.
+    pub(super) fn of_passed(passed: &Passed, reference: &Reference) -> Self {
+        let mut own = Reference::new(passed.output.clone(), reference.environment);
+        // It gave the same results on the first buffers, so it need not run on them again.
+        if passed.interpreted {
+            own.seeded[0] = reference.seeded[0].clone();
+        }
         Self {
-            input: Module::Binary(words.clone()),
-            reference: Ok(Reference::new(words, environment)),
+            input: Module::Binary(passed.output.clone()),
+            reference: Ok(own),
         }
     }
 

@@ -78,10 +78,7 @@ impl Trial<'_> {
                 if let (Some(Verdict::Pass(passed)), Ok(reference), true) =
                     (&verdict, &subject.reference, goes_on)
                 {
-                    sound.push((
-                        *index,
-                        Subject::of_valid(passed.output.clone(), reference.environment),
-                    ));
+                    sound.push((*index, Subject::of_passed(passed, reference)));
                 }
                 self.verdicts[*index] = verdict;
             }
