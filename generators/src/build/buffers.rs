@@ -33,6 +33,17 @@ struct LaidOut {
     decorations: Vec<Decor>,
 }
 
+impl LaidOut {
+    fn lanes(ty: Id, scalar: Scalar, lanes: u32) -> Self {
+        Self {
+            ty,
+            size: scalar.width() / 8 * lanes,
+            alignment: vector_alignment(scalar, lanes),
+            decorations: Vec::new(),
+        }
+    }
+}
+
 /// Which rules a buffer's layout follows.
 #[derive(Clone, Copy)]
 struct Rules {
@@ -87,8 +98,13 @@ impl Builder<'_, '_> {
     fn laid_out(&mut self, rules: Rules, depth: u32) -> LaidOut {
         match self.choices.below(8) {
             4 | 5 if depth > 0 && self.has(Op::TypeArray) => {
-                let (element, count) =
-                    (self.laid_out(rules, depth - 1), self.choices.between(1, 3));
+                let element = if self.has(Shape::StridedComposites) {
+                    self.laid_out(rules, depth - 1)
+                } else {
+                    let scalar = self.stored_scalar(rules);
+                    LaidOut::lanes(self.scalar_type(scalar), scalar, 1)
+                };
+                let count = self.choices.between(1, 3);
                 self.laid_out_array(element, count, rules)
             }
             6 if depth > 0 => self.laid_out_struct(rules, depth - 1, None),
@@ -106,18 +122,13 @@ impl Builder<'_, '_> {
     fn laid_out_lanes(&mut self, rules: Rules) -> LaidOut {
         let scalar = self.stored_scalar(rules);
         let ty = self.scalar_or_vector(scalar);
-        let lanes = self.lanes(ty);
-        LaidOut {
-            ty,
-            size: scalar.width() / 8 * lanes,
-            alignment: vector_alignment(scalar, lanes),
-            decorations: Vec::new(),
-        }
+        LaidOut::lanes(ty, scalar, self.lanes(ty))
     }
 
     /// Rounds `size` up, now and then with room to spare, so that a layout cannot be guessed from the types.
     fn padded(&mut self, size: u32, alignment: u32) -> u32 {
-        size.next_multiple_of(alignment) + alignment * self.choices.pick(&[0, 0, 1, 2])
+        let spare = self.choices.pick(&[0, 0, 1, 2]) * u32::from(self.has(Shape::PaddedLayout));
+        size.next_multiple_of(alignment) + alignment * spare
     }
 
     fn laid_out_array(&mut self, element: LaidOut, count: u32, rules: Rules) -> LaidOut {
@@ -187,6 +198,9 @@ impl Builder<'_, '_> {
                 ty: member.ty,
                 decorations: member.decorations,
             });
+            if !end.is_multiple_of(member.alignment) && !self.has(Shape::MemberAfterThreeLanes) {
+                break;
+            }
         }
         // Where the dialect leaves `Block` implied, a block and a struct inside one must differ in their members.
         let opposite = block.is_none().then_some(Decoration::Block);
@@ -195,11 +209,21 @@ impl Builder<'_, '_> {
             block: opposite,
             twin: false,
         }) {
-            end += alignment;
-            let offsets = members
-                .iter_mut()
-                .filter_map(|member| member.decorations[0].1.as_mut());
-            offsets.for_each(|offset| *offset += alignment);
+            if self.has(Shape::PaddedLayout) {
+                end += alignment;
+                let offsets = members
+                    .iter_mut()
+                    .filter_map(|member| member.decorations[0].1.as_mut());
+                offsets.for_each(|offset| *offset += alignment);
+            } else {
+                let word = LaidOut::lanes(self.word_type(), Scalar::WORD, 1);
+                (end, alignment) = (word.size * (members.len() as u32 + 1), word.alignment);
+                let at = |offset| Member {
+                    ty: word.ty,
+                    decorations: vec![(Decoration::Offset, Some(offset))],
+                };
+                members = (0..end).step_by(word.size as usize).map(at).collect();
+            }
         }
         let ty = self.intern(Type::Struct {
             members,
@@ -216,7 +240,7 @@ impl Builder<'_, '_> {
 
     fn declare_table(&mut self) -> Id {
         let rules = Rules {
-            is_uniform: self.wants(StorageClass::Uniform, 50),
+            is_uniform: self.has(Shape::PaddedLayout) && self.wants(StorageClass::Uniform, 50),
             is_read_only: true,
         };
         let (class, block) = if rules.is_uniform {
@@ -285,6 +309,7 @@ fn read_table(b: &mut Builder, _: Code) -> Option<()> {
 }
 
 fn write_record(b: &mut Builder, _: Code) -> Option<()> {
+    b.need(Shape::StridedComposites)?;
     let records = b
         .memory
         .buffers

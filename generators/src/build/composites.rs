@@ -80,7 +80,7 @@ fn finish(
 /// Indices into a composite type, and the type that they reach.
 fn path(b: &mut Builder, mut ty: Id) -> (Vec<u32>, Id) {
     let mut indices = Vec::new();
-    while b.tree.part_count(ty) > 0 && (indices.is_empty() || b.choices.percent(70)) {
+    while indices.is_empty() || !b.ends_path(ty) && b.choices.percent(70) {
         let index = b.choices.below(b.tree.part_count(ty) as usize) as u32;
         indices.push(index);
         ty = b.tree.part(ty, index);

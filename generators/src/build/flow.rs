@@ -6,7 +6,9 @@ use smallvec::SmallVec;
 use super::{Builder, Slot};
 use crate::Start;
 use crate::feature::Shape;
-use crate::ir::{Block, Constant, Construct, ConstructKind, Def, Edge, Exit, Id, Ids, Statement};
+use crate::ir::{
+    Block, Constant, Construct, ConstructKind, Def, Edge, Exit, Id, Ids, Scalar, Statement, Type,
+};
 
 const MAX_NESTING: usize = 8;
 /// Below this many instructions, a construct would be all scaffolding.
@@ -215,7 +217,12 @@ impl Builder<'_, '_> {
 
     fn argument_slot(&mut self) -> Slot {
         let slot = self.any_slot();
-        if self.has(Shape::BooleanPhi) || slot.ty != self.bool_type() {
+        let is_allowed = match self.tree.ty(slot.ty) {
+            Type::Scalar(Scalar::Bool) => self.has(Shape::BooleanPhi),
+            Type::Scalar(_) | Type::Vector { .. } => true,
+            _ => self.has(Shape::AggregatePhi),
+        };
+        if is_allowed {
             return slot;
         }
         let word = self.word_type();

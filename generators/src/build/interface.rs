@@ -67,6 +67,9 @@ impl Builder<'_, '_> {
         self.io.input = self.io.output;
         if self.size >= 100 && self.choices.percent(40) {
             let is_shared = self.wants(Shape::SharedBlockType, 50);
+            if !is_shared && !self.has(Shape::PaddedLayout) {
+                return;
+            }
             let stride = self.choices.pick(&[8, 12, 16]);
             let words = if is_shared {
                 words

@@ -123,6 +123,10 @@ impl Builder<'_, '_> {
         self.scalar_type(scalar)
     }
 
+    fn is_boolean_vector(&self, ty: Id) -> bool {
+        matches!(self.tree.ty(ty), Type::Vector { .. }) && self.tree.scalar(ty) == Scalar::Bool
+    }
+
     /// A pointer to a random part of what `base` points to, after the `fixed` indices. It goes at least as deep as
     /// `must_enter` asks.
     pub(super) fn chain(
@@ -139,6 +143,7 @@ impl Builder<'_, '_> {
         }
         while let count @ 1.. = self.tree.part_count(ty)
             && (must_enter(self.tree.ty(ty)) || self.choices.percent(60))
+            && (self.has(Shape::BooleanLanePointer) || !self.is_boolean_vector(ty))
         {
             let mut member = 0;
             if matches!(self.tree.ty(ty), Type::Struct { .. }) {

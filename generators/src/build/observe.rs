@@ -79,12 +79,12 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Extracts a scalar from somewhere in a composite's part.
+    /// Extracts a scalar, or else a vector, from somewhere in a composite's part.
     fn leaf(&mut self, composite: Id, index: u32) -> Id {
         let mut path = vec![index];
         let mut ty = self.tree.part(self.tree.type_of(composite), index);
-        while let count @ 1.. = self.tree.part_count(ty) {
-            path.push(self.choices.below(count as usize) as u32);
+        while !self.ends_path(ty) {
+            path.push(self.choices.below(self.tree.part_count(ty) as usize) as u32);
             ty = self.tree.part(ty, path[path.len() - 1]);
         }
         self.emit_with(Op::CompositeExtract, ty, &[composite], &path)

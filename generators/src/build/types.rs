@@ -118,6 +118,14 @@ impl Builder<'_, '_> {
             && (declaration != Op::TypeMatrix || self.has(Op::TypeVector))
     }
 
+    /// Whether the indices of an extract or an insert, having led to `ty`, must end there.
+    pub(super) fn ends_path(&self, ty: Id) -> bool {
+        match self.tree.ty(ty) {
+            Type::Vector { .. } => !self.has(Shape::LaneOfAggregate),
+            _ => self.tree.part_count(ty) == 0,
+        }
+    }
+
     pub(super) fn choose_palette(&mut self) {
         use {Scalar::*, Sign::*};
         self.palette = vec![Scalar::WORD, Scalar::WORD, Bool];

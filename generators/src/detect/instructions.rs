@@ -196,7 +196,11 @@ impl<'w> Detector<'_, 'w> {
         let type_op = |value: u32| module.op(module.type_of(value));
         match inst.op {
             ExtInst => self.extended(inst),
-            Phi => found.note_if(module.op(inst.ty) == TypeBool, Shape::BooleanPhi),
+            Phi => {
+                let ty = module.op(inst.ty);
+                found.note_if(ty == TypeBool, Shape::BooleanPhi);
+                found.note_if(is_aggregate(ty), Shape::AggregatePhi);
+            }
             IAdd | ISub | IMul | SDiv | SRem | SMod | SNegate | Not | BitwiseAnd | BitwiseOr
             | BitwiseXor => {
                 self.signedness(inst.ty, inst.operands);
@@ -224,6 +228,8 @@ impl<'w> Detector<'_, 'w> {
                     Shape::ConstructFromVectors,
                 );
             }
+            CompositeExtract => self.path(inst.operands),
+            CompositeInsert => self.path(inst.operands_from(1)),
             VectorShuffle => found.note_if(
                 inst.operands_from(2).contains(&u32::MAX),
                 Shape::UndefinedShuffleLane,
@@ -238,6 +244,7 @@ impl<'w> Detector<'_, 'w> {
                     found.note_if(width == Some(16), Shape::Index16Bit);
                     found.note_if(width == Some(64), Shape::Index64Bit);
                 }
+                self.chain(inst);
             }
             AtomicLoad
             | AtomicStore
@@ -275,6 +282,40 @@ impl<'w> Detector<'_, 'w> {
                 Shape::CallBeforeDefinition,
             ),
             _ => {}
+        }
+    }
+
+    /// Whether `indices` lead from the type `ty` to a vector.
+    fn leads_to_vector(&self, ty: u32, mut indices: impl Iterator<Item = u32>) -> bool {
+        let part = |ty, index| {
+            let ty = self.module.def(ty)?;
+            let is_struct = ty.op == Op::TypeStruct;
+            Some(ty.operand(if is_struct { index as usize } else { 0 }))
+        };
+        (indices.try_fold(ty, part)).is_some_and(|ty| self.module.op(ty) == Op::TypeVector)
+    }
+
+    /// A composite, and the indices into it.
+    fn path(&mut self, operands: &[u32]) {
+        if let [composite, leading @ .., _] = operands
+            && !leading.is_empty()
+            && self.leads_to_vector(self.module.type_of(*composite), leading.iter().copied())
+        {
+            self.found.note(Shape::LaneOfAggregate);
+        }
+    }
+
+    fn chain(&mut self, inst: &Inst) {
+        let module = self.module;
+        let operand_of = |id, index| module.def(id).map_or(0, |def| def.operand(index));
+        if let [base, leading @ .., _] = inst.operands
+            && module.op(operand_of(inst.ty, 1)) == Op::TypeBool
+            && self.leads_to_vector(
+                operand_of(module.type_of(*base), 1),
+                leading.iter().map(|&index| operand_of(index, 0)),
+            )
+        {
+            self.found.note(Shape::BooleanLanePointer);
         }
     }
 

@@ -3,6 +3,7 @@
 mod flow;
 mod graph;
 mod instructions;
+mod layout;
 mod module;
 mod names;
 mod survey;
@@ -39,6 +40,7 @@ fn features_of_body(version: u32, bound: u32, body: &[u32]) -> FeatureSet {
     }
     found.note_if(bound as usize / 4 > module.id_count(), Shape::SparseIds);
     instructions::detect(&module, &mut found);
+    layout::detect(&module, &mut found);
     names::detect(&module, &mut found);
     flow::detect(&module, &mut found);
     survey::detect(&module, &mut found);

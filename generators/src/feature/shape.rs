@@ -93,6 +93,7 @@ shapes! {
     PlainBlockPhi "plain-block-phi" Both Common "a phi in a block that is no loop header, merge or continue target";
     BareSelectionHeaderPhi "bare-selection-header-phi" Both Rare "a selection header, other than a merge block, that holds only phis";
     BooleanPhi "boolean-phi" Both Common "a phi of one boolean";
+    AggregatePhi "aggregate-phi" Both Common "a phi of array, struct or matrix type";
     PhiOfSpecOp "phi-of-spec-op" Both Rare "a phi that takes the result of an OpSpecConstantOp";
     PhiOnConditionalEdge "phi-on-conditional-edge" Both Common "a conditional branch or switch to a block with a phi";
     SwappedPhis "swapped-phis" Both Common "a loop header's phi that takes another of its phis on the back edge";
@@ -122,12 +123,17 @@ shapes! {
     Index8Bit "index-8-bit" Both Common "an 8-bit index in an access chain";
     Index16Bit "index-16-bit" Both Common "a 16-bit index in an access chain";
     Index64Bit "index-64-bit" Both Common "a 64-bit index in an access chain";
+    BooleanLanePointer "boolean-lane-pointer" Both Common "an access chain to a lane of a vector of booleans";
     CompositeSelect "composite-select" Binary Rare "a select of arrays, structs or matrices";
     ScalarConditionSelect "scalar-condition-select" Both Occasional "a select of vectors by one boolean";
     ConstructFromVectors "construct-from-vectors" Both Common "a vector constructed from smaller vectors";
+    LaneOfAggregate "lane-of-aggregate" Both Common "an extract or insert whose indices lead through an array, struct or matrix into a vector";
     UndefinedShuffleLane "undefined-shuffle-lane" Both Common "a shuffle with the component 0xFFFFFFFF";
     DuplicateStructTypes "duplicate-struct-types" Binary Occasional "two struct types with the same members, other than blocks";
     SharedBlockType "shared-block-type" Both Common "two buffers of one struct type";
+    PaddedLayout "padded-layout" Both Common "an offset or an array stride beyond the least that std430 allows";
+    StridedComposites "strided-composites" Both Common "an array of composites that has a stride";
+    MemberAfterThreeLanes "member-after-three-lanes" Both Common "a struct member in the place of a fourth lane of the vector before it";
     ArrayLengthSpecConstant "array-length-spec-constant" Binary Rare "an array whose length is a specialization constant";
 
     ArrayConstant "array-constant" Both Common "a composite constant of array type";

@@ -34,7 +34,9 @@ impl Builder<'_, '_, '_> {
         let mut path = Words::new();
         loop {
             let parts = self.parts(ty);
-            if parts.is_empty() || !path.is_empty() && !self.choices.percent(70) {
+            let may_go_on =
+                self.has(Shape::LaneOfAggregate) || self.out.declaration(ty).0 != Op::TypeVector;
+            if parts.is_empty() || !path.is_empty() && !(may_go_on && self.choices.percent(70)) {
                 return (path, ty);
             }
             let index = self.choices.below(parts.len());

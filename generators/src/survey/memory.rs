@@ -162,6 +162,7 @@ impl Builder<'_, '_, '_> {
 
     /// A block with a member in each of its first few slots.
     pub(super) fn block(&mut self, members: &[Id]) -> Option<Id> {
+        (members.len() < 2 || self.has(Shape::PaddedLayout)).then_some(())?;
         let block = self.out.distinct_type(Op::TypeStruct, members)?;
         self.out.decorate(block, Decoration::Block, &[])?;
         let mut offset = 0;
@@ -223,6 +224,8 @@ impl Builder<'_, '_, '_> {
     }
 
     fn strided_array(&mut self, element: Id, numeric: Numeric, is_storage: bool) -> Option<Id> {
+        (is_storage || self.has(Shape::PaddedLayout)).then_some(())?;
+        (numeric.lanes() == 1 || self.has(Shape::StridedComposites)).then_some(())?;
         let array = if is_storage && self.choices.percent(50) {
             self.out.distinct_type(Op::TypeRuntimeArray, &[element])?
         } else {

@@ -180,6 +180,8 @@ impl Builder<'_, '_, '_> {
         let class = if self.is_kernel() {
             StorageClass::CrossWorkgroup
         } else {
+            // The node's block cannot be given up once its pointer is announced.
+            self.need(Shape::PaddedLayout)?;
             self.out
                 .capability(Capability::PhysicalStorageBufferAddresses)?;
             StorageClass::PhysicalStorageBuffer

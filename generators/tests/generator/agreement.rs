@@ -53,10 +53,11 @@ impl Counts {
     fn count(&mut self, outcome: &str) {
         let line = outcome.lines().next().unwrap_or_default();
         let general = line.split([':', '\'']).next().unwrap_or_default();
-        *self
-            .0
-            .entry(general.replace(char::is_numeric, ""))
-            .or_default() += 1;
+        self.tally(general.replace(char::is_numeric, ""));
+    }
+
+    fn tally(&mut self, kind: String) {
+        *self.0.entry(kind).or_default() += 1;
     }
 
     /// Ours must be valid, and MLIR's the same or invalid.
@@ -145,19 +146,17 @@ fn update_vce_on_generated_modules() {
                 .iter()
                 .all(|one| theirs.extensions.contains(one));
         assert!(is_within, "seed {seed}: {ours:?} against {theirs:?}");
-        let is_same = (
-            ours.minor_version,
-            &ours.capabilities,
-            ours.extensions.len(),
-        ) == (
-            theirs.minor_version,
-            &theirs.capabilities,
-            theirs.extensions.len(),
-        );
-        counts.count(if is_same {
-            "same"
-        } else {
-            "MLIR asks for more"
+        let version = (ours.minor_version < theirs.minor_version).then(|| "version".to_owned());
+        let capabilities = (theirs.capabilities.iter())
+            .filter(|one| !ours.capabilities.contains(one))
+            .map(|&one| format!("{:?}", Capability::from_u32(one).unwrap()));
+        let extensions = (theirs.extensions.iter()).filter(|one| !ours.extensions.contains(one));
+        let more: Vec<String> = (version.into_iter().chain(capabilities))
+            .chain(extensions.cloned())
+            .collect();
+        counts.tally(match more.is_empty() {
+            true => "same".to_owned(),
+            false => format!("MLIR asks for more: {}", more.join(", ")),
         });
     }
     counts.show("update-vce");

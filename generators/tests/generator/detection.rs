@@ -80,6 +80,28 @@ fn control_flow_shapes_are_told_apart() {
 }
 
 #[test]
+fn padding_is_what_alignment_does_not_ask_for() {
+    let is_padded = |stride: u32, offset: u32| {
+        let text = format!(
+            "OpDecorate %array ArrayStride {stride}
+             OpMemberDecorate %struct 0 Offset 0
+             OpMemberDecorate %struct 1 Offset {offset}
+             %u32 = OpTypeInt 32 0
+             %two = OpConstant %u32 2
+             %vector = OpTypeVector %u32 3
+             %array = OpTypeArray %vector %two
+             %struct = OpTypeStruct %u32 %array"
+        );
+        let found = features_of_binary(&assemble(&text).unwrap());
+        assert!(features(["strided-composites"]).is_subset(&found));
+        features(["padded-layout"]).is_subset(&found)
+    };
+    assert!(!is_padded(16, 16));
+    assert!(is_padded(32, 16));
+    assert!(is_padded(16, 32));
+}
+
+#[test]
 fn deep_nesting_does_not_overflow_the_stack() {
     let depth = 20_000;
     let headers = (0..depth).map(|level| format!("OpSelectionMerge %m{level} None; OpBranchConditional %t %a{level} %m{level}; %a{level}: "));

@@ -13,6 +13,8 @@ const SCAFFOLDING: &[&str] = &[
     "mode:LocalSize",
     "capability:Shader",
     "capability:Linkage",
+    "padded-layout",
+    "strided-composites",
 ];
 /// What unrelated faults share, because it makes their operands or carries their results.
 const SUPPORT: &[&str] = &[
