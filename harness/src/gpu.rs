@@ -14,7 +14,7 @@ use crate::knowledge::KnownIssues;
 use crate::module::Module;
 use crate::panics;
 use crate::process::{Runner, worker};
-use crate::target::{Enough, Expectation, Identity, Route, Step, Tool};
+use crate::target::{Executor, Identity, Step};
 use crate::verdict::{Failure, Fault, Kind, Passed, Stage, Verdict};
 
 pub(crate) const ROLE: &str = "gpu";
@@ -158,24 +158,12 @@ impl Driver {
     }
 }
 
-impl Tool for Driver {
+impl Executor for Driver {
     fn identity(&self) -> &Identity {
         &self.identity
     }
 
-    fn route(&self) -> Route {
-        Route::Driver
-    }
-
-    fn expectation(&self) -> Expectation {
-        Expectation::Behaviour
-    }
-
-    fn run(&self, _: Stage, inputs: &[&Module], _: Enough, _: &mut Runner) -> Result<Vec<Step>> {
-        Ok(vec![Step::NotRun; inputs.len()])
-    }
-
-    fn execute(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
+    fn verdicts(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
         let judge = |it: &&Reference| judge_driver(self.adapter(), &it.words, it, runner);
         references.iter().map(judge).collect()
     }

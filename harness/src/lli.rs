@@ -13,7 +13,7 @@ use crate::gpu;
 use crate::judge::Reference;
 use crate::module::Module;
 use crate::process::{Ending, Patience, Runner};
-use crate::target::{Enough, Expectation, Identity, Route, Step, Tool, version_in};
+use crate::target::{Executor, Identity, Step, version_in};
 use crate::verdict::{Failure, Kind, Stage, Verdict};
 
 pub(crate) const TARGET_NAME: &str = "lli";
@@ -228,24 +228,12 @@ pub(crate) fn arbitrate(
     })
 }
 
-impl Tool for Lli {
+impl Executor for Lli {
     fn identity(&self) -> &Identity {
         &self.identity
     }
 
-    fn route(&self) -> Route {
-        Route::Driver
-    }
-
-    fn expectation(&self) -> Expectation {
-        Expectation::Behaviour
-    }
-
-    fn run(&self, _: Stage, inputs: &[&Module], _: Enough, _: &mut Runner) -> Result<Vec<Step>> {
-        Ok(vec![Step::NotRun; inputs.len()])
-    }
-
-    fn execute(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
+    fn verdicts(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
         let mut verdicts = Vec::new();
         for group in references.chunks(MODULES_PER_LAUNCH) {
             verdicts.extend(self.judge(group, runner)?);

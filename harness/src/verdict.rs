@@ -7,6 +7,9 @@ use spvtrip_oracles::execution::Inputs;
 
 use crate::module::Module;
 
+/// How the detail begins when a pass makes IR that its own tool refuses.
+pub(crate) const UNVERIFIED: &str = "its output fails verification";
+
 /// How a target failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -26,6 +29,12 @@ impl Kind {
             self,
             Self::InvalidOutput | Self::Changed | Self::WrongResult
         )
+    }
+
+    /// Whether a case that is stored with this kind, and a signature, can mean `seen`. An output
+    /// that fails MLIR's verifier may be stored as `rejected`.
+    pub(crate) fn is_stored_for(self, seen: Self) -> bool {
+        self == seen || (self, seen) == (Self::Rejected, Self::InvalidOutput)
     }
 }
 
@@ -82,6 +91,11 @@ pub(crate) struct Failure {
 impl Failure {
     pub(crate) fn stage(&self) -> Stage {
         self.signature.stage
+    }
+
+    /// Whether the tool's own verifier refused the output, so that none was written.
+    pub(crate) fn is_unverified(&self) -> bool {
+        self.kind == Kind::InvalidOutput && self.detail.starts_with(UNVERIFIED)
     }
 
     pub(crate) fn is_same_fault(&self, other: &Self) -> bool {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::judge::Judge;
 use crate::knowledge::case::{Expected, ExpectedVerdict};
-use crate::verdict::Verdict;
+use crate::verdict::{Kind, Verdict};
 
 /// What a tool did with a case, against what was expected.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -42,7 +42,10 @@ pub(super) fn is_met(expected: &Expected, verdict: &Verdict) -> bool {
     class_of(verdict) == Some(expected.verdict)
         && verdict.failure().is_none_or(|failure| {
             let signature = &failure.signature;
-            let is_itself = expected.kind.is_none_or(|kind| kind == failure.kind)
+            let is_kind = |kind: Kind| {
+                kind == failure.kind || failure.is_unverified() && kind.is_stored_for(failure.kind)
+            };
+            let is_itself = expected.kind.is_none_or(is_kind)
                 && expected.stage.is_none_or(|stage| stage == signature.stage)
                 && (expected.signature.as_ref()).is_none_or(|text| *text == signature.text);
             is_itself || expected.flaky && expected.also.iter().any(|way| way.matches(signature))

@@ -87,8 +87,10 @@ impl<'a> Trial<'a> {
             runner.check_interrupt()?;
             let verdict = self.verdict_on(case, step);
             let failure = verdict.as_ref().and_then(Verdict::failure);
-            if failure.is_some_and(|seen| self.focus.is_none_or(|f| *f.signature == seen.signature))
-            {
+            let is_wanted = failure
+                .is_some_and(|seen| self.focus.is_none_or(|f| *f.signature == seen.signature));
+            // Text that was read and verified before the pass needs no run without it.
+            if is_wanted && !matches!(step, Step::Unverified { .. }) {
                 suspects.push(case);
             }
             self.verdicts[case.index] = verdict;

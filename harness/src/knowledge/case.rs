@@ -79,7 +79,9 @@ pub(crate) struct Symptom {
 
 impl Symptom {
     pub(crate) fn matches(&self, signature: &Signature) -> bool {
-        self.has_kind_and_stage_of(signature) && self.signature == signature.text
+        let is_alike = self.has_kind_and_stage_of(signature)
+            || self.kind.is_stored_for(signature.kind) && self.stage == signature.stage;
+        is_alike && self.signature == signature.text
     }
 
     /// For a fault that has no end of symptoms, such as one of stray memory.

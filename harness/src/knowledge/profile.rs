@@ -22,10 +22,13 @@ struct Profile {
 
 /// `None` if no profile covers this version of the tool.
 pub(crate) fn unsupported_features(target: &Identity) -> Result<Option<FeatureSet>> {
+    // The profile of `mlir-opt` is that of each of its passes.
+    let program = target.family.split(':').next().unwrap_or_default();
+    let program = Identity::new(program, &target.version);
     for file in PROFILES.files() {
         let text = files::decode_text(file.contents(), file.path())?;
         let profile: Profile = files::parse_toml(&text, FORMAT, file.path())?;
-        if target.is(&profile.target, &profile.versions) {
+        if program.is(&profile.target, &profile.versions) {
             return Ok(Some(profile.unsupported));
         }
     }

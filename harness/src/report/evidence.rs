@@ -134,6 +134,7 @@ impl<'a> Evidence<'a> {
             (Kind::Rejected, Stage::Reparse) => {
                 return "Deserializer prints IR that cannot be read back".to_owned();
             }
+            _ if failure.is_unverified() => "makes IR that fails verification",
             (Kind::Crash, _) if self.ill_formedness().is_some() => {
                 "crashes on ill-formed IR that is not refused"
             }

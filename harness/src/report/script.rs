@@ -112,6 +112,7 @@ fn method(evidence: &Evidence) -> Method {
         // The limit on memory is spvtrip's own.
         Kind::Crash if failure.detail.starts_with("memory limit") => Method::Spvtrip,
         Kind::Crash | Kind::Hang | Kind::Rejected => Method::Ending,
+        _ if failure.is_unverified() => Method::Ending,
         _ if evidence.is_pass() => Method::Spvtrip,
         Kind::InvalidOutput => Method::Validator,
         Kind::Changed | Kind::WrongResult if evidence.witness().is_some() => Method::Witness,

@@ -3,17 +3,18 @@
 //! The conversion knows no runtime arrays and no invocations. So each runtime array is given a
 //! length, and a module must have one invocation and no built-ins.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use rspirv::spirv::{ExecutionMode, Op};
-use spvtrip_dialect::ir::{Attr, StorageClass};
+use spvtrip_dialect::builder::{BuildError, Builder};
+use spvtrip_dialect::ir::{Attr, StorageClass, Type, Value};
 use spvtrip_dialect::{self as dialect, OpKind, Syntax};
 use spvtrip_oracles::execution::{Inputs, Outputs, interpret};
 
 use super::mlir_batch::Batch;
-use super::{Enough, Expectation, Identity, Route, Step, Tool};
+use super::{Executor, Identity, Step};
 use crate::diagnostics::{admits_missing_feature, headline, one_line, signature};
 use crate::error::Result;
 use crate::gpu;
@@ -21,12 +22,18 @@ use crate::judge::Reference;
 use crate::lli::{Lli, newest_program};
 use crate::module::Module;
 use crate::process::Runner;
-use crate::verdict::{Stage, Verdict};
+use crate::verdict::{Kind, Stage, Verdict};
 
 pub(super) const NAME: &str = "mlir-llvm";
 const OLDEST_MAJOR: u32 = 22;
-const CONVERT: [&str; 2] = ["--convert-spirv-to-llvm", "--reconcile-unrealized-casts"];
-const TRANSLATE: [&str; 1] = ["--mlir-to-llvmir"];
+/// Threads that crash together garble each other's stacks.
+const ONE_THREAD: &str = "--mlir-disable-threading";
+const CONVERT: [&str; 3] = [
+    "--convert-spirv-to-llvm",
+    "--reconcile-unrealized-casts",
+    ONE_THREAD,
+];
+const TRANSLATE: [&str; 2] = ["--mlir-to-llvmir", ONE_THREAD];
 const NO_PATTERN: &str = "failed to legalize";
 const ENTRY: &str = "spvtrip.run";
 const HEADER_WORDS: usize = 5;
@@ -75,6 +82,26 @@ impl MlirLlvm {
         })
     }
 
+    /// A crash that shows with no conversion too is the parser's or the verifier's.
+    fn acquit(&self, cases: &mut [Progress], runner: &Runner) -> Result<()> {
+        let (crashed, texts): (Vec<_>, Vec<_>) = (cases.iter_mut())
+            .filter_map(|case| {
+                let failure = case.as_ref().err()?.failure();
+                let crash = failure.filter(|it| it.kind == Kind::Crash)?;
+                let text = Module::Text(crash.intermediate.clone()?);
+                Some((case, text))
+            })
+            .unzip();
+        let steps = steps_of(&self.opt, &[ONE_THREAD], &Vec::from_iter(&texts), runner)?;
+        for (case, step) in crashed.into_iter().zip(steps) {
+            if let Some(fault) = step.fault() {
+                let why = format!("it fails with no conversion too: {}", fault.detail);
+                *case = Err(Verdict::Inconclusive(why));
+            }
+        }
+        Ok(())
+    }
+
     fn judge(&self, case: &Case, runner: &Runner) -> Result<Verdict> {
         let inputs: Vec<&Inputs> = case.runs.iter().map(|&(inputs, _)| inputs).collect();
         let ir = with_driver(&String::from_utf8_lossy(&case.latest.to_bytes()), &inputs);
@@ -108,7 +135,9 @@ impl<'a> Case<'a> {
         let buffers = runs.iter().flat_map(|(inputs, _)| &inputs.buffers);
         let length = buffers.map(|buffer| buffer.words.len()).max();
         let length = length.ok_or_else(gpu::no_defined_run)?;
-        let module = dialect::deserialize(&without_debug(&reference.words)).map_err(unsupported)?;
+        let words = without_debug(&reference.words);
+        let mut module = dialect::deserialize(&words).map_err(unsupported)?;
+        construct_by_inserting(&mut module).map_err(unsupported)?;
         check_interface(&module, &runs).map_err(unsupported)?;
         let text = dialect::print(&module, Syntax::Mlir22).map_err(unsupported)?;
         let source = text.replace("!spirv.rtarray<", &format!("!spirv.array<{length} x "));
@@ -142,14 +171,23 @@ impl<'a> Case<'a> {
     }
 
     fn after(self, step: Step) -> Progress<'a> {
+        let step = match step {
+            Step::Refused { stderr } if shows_ill_formed_output(&stderr) => {
+                Step::Unverified { stderr }
+            }
+            // LLVM's own verifier does not say "error".
+            Step::Refused { stderr } if !stderr.is_empty() && !stderr.contains("error: ") => {
+                let stderr = format!("error: {stderr}");
+                Step::Unverified { stderr }
+            }
+            step => step,
+        };
         match step {
             Step::Produced(Module::Text(text)) => Ok(Case {
                 latest: Module::Text(unnested(&text)),
                 ..self
             }),
-            Step::Refused { stderr } if !shows_ill_formed_output(&stderr) => {
-                Err(unsupported(headline(&stderr)))
-            }
+            Step::Refused { stderr } => Err(unsupported(headline(&stderr))),
             step => Err(match step.fault() {
                 Some(fault) => self.with_source(
                     fault
@@ -172,7 +210,8 @@ fn shows_ill_formed_output(stderr: &str) -> bool {
             .and_then(|(_, op)| op.split('"').nth(1));
         op.is_some_and(|name| name.starts_with("llvm."))
     });
-    is_of_llvm && !line.starts_with(NO_PATTERN) && !admits_missing_feature(&line)
+    let is_of_any_op = line.ends_with("does not dominate this use");
+    is_of_any_op || is_of_llvm && !line.starts_with(NO_PATTERN) && !admits_missing_feature(&line)
 }
 
 /// Names would become symbols, and could clash with those of the C library.
@@ -201,6 +240,49 @@ fn without_debug(words: &[u32]) -> Vec<u32> {
         }
     }
     kept
+}
+
+/// Without `CompositeConstruct`, which has no pattern, there would be no vectors to convert.
+fn construct_by_inserting(module: &mut dialect::Module) -> Result<(), BuildError> {
+    for function in module.body.clone() {
+        let mut replaced = HashMap::new();
+        let owners = module.walk(&[function]).into_iter();
+        let blocks: Vec<_> = owners.flat_map(|id| module[id].region.clone()).collect();
+        for block in blocks {
+            for id in std::mem::take(&mut module[block].ops) {
+                if module[id].kind == OpKind::CompositeConstruct {
+                    let (parts, old) = (module[id].operands.clone(), module[id].results[0]);
+                    let ty = module.type_of(old);
+                    replaced.insert(old, inserted(Builder::at_end(module, block), ty, &parts)?);
+                } else {
+                    module[block].ops.push(id);
+                }
+            }
+        }
+        module.map_uses(function, |value| *replaced.get(&value).unwrap_or(&value));
+    }
+    Ok(())
+}
+
+fn inserted(mut builder: Builder, ty: Type, parts: &[Value]) -> Result<Value, BuildError> {
+    let at = |index| [("indices", Attr::words([index]))];
+    let mut elements = Vec::new();
+    for &part in parts {
+        let module = builder.module();
+        let (types, part_type) = (&module.types, module.type_of(part));
+        if types.is_vector(ty) && types.is_vector(part_type) {
+            for lane in 0..types.lanes(part_type) {
+                elements.push(builder.value(OpKind::CompositeExtract, [part], at(lane))?);
+            }
+        } else {
+            elements.push(part);
+        }
+    }
+    let mut whole = builder.op(OpKind::Undef).results([ty]).value()?;
+    for (element, index) in elements.into_iter().zip(0..) {
+        whole = builder.value(OpKind::CompositeInsert, [element, whole], at(index))?;
+    }
+    Ok(whole)
 }
 
 fn check_interface(
@@ -320,13 +402,12 @@ fn with_storage(line: &str) -> String {
     }
 }
 
-/// Sends the cases that are still going through one tool.
-fn through<'a>(
+fn steps_of(
     program: &Path,
     flags: &[&str],
-    cases: Vec<Progress<'a>>,
+    texts: &[&Module],
     runner: &Runner,
-) -> Result<Vec<Progress<'a>>> {
+) -> Result<Vec<Step>> {
     let batch = Batch {
         program,
         flags,
@@ -334,35 +415,34 @@ fn through<'a>(
         can_split: true,
         symbolize: false,
     };
+    batch.run(texts, &|_| false, runner)
+}
+
+/// Sends the cases that are still going through one tool.
+fn through<'a>(
+    program: &Path,
+    flags: &[&str],
+    cases: Vec<Progress<'a>>,
+    runner: &Runner,
+) -> Result<Vec<Progress<'a>>> {
     let texts: Vec<&Module> = cases.iter().flatten().map(|case| &case.latest).collect();
-    let mut steps = batch.run(&texts, &|_| false, runner)?.into_iter();
+    let mut steps = steps_of(program, flags, &texts, runner)?.into_iter();
     let advance = |case: Progress<'a>| case?.after(steps.next().unwrap_or(Step::NotRun));
     Ok(cases.into_iter().map(advance).collect())
 }
 
-impl Tool for MlirLlvm {
+impl Executor for MlirLlvm {
     fn identity(&self) -> &Identity {
         &self.identity
     }
 
-    fn route(&self) -> Route {
-        Route::Driver
-    }
-
-    fn expectation(&self) -> Expectation {
-        Expectation::Behaviour
-    }
-
-    fn run(&self, _: Stage, inputs: &[&Module], _: Enough, _: &mut Runner) -> Result<Vec<Step>> {
-        Ok(vec![Step::NotRun; inputs.len()])
-    }
-
-    fn execute(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
+    fn verdicts(&self, references: &[&Reference], runner: &mut Runner) -> Result<Vec<Verdict>> {
         let cases = references
             .iter()
             .map(|reference| Case::of(reference))
             .collect();
-        let converted = through(&self.opt, &CONVERT, cases, runner)?;
+        let mut converted = through(&self.opt, &CONVERT, cases, runner)?;
+        self.acquit(&mut converted, runner)?;
         let translated = through(&self.translate, &TRANSLATE, converted, runner)?;
         let verdict = |case: Progress| case.map_or_else(Ok, |case| self.judge(&case, runner));
         translated.into_iter().map(verdict).collect()

@@ -31,6 +31,7 @@ const QUIET: [&str; 2] = [
     "--mlir-disable-threading",
     "--mlir-print-op-on-diagnostic=false",
 ];
+const UNVERIFIED: &str = "--verify-each=false";
 
 pub(super) struct MlirOpt {
     identity: Identity,
@@ -91,6 +92,29 @@ impl MlirOpt {
             installed: OnceLock::new(),
         })
     }
+
+    /// A pass and the verifier after it word their errors alike. An error that goes away when
+    /// outputs are not verified is the verifier's.
+    fn mark_unverified(
+        &self,
+        flags: &[&str],
+        inputs: &[&Module],
+        steps: &mut [Step],
+        runner: &Runner,
+    ) -> Result<()> {
+        let (refused, steps): (Vec<&Module>, Vec<&mut Step>) = (inputs.iter().copied().zip(steps))
+            .filter(|(_, step)| matches!(step, Step::Refused { .. }))
+            .unzip();
+        let flags = [flags, &[UNVERIFIED]].concat();
+        let again = (self.program.batch(&flags, true)).run(&refused, &|_| false, runner)?;
+        for (step, again) in steps.into_iter().zip(again) {
+            if let (Step::Refused { stderr }, Step::Produced(_)) = (&mut *step, again) {
+                let stderr = std::mem::take(stderr);
+                *step = Step::Unverified { stderr };
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Tool for MlirOpt {
@@ -116,7 +140,11 @@ impl Tool for MlirOpt {
     ) -> Result<Vec<Step>> {
         let passes = self.flags.iter().filter(|_| stage != Stage::Reparse);
         let flags: Vec<&str> = passes.map(String::as_str).chain(QUIET).collect();
-        self.program.batch(&flags, true).run(inputs, enough, runner)
+        let mut steps = (self.program.batch(&flags, true)).run(inputs, enough, runner)?;
+        if stage != Stage::Reparse {
+            self.mark_unverified(&flags, inputs, &mut steps, runner)?;
+        }
+        Ok(steps)
     }
 
     fn adapt(&self, module: &mut dialect::Module) -> bool {

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod command;
+mod executor;
 pub(crate) mod library;
 mod mlir;
 mod mlir_batch;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use spvtrip_dialect::Syntax;
 
+pub(crate) use self::executor::Executor;
 pub use self::library::{Refusal, Target};
 pub(crate) use self::mlir::version_in;
 pub(crate) use self::mlir_opt::NAMES as MLIR_PASSES;
@@ -25,7 +27,7 @@ use crate::error::Result;
 use crate::judge::Reference;
 use crate::module::Module;
 use crate::process::{Ending, Finished, Runner};
-use crate::verdict::{Fault, Kind, Stage, Verdict};
+use crate::verdict::{Fault, Kind, Stage, UNVERIFIED, Verdict};
 
 /// The most of a tool's stderr that is kept with a finding.
 const DIAGNOSTIC_LIMIT: usize = 16 << 10;
@@ -106,6 +108,10 @@ pub(crate) enum Step {
         stderr: String,
     },
     Hung,
+    /// A pass ran, and the tool's own verifier refused what it made.
+    Unverified {
+        stderr: String,
+    },
     /// The caller had seen enough before this module's turn.
     NotRun,
 }
@@ -149,6 +155,15 @@ impl Step {
                 (
                     Kind::Rejected,
                     (diagnostics::signature(&line), line),
+                    stderr.clone(),
+                )
+            }
+            Self::Unverified { stderr } => {
+                let line = diagnostics::headline(stderr);
+                let detail = format!("{UNVERIFIED}: {line}");
+                (
+                    Kind::InvalidOutput,
+                    (diagnostics::signature(&line), detail),
                     stderr.clone(),
                 )
             }

@@ -88,6 +88,31 @@ fn mlirs_conversion_is_held_to_the_interpreter() {
         &format!("{LOOP_STEP}\n%old = OpAtomicIIncrement %u32 %o1 %c1 %c0"),
     );
     assert_eq!(check("mlir-llvm", &illegal), "unsupported");
+    // The conversion has no pattern for a construct, and is given inserts.
+    let with_vectors = LOOP
+        .replace(
+            "%c4 =",
+            "%two = OpTypeVector %u32 2\n%three = OpTypeVector %u32 3\n%c4 =",
+        )
+        .replace(
+            LOOP_STEP,
+            "%pair = OpCompositeConstruct %two %c4 %c1
+             %triple = OpCompositeConstruct %three %c0 %pair
+             %step = OpCompositeExtract %u32 %triple 2
+             %j = OpIAdd %u32 %i %step",
+        );
+    assert_eq!(check("mlir-llvm", &with_vectors), "pass");
+    // This crashes the verifier, before anything is converted.
+    let nested = LOOP.replace(
+        "%c4 =",
+        "%one = OpSpecConstant %u32 1
+         %inner = OpTypeStruct %u32
+         %outer = OpTypeStruct %inner
+         %part = OpSpecConstantComposite %inner %one
+         %whole = OpSpecConstantComposite %outer %part
+         %c4 =",
+    );
+    assert_eq!(check("mlir-llvm", &nested), "inconclusive");
     assert_eq!(
         check_with_edited_input("mlir-llvm", "mlir-opt-22", "s/ULessThan /ULessThanEqual /"),
         "finding wrong-result"

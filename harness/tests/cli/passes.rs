@@ -94,6 +94,11 @@ fn a_pass_is_blamed_only_for_what_it_does() {
         --same) cat ;;
         --wrong) sed s/IAdd/ISub/ ;;
         --garbled) sed s/IAdd/NoSuchOp/ ;;
+        --fails) if grep IAdd >/dev/null; then echo 'error: no' >&2; exit 1; fi ;;
+        --breaks) case $* in
+            *verify-each=false*) cat ;;
+            *) if grep IAdd >/dev/null; then echo 'error: no' >&2; exit 1; fi ;;
+            esac ;;
         *) if [ -e bad-printer ]; then sed s/IAdd/ISub/; else cat; fi ;;
         esac";
     sandbox.script_target("fake-opt", script);
@@ -109,8 +114,36 @@ fn a_pass_is_blamed_only_for_what_it_does() {
     assert_eq!(outcome("same"), "pass - -");
     assert_eq!(outcome("wrong"), "finding wrong-result translate");
     assert_eq!(outcome("garbled"), "inconclusive - -");
+    assert_eq!(outcome("fails"), "finding rejected translate");
+    assert_eq!(outcome("breaks"), "finding invalid-output translate");
     sandbox.write("bad-printer", "");
     assert_eq!(outcome("wrong"), "inconclusive - -");
+}
+
+#[test]
+fn a_stored_refusal_still_stands_for_output_that_fails_the_verifier() {
+    if !has_program("mlir-opt-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let manifest = include_str!("../../../corpus/canonicalize-unreachable-merge/case.toml");
+    let input = include_str!("../../../corpus/canonicalize-unreachable-merge/input.mlir");
+    sandbox.write(
+        "old/case/case.toml",
+        manifest.replace("invalid-output", "rejected"),
+    );
+    sandbox.write("old/case/input.mlir", input);
+    let target = "--target mlir-opt:canonicalize";
+    sandbox
+        .spvtrip(&format!("corpus run old {target}"))
+        .exits(0);
+    let check =
+        format!("check old/case/input.mlir {target} --known none --known old --gpu off --json");
+    let line = sandbox.spvtrip(&check).exits(0).json_lines().remove(0);
+    assert_eq!(
+        (&line["kind"], &line["known"]),
+        (&"invalid-output".into(), &true.into())
+    );
 }
 
 #[test]
