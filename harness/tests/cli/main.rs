@@ -5,6 +5,7 @@ mod check;
 mod config;
 mod corpus;
 mod crash_safety;
+mod fault_list;
 mod files;
 mod forks;
 mod hostile_targets;
