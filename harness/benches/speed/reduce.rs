@@ -14,7 +14,7 @@ use crate::measure::{spvtrip, timed, tool};
 
 const CASES: &str = "600";
 /// `spirv-reduce` takes tens of CPU-seconds on each.
-const MOST_PER_KIND: usize = 2;
+const MOST_PER_KIND: usize = 3;
 /// The kinds that a script of MLIR's and Khronos's own programs can tell.
 const KINDS: [&str; 3] = ["crash", "rejected", "invalid-output"];
 
@@ -70,15 +70,17 @@ pub fn run() -> Result {
                 theirs.seconds,
                 theirs.seconds / ours.seconds,
             );
-            our_total += ours.seconds;
-            their_total += theirs.seconds;
+            if theirs.instructions.is_some() {
+                our_total += ours.seconds;
+                their_total += theirs.seconds;
+            }
         }
     }
     if our_total == 0.0 {
         return Err("the campaign found nothing that a script can tell".into());
     }
     println!(
-        "| All | | | {our_total:.2} | | {their_total:.1} | {:.1} |",
+        "| All that both reduced | | | {our_total:.2} | | {their_total:.1} | {:.1} |",
         their_total / our_total
     );
     Ok(())
@@ -93,7 +95,7 @@ fn instructions(binary: &Path) -> Option<usize> {
         .copied()
         .map(u32::from_le_bytes)
         .collect();
-    Some(assembly::instruction_count(&words))
+    Some(assembly::instruction_count(&words)).filter(|&count| count > 0)
 }
 
 /// A shell pipeline that goes only as far as the stage that fails, and prints the diagnostics.

@@ -316,9 +316,27 @@ impl Group {
         !self.accounts[index].is_folded && !self.ledger.hits().iter().any(is_its)
     }
 
-    /// Counts the hits of another signature's only bucket to this one's, until the next recount.
-    pub(super) fn speak_for(&mut self, other: &mut Self) {
-        self.findings[0].hits += std::mem::take(&mut other.findings[0].hits);
+    /// The first finding, if reduction led it to another signature.
+    pub(super) fn strayed(&self) -> Option<&Finding> {
+        let Symptom::New(signature) = &self.key.symptom else {
+            return None;
+        };
+        (self.findings.first()).filter(|first| first.failure.signature != *signature)
+    }
+
+    /// The bucket that has the same signature and cause as `finding`.
+    pub(super) fn bucket_like(&self, finding: &Finding) -> Option<usize> {
+        (self.findings.iter().zip(&self.accounts)).position(|(ours, account)| {
+            !account.is_folded
+                && ours.target == finding.target
+                && ours.failure.signature == finding.failure.signature
+                && !are_apart(ours, finding)
+        })
+    }
+
+    /// Counts the hits of another signature's first bucket to our finding `index`, until the next recount.
+    pub(super) fn speak_for(&mut self, index: usize, other: &mut Self) {
+        self.findings[index].hits += std::mem::take(&mut other.findings[0].hits);
         other.accounts[0].is_folded = true;
     }
 

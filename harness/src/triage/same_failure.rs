@@ -43,9 +43,19 @@ impl Scope {
     }
 }
 
-/// For each subject, its failure if that is the same fault as `wanted`.
+/// Whether the first failure counts as the second.
+type Likeness = fn(&Failure, &Failure) -> bool;
+
+/// A fault of stray memory crashes wherever the damage is first met.
+fn crashes_in_same_stage(seen: &Failure, wanted: &Failure) -> bool {
+    let both_crash = seen.kind == Kind::Crash && wanted.kind == Kind::Crash;
+    seen.is_same_fault(wanted) || both_crash && seen.stage() == wanted.stage()
+}
+
+/// For each subject, its failure if that is like `wanted`.
 fn seen_again(
     wanted: &Failure,
+    is_like: Likeness,
     scope: Scope,
     subjects: &[&Subject],
     judge: &Judge,
@@ -61,7 +71,7 @@ fn seen_again(
     let same = |(verdict, subject): (Option<Verdict>, &&Subject)| {
         scope
             .failure_in(verdict?, &subject.input)
-            .filter(|seen| seen.is_same_fault(wanted))
+            .filter(|seen| is_like(seen, wanted))
     };
     Ok(verdicts.into_iter().zip(subjects).map(same).collect())
 }
@@ -118,6 +128,8 @@ enum Launches {
 struct SameFailure<'a, 'b, 'c> {
     reducing: Reducing<'a>,
     launches: Launches,
+    /// Exact, until one module has been seen to crash in two places.
+    is_like: Likeness,
     runner: &'b mut Runner<'c>,
     fairness: Fairness,
     /// What a candidate may use in the interpreter.
@@ -144,6 +156,7 @@ impl Reducing<'_> {
         let mut predicate = SameFailure {
             reducing: self,
             launches: Launches::Shared,
+            is_like: Failure::is_same_fault,
             runner,
             fairness: Fairness::of(&Subject::new(failure.input.clone())),
             fuel: Interpreter::DEFAULT_FUEL,
@@ -183,7 +196,7 @@ fn ample_fuel(module: &Module) -> u64 {
     needed.map_or(Interpreter::DEFAULT_FUEL, |fuel| 4 * fuel)
 }
 
-/// The same fault on `module`, in a launch of its own.
+/// A failure like `wanted` on `module`, in a plain launch of its own.
 pub(crate) fn seen_alone(
     wanted: &Failure,
     scope: Scope,
@@ -193,8 +206,16 @@ pub(crate) fn seen_alone(
 ) -> Result<Option<Failure>> {
     let subject = Subject::new(module.clone()).with_buffers(wanted.buffers.as_ref());
     for _ in 0..attempts(wanted) {
-        let mut seen =
-            runner.without_forks(|runner| seen_again(wanted, scope, &[&subject], judge, runner))?;
+        let mut seen = runner.without_forks(|runner| {
+            seen_again(
+                wanted,
+                crashes_in_same_stage,
+                scope,
+                &[&subject],
+                judge,
+                runner,
+            )
+        })?;
         if let Some(seen) = seen.pop().flatten() {
             return Ok(Some(seen));
         }
@@ -220,7 +241,7 @@ impl SameFailure<'_, '_, '_> {
     fn launch(&mut self, subjects: &[&Subject]) -> Result<Vec<Option<Failure>>> {
         let Reducing { scope, judge, .. } = self.reducing;
         let see = |subjects: &[&Subject], runner: &mut Runner| {
-            seen_again(&self.best, scope, subjects, judge, runner)
+            seen_again(&self.best, self.is_like, scope, subjects, judge, runner)
         };
         if self.launches == Launches::Shared {
             return see(subjects, self.runner);
@@ -238,18 +259,28 @@ impl SameFailure<'_, '_, '_> {
         Ok(seen)
     }
 
-    /// Goes back to the last best that fails in a plain launch, and says whether that was the last of all.
+    /// Goes back to the last best that fails in a plain launch. False if the search should go on from there.
     fn confirm(&mut self) -> Result<bool> {
         let Reducing { scope, judge, .. } = self.reducing;
         let mut stands = true;
         while judge.tool.shares_processes()
             && let Some(previous) = self.earlier.pop()
         {
-            if seen_alone(&self.best, scope, &self.best.input, judge, self.runner)?.is_some() {
+            let seen = seen_alone(&self.best, scope, &self.best.input, judge, self.runner)?;
+            let is_confirmed = seen.is_some();
+            if seen
+                .as_ref()
+                .is_some_and(|it| !(self.is_like)(it, &self.best))
+            {
+                self.is_like = crashes_in_same_stage;
+                stands = false;
+            }
+            self.best = seen.unwrap_or(previous);
+            (self.reducing.save)(&self.best)?;
+            if is_confirmed {
                 break;
             }
-            (self.best, stands) = (previous, false);
-            (self.reducing.save)(&self.best)?;
+            stands = false;
         }
         Ok(stands)
     }

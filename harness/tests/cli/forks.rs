@@ -87,3 +87,31 @@ exit 1
         "{small}"
     );
 }
+
+#[test]
+fn a_crash_that_moves_is_one_bucket() {
+    let sandbox = sandbox_with_tool(":");
+    // It crashes on an `OpSelectionMerge`: in a place that depends on the size, unless that is small and the launch plain.
+    let script = r#"#!/bin/sh
+[ "$1" = --version ] && exec echo "LLVM version 16.0.0"
+words=$(od -An -tx4 -v)
+case $words in *000300f7*) ;; *) echo "error: unhandled opcode" >&2; exit 1 ;; esac
+place=here
+if [ ${#words} -gt 2000 ] || grep -qa -e --version /proc/$PPID/cmdline; then
+    case $words in *000400f6*) place=loop ;; *) place=other ;; esac
+fi
+echo "0 tool 0x1 spirv::$place() + 1" >&2
+kill -SEGV $$
+"#;
+    sandbox.write("tool", script);
+    let line =
+        "run --target mlir:./tool --seed 1 --cases 30 --known none --gpu off --out out --json";
+    let summary = sandbox.spvtrip(line).json();
+    let folders = fs::read_dir(sandbox.path("out/findings")).unwrap().count();
+    let [finding] = &summary["findings"].as_array().unwrap()[..] else {
+        panic!("{summary:#}");
+    };
+    assert_eq!(folders, 2);
+    assert_eq!(finding["detail"], "crash in spirv::here");
+    assert_eq!(finding["hits"], summary["targets"][0]["crashed_or_hung"]);
+}
