@@ -36,7 +36,7 @@ impl Builder<'_, '_, '_> {
             let parts = self.parts(ty);
             let may_go_on =
                 self.has(Shape::LaneOfAggregate) || self.out.declaration(ty).0 != Op::TypeVector;
-            if parts.is_empty() || !path.is_empty() && !(may_go_on && self.choices.percent(70)) {
+            if parts.is_empty() || !(path.is_empty() || may_go_on && self.choices.percent(70)) {
                 return (path, ty);
             }
             let index = self.choices.below(parts.len());
