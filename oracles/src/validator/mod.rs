@@ -1,5 +1,6 @@
 //! Khronos's validator, in process.
 
+mod groups;
 mod library;
 
 use std::cell::RefCell;
@@ -157,6 +158,7 @@ pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> 
         let validator = validators.entry(environment).or_insert_with(create);
         validator
             .validate(words)
+            .and_then(|()| groups::spelled_out(words).map_or(Ok(()), |it| validator.validate(&it)))
             .map_err(|message| Invalid { message })
     })
 }
