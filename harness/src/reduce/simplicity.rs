@@ -28,8 +28,9 @@ pub(super) struct Measure {
     pub unreachable: usize,
     /// Functions or loops whose constant conditions leave no way out.
     pub endless: usize,
-    /// Switches with two equal literals, which the specification forbids and the validator lets through.
-    pub ambiguous: usize,
+    /// What the specification forbids and the validator lets through: a switch with two equal
+    /// literals, or a laid-out matrix with no stride.
+    pub forbidden: usize,
 }
 
 impl Measure {
@@ -37,7 +38,7 @@ impl Measure {
     pub fn is_as_sound_as(&self, before: &Self) -> bool {
         self.unreachable <= before.unreachable
             && self.endless <= before.endless
-            && self.ambiguous <= before.ambiguous
+            && self.forbidden <= before.forbidden
     }
 }
 

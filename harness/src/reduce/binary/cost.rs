@@ -1,7 +1,7 @@
 //! How far a binary is from the simplest.
 
-use rspirv::spirv::{Capability, ExecutionModel, MemoryModel, Op, StorageClass};
-use rustc_hash::FxHashMap;
+use rspirv::spirv::{Capability, Decoration, ExecutionModel, MemoryModel, Op, StorageClass};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shape::Shape;
 use super::{Binary, Function, Id, Instruction, Operand, code, sharing};
@@ -13,6 +13,7 @@ pub(super) fn measure(binary: &Binary) -> Measure {
     let mut measure = Measure {
         cost: simplicity::version_cost(binary.version) + u64::from(binary.numbering.is_some()),
         instructions: binary.globals.len(),
+        forbidden: matrices_without_stride(&binary.globals),
         ..Measure::default()
     };
     measure.cost += DECLARATION * binary.globals.len() as u64;
@@ -55,7 +56,7 @@ fn add_function(measure: &mut Measure, function: &Function, known: &FxHashMap<Id
         .count();
     measure.cost += SHARING * (shared + do_whiles) as u64;
     measure.unreachable += unreachable;
-    measure.ambiguous += blocks
+    measure.forbidden += blocks
         .iter()
         .filter(|it| is_ambiguous(&it.terminator))
         .count();
@@ -63,6 +64,32 @@ fn add_function(measure: &mut Measure, function: &Function, known: &FxHashMap<Id
         usize::from(!shape.can_end(blocks, |condition| known.get(&condition).copied()));
     measure.cost += DISTRACTION * unreachable as u64 + ORNAMENT * 4 * early_exits as u64;
     measure.cost += u64::from(!shape.usual_order(blocks).is_sorted());
+}
+
+fn matrices_without_stride(globals: &[Instruction]) -> usize {
+    let (mut matrices, mut members) = (FxHashSet::default(), FxHashSet::default());
+    for global in globals {
+        match global.op {
+            Op::TypeMatrix => _ = matrices.insert(global.key),
+            Op::TypeArray | Op::TypeRuntimeArray if matrices.contains(&global.word(0)) => {
+                matrices.insert(global.key);
+            }
+            Op::TypeStruct => members.extend(
+                ((0..).zip(global.operand_ids()))
+                    .filter(|(_, ty)| matrices.contains(ty))
+                    .map(|(member, _)| (global.key, member)),
+            ),
+            _ => {}
+        }
+    }
+    let having = |decoration: Decoration| -> FxHashSet<(Id, u32)> {
+        (globals.iter())
+            .filter(|it| it.op == Op::MemberDecorate && it.word(2) == decoration as u32)
+            .map(|it| (it.word(0), it.word(1)))
+            .filter(|member| members.contains(member))
+            .collect()
+    };
+    (having(Decoration::Offset).difference(&having(Decoration::MatrixStride))).count()
 }
 
 fn is_ambiguous(terminator: &Instruction) -> bool {

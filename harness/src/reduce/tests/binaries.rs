@@ -158,6 +158,23 @@ fn narrowing_a_switch_never_makes_two_literals_equal() {
 }
 
 #[test]
+fn a_matrix_with_an_offset_keeps_its_stride() {
+    let source = r#"
+        OpCapability Shader
+        OpCapability Linkage
+        OpMemoryModel Logical GLSL450
+        OpMemberDecorate %struct 0 Offset 0
+        OpMemberDecorate %struct 0 MatrixStride 16
+        %float = OpTypeFloat 32
+        %column = OpTypeVector %float 2
+        %matrix = OpTypeMatrix %column 2
+        %struct = OpTypeStruct %matrix"#;
+    let start = Module::Binary(assembly::assemble(source).unwrap());
+    let (text, _) = keeping(&start, false, &["Offset", "OpTypeStruct %mat"]);
+    assert!(text.contains("MatrixStride"), "{text}");
+}
+
+#[test]
 fn a_passed_deadline_leaves_the_start_unfinished() {
     let mut fault = Fault::new(false, |_: &Module| true);
     let reduced = reduce(&program(), Syntax::Mlir22, Instant::now(), &mut fault);

@@ -77,7 +77,7 @@ pub(super) fn measure(ir: &Module) -> Measure {
         measure.unreachable += unreachable;
         measure.endless += usize::from(op.kind == OpKind::Loop && !control::can_end(ir, id));
         if let Some(Attr::Array(literals)) = op.attributes.get("literals") {
-            measure.ambiguous += usize::from(simplicity::has_repeats(literals));
+            measure.forbidden += usize::from(simplicity::has_repeats(literals));
         }
         measure.cost += op_cost(op) + CODE * blocks as u64 + DISTRACTION * unreachable as u64;
         if super::is_construct(op) {
