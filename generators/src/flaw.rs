@@ -4,8 +4,9 @@
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use rspirv::spirv::LoopControl;
 use spvtrip_dialect::ir::{Attr, BlockId, Op, OpId, Type, TypeKind};
-use spvtrip_dialect::{Module, OpKind};
+use spvtrip_dialect::{EnumKind, Module, OpKind};
 
 use crate::feature::{FeatureSet, Gate, Shape};
 use crate::swarm::Rarity;
@@ -18,11 +19,12 @@ const MOST_INSTRUCTIONS: usize = 80;
 /// Programs that are tried for one that has a place for the flaw.
 const ATTEMPTS: usize = 16;
 
-const FLAWS: [Shape; 5] = [
+const FLAWS: [Shape; 6] = [
     Shape::EmptyRegion,
     Shape::SelectionWithoutFork,
     Shape::YieldCountMismatch,
     Shape::YieldTypeMismatch,
+    Shape::LoopControlWithoutLiteral,
     Shape::OversizedConstant,
 ];
 
@@ -94,6 +96,7 @@ impl Site {
             Shape::EmptyRegion => construct.results.is_empty(),
             Shape::SelectionWithoutFork => construct.kind == OpKind::Selection,
             Shape::YieldCountMismatch | Shape::YieldTypeMismatch => !construct.results.is_empty(),
+            Shape::LoopControlWithoutLiteral => construct.kind == OpKind::Loop,
             _ => true,
         }
     }
@@ -115,6 +118,11 @@ impl Site {
                     _ => self.insert_constant(Attr::Bool(true), Type::BOOL, module),
                 };
                 module[merge].operands[0] = module[other].results[0];
+            }
+            Shape::LoopControlWithoutLiteral => {
+                let control = LoopControl::DEPENDENCY_LENGTH.bits();
+                let attributes = &mut module[self.construct].attributes;
+                attributes.set("loop_control", Attr::Enum(EnumKind::LoopControl, control));
             }
             _ => {
                 let (element, count) = (Type::I32, MOST_CONSTITUENTS + 1);

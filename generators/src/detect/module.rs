@@ -1,6 +1,7 @@
 //! The features of a dialect module: those of the binary that it stands for, and those of its own spelling.
 
-use rspirv::spirv::{self, Decoration};
+use rspirv::spirv::{self, Decoration, LoopControl};
+use spvtrip_dialect::extension::CONTROL_OPERANDS;
 use spvtrip_dialect::ir::{Attr, BlockId, Op, Signedness, Type, TypeKind};
 use spvtrip_dialect::{Module, OpKind};
 
@@ -149,6 +150,19 @@ impl Detector<'_> {
                 .note_if(nests_in_header, Shape::ConstructInLoopHeader);
             self.found
                 .note_if(yields_inner_value, Shape::ValueEscapesLoop);
+            let plain =
+                LoopControl::UNROLL | LoopControl::DONT_UNROLL | LoopControl::DEPENDENCY_INFINITE;
+            let control = op
+                .attributes
+                .get("loop_control")
+                .and_then(Attr::as_word)
+                .unwrap_or(0);
+            let lacks_literal =
+                control & !plain.bits() != 0 && !op.attributes.contains(CONTROL_OPERANDS);
+            self.found.note_if(
+                self.has_no_binary && lacks_literal,
+                Shape::LoopControlWithoutLiteral,
+            );
             let has_result_on_back_edge = self.has_result_on_back_edge(op);
             self.found
                 .note_if(has_result_on_back_edge, Shape::ConstructResultOnBackEdge);

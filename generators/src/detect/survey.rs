@@ -1,16 +1,35 @@
 //! The features that the non-executable mode is the one to generate.
 
 use rspirv::spirv::{
-    Capability, ExecutionModel, GlslStd450Op, ImageOperands, MemoryAccess, Op, StorageClass,
+    Capability, Decoration, ExecutionModel, GlslStd450Op, ImageOperands, MemoryAccess, Op,
+    StorageClass,
 };
+use rustc_hash::FxHashSet;
 
 use super::words::{Inst, Words};
 use crate::feature::{FeatureSet, Shape};
 
 pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
     let (mut is_reachable, mut is_compute) = (false, false);
+    let mut blocks = FxHashSet::default();
     for (position, inst) in module.insts.iter().enumerate() {
         match inst.op {
+            Op::Decorate => match Decoration::from_u32(inst.operand(1)) {
+                Some(Decoration::Block | Decoration::BufferBlock) => {
+                    _ = blocks.insert(inst.operand(0))
+                }
+                Some(Decoration::ArrayStride) => {
+                    found.note_if(
+                        module.op(inst.operand(0)) == Op::TypePointer,
+                        Shape::StridedPointer,
+                    );
+                }
+                _ => {}
+            },
+            Op::GroupDecorate if blocks.contains(&inst.operand(0)) => {
+                blocks.extend(inst.operands_from(1))
+            }
+            Op::TypePointer => pointer(module, inst, &blocks, found),
             Op::Capability => is_reachable |= inst.operand(0) == Capability::Linkage as u32,
             Op::EntryPoint if inst.operand(0) == ExecutionModel::GLCompute as u32 => {
                 is_compute = true
@@ -128,6 +147,18 @@ fn packing(module: &Words, inst: &Inst, found: &mut FeatureSet) {
         let is_signed =
             module.is_signed(inst.ty) || module.is_signed(module.type_of(inst.operand(2)));
         found.note_if(is_signed, Shape::SignedPacking);
+    }
+}
+
+fn pointer(module: &Words, inst: &Inst, blocks: &FxHashSet<u32>, found: &mut FeatureSet) {
+    if let Some(StorageClass::Uniform | StorageClass::StorageBuffer) =
+        StorageClass::from_u32(inst.operand(0))
+    {
+        let array = (module.def(inst.operand(1)))
+            .filter(|ty| matches!(ty.op, Op::TypeArray | Op::TypeRuntimeArray));
+        let element = array.map_or(inst.operand(1), |array| array.operand(0));
+        let is_inner = module.op(element) == Op::TypeStruct && !blocks.contains(&element);
+        found.note_if(is_inner, Shape::PointerToInnerStruct);
     }
 }
 

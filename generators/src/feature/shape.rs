@@ -186,6 +186,8 @@ shapes! {
     ExtraImageArgument "extra-image-argument" Binary Common "an image operand that takes an id, other than Bias, Lod and Grad";
     FetchWithLod "fetch-with-lod" Binary Common "an image fetch with the operand Lod";
     ScopedAccess "scoped-access" Binary Common "the memory operand MakePointerAvailable or MakePointerVisible";
+    StridedPointer "strided-pointer" Binary Common "a pointer type with an ArrayStride";
+    PointerToInnerStruct "pointer-to-inner-struct" Binary Common "a pointer into a buffer, to a struct that is no block or to an array of them";
     SignedPacking "signed-packing" Binary Common "a GLSL pack or unpack of a type with signedness 1";
     IntegerMatrixTimesScalar "integer-matrix-times-scalar" Binary Common "a cooperative matrix scaled by an integer";
     NullCooperativeMatrix "null-cooperative-matrix" Binary Common "a null constant of cooperative matrix type";
@@ -206,5 +208,6 @@ shapes! {
     SelectionWithoutFork "selection-without-fork" Dialect Common "a selection whose header ends in a plain branch, which is ill-formed";
     YieldCountMismatch "yield-count-mismatch" Dialect Common "a merge that yields more or fewer values than its construct has results, which is ill-formed";
     YieldTypeMismatch "yield-type-mismatch" Dialect Common "a merge that yields another type than its construct's result has, which is ill-formed";
+    LoopControlWithoutLiteral "loop-control-without-literal" Dialect Common "a loop control that lacks the literal that it takes, which is ill-formed";
     OversizedConstant "oversized-constant" Dialect Common "a constant with more elements than an instruction holds, which is ill-formed";
 }

@@ -174,6 +174,54 @@ impl Builder<'_, '_, '_> {
         self.load_or_store(class, leaf, chain)
     }
 
+    /// An address whose type has a stride, used as it is or stepped by that stride.
+    pub(super) fn strided_address(&mut self) -> Option<()> {
+        let class = StorageClass::PhysicalStorageBuffer;
+        self.need(Shape::StridedPointer)?;
+        self.out
+            .capability(Capability::PhysicalStorageBufferAddresses)?;
+        let numeric = self.draw(NUMBERS.scalar())?;
+        let (leaf, integer) = (self.storable(class, numeric)?, self.value_of(U64)?);
+        // Only for its gates: the strided type is one of its own.
+        self.pointer(class, leaf)?;
+        let strided = self
+            .out
+            .distinct_type(Op::TypePointer, &[class as u32, leaf])?;
+        let stride = numeric.alignment() * self.choices.between(1, 3);
+        self.out
+            .decorate(strided, Decoration::ArrayStride, &[stride])?;
+        let mut address = self.out.op(Op::ConvertUToPtr, strided, &[integer])?;
+        if self.choices.percent(30) {
+            let element = self.index()?;
+            address = self
+                .out
+                .op(Op::PtrAccessChain, strided, &[address, element])?;
+        }
+        self.load_or_store(class, leaf, address)
+    }
+
+    /// Reaches a member of a buffer's inner struct through a pointer to that struct.
+    pub(super) fn inner_struct(&mut self) -> Option<()> {
+        let class = StorageClass::StorageBuffer;
+        self.need(Shape::PointerToInnerStruct)?;
+        self.need(Shape::StridedComposites)?;
+        let numeric = self.draw(NUMBERS)?;
+        let leaf = self.storable(class, numeric)?;
+        let (leaf_pointer, first) = (self.pointer(class, leaf)?, self.word(0)?);
+        let inner = self.distinct_structure(&[leaf])?;
+        self.out
+            .decorate_member(inner, 0, Decoration::Offset, &[0])?;
+        let block = self.block(&[inner])?;
+        let (buffer, inner_pointer) = (self.resource(class, block)?, self.pointer(class, inner)?);
+        let halfway = self
+            .out
+            .op(Op::AccessChain, inner_pointer, &[buffer, first])?;
+        let member = self
+            .out
+            .op(Op::AccessChain, leaf_pointer, &[halfway, first])?;
+        self.load_or_store(class, leaf, member)
+    }
+
     /// Follows one link of a struct that points to its own type.
     pub(super) fn linked_list(&mut self) -> Option<()> {
         self.need(Op::TypeForwardPointer)?;

@@ -222,6 +222,8 @@ const POINTERS: &[Row] = &[
 #[rustfmt::skip]
 const BUFFER_ADDRESSES: &[Row] = &[
     custom("ConvertUToPtr ConvertPtrToU Variable", |b, op| b.buffer_address(op)),
+    custom("ConvertUToPtr", |b, _| b.strided_address()),
+    custom("AccessChain", |b, _| b.inner_struct()),
     custom("Load", |b, _| b.linked_list()),
 ];
 
