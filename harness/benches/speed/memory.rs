@@ -75,13 +75,17 @@ pub fn by_size() -> Result {
 
 pub fn over_twenty_minutes() -> Result {
     let samples = watch("--target mlir --target builtin --time 20m")?;
-    let quarters = Vec::from_iter(samples.chunks(samples.len().div_ceil(4)).map(peak));
-    for (number, quarter) in (1..).zip(&quarters) {
+    // A batch grows when the machine has time to spare, and the peak with it. A leak raises the floor.
+    let floor = |part: &[Sample]| part.iter().map(|it| it.campaign).fold(f64::MAX, f64::min);
+    let started = &samples[samples.len() / 10..];
+    let thirds = Vec::from_iter(started.chunks(started.len().div_ceil(3)));
+    for (number, third) in (1..).zip(&thirds) {
         println!(
-            "- peak in quarter {number}: {:.0} MiB, {:.2} times the first; largest child: {:.0} MiB",
-            quarter.campaign,
-            quarter.campaign / quarters[0].campaign,
-            quarter.largest_child,
+            "- third {number} after the start: floor {:.0} MiB, {:.2} times the first; peak {:.0}; largest child {:.0}",
+            floor(third),
+            floor(third) / floor(thirds[0]),
+            peak(third).campaign,
+            peak(third).largest_child,
         );
     }
     Ok(())
