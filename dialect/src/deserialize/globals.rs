@@ -99,9 +99,10 @@ impl Deserializer<'_> {
         let vce = self.module.vce.get_or_insert_default();
         match instruction.opcode {
             Opcode::Capability => vce.capabilities.push(operands[0]),
-            Opcode::Extension => vce
-                .extensions
-                .push(String::from_utf8_lossy(&binary.text_operand(index, 0)).into_owned()),
+            Opcode::Extension => match String::from_utf8(binary.text_operand(index, 0)) {
+                Ok(name) => vce.extensions.push(name),
+                Err(_) => return binary.malformed(index, "has a name that is not UTF-8"),
+            },
             Opcode::MemoryModel => {
                 (self.module.addressing_model, self.module.memory_model) =
                     (operands[0], operands[1])

@@ -152,6 +152,7 @@ pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> 
         message: error.to_string(),
     })?;
     check_workgroup_size(words)?;
+    check_extension_names(words)?;
     let environment = environment.raised_for(words);
     VALIDATORS.with_borrow_mut(|validators| {
         let create = || library::Validator::new(environment.target(), environment.is_extended());
@@ -161,6 +162,24 @@ pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> 
             .and_then(|()| groups::spelled_out(words).map_or(Ok(()), |it| validator.validate(&it)))
             .map_err(|message| Invalid { message })
     })
+}
+
+/// Strings are UTF-8, which the library does not check. A serializer may read these ones as text.
+fn check_extension_names(words: &[u32]) -> Result<(), Invalid> {
+    let extensions = words::instructions(words)
+        .take_while(|it| matches!(it.op(), Some(Op::Capability | Op::Extension)))
+        .filter(|it| it.op() == Some(Op::Extension));
+    for extension in extensions {
+        let bytes = extension
+            .operands
+            .iter()
+            .flat_map(|word| word.to_le_bytes());
+        if let Err(error) = String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()) {
+            let message = format!("the name of an extension is not UTF-8: {error}");
+            return Err(Invalid { message });
+        }
+    }
+    Ok(())
 }
 
 /// Outside Vulkan, the library reads three constituents of a `WorkgroupSize` constant without
