@@ -40,6 +40,7 @@ pub(super) static FAMILIES: &[Family] = &[
     family(3, EVERYWHERE, MEMORY),
     family(6, KERNEL, POINTERS),
     family(2, SHADERS, BUFFER_ADDRESSES),
+    family(3, SHADERS, BUFFER_POINTERS),
     family(4, EVERYWHERE, SYNCHRONIZATION),
     family(4, KERNEL, GROUPS),
     family(5, EVERYWHERE, NON_UNIFORM),
@@ -222,9 +223,13 @@ const POINTERS: &[Row] = &[
 #[rustfmt::skip]
 const BUFFER_ADDRESSES: &[Row] = &[
     custom("ConvertUToPtr ConvertPtrToU Variable", |b, op| b.buffer_address(op)),
+    custom("Load", |b, _| b.linked_list()),
+];
+
+#[rustfmt::skip]
+const BUFFER_POINTERS: &[Row] = &[
     custom("ConvertUToPtr", |b, _| b.strided_address()),
     custom("AccessChain", |b, _| b.inner_struct()),
-    custom("Load", |b, _| b.linked_list()),
 ];
 
 #[rustfmt::skip]

@@ -141,7 +141,7 @@ fn reproducers_are_small_fail_again_and_are_known_the_next_night() {
     let sandbox = Sandbox::new();
     let target = sandbox.script_target("picky", PICKY);
     let run = format!(
-        "run --target '{target}' --seed 4 --cases 30 --size 100 --gpu off --reduce-time 2m --json"
+        "run --target '{target}' --seed 4 --cases 90 --size 100 --gpu off --reduce-time 2m --json"
     );
     let summary = sandbox
         .spvtrip(&format!("{run} --out first"))
