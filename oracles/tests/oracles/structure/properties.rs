@@ -50,8 +50,10 @@ fn every_valid_change_of_one_word_is_caught() {
                         .as_ref()
                         .is_ok_and(|it| it.notes.iter().any(is_move));
                 let is_valid = validate(&mutant, environment).is_ok();
+                // The disassembler stops at a string's terminator.
+                let is_padding = || disassemble(&mutant).ok() == disassemble(&words).ok();
                 assert!(
-                    moved || !is_valid,
+                    moved || !is_valid || is_padding(),
                     "{op:?}: {comparison:?}\n{}",
                     disassemble(&mutant).unwrap()
                 );
