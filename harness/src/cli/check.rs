@@ -10,7 +10,7 @@ use super::{Status, print, warn};
 use crate::error::{Error, Result};
 use crate::gpu::{GpuMode, GpuShare};
 use crate::judge::{Judge, Subject};
-use crate::knowledge::case::buffers_beside;
+use crate::knowledge::case::{buffers_beside, is_flaky_on};
 use crate::process::{Runner, Supervisor};
 use crate::target::Registry;
 use crate::verdict::{Kind, Stage, Verdict};
@@ -241,6 +241,17 @@ fn load(path: &Path) -> Loaded {
     }
 }
 
+/// The verdict of the first launch that fails, or else of the last.
+fn first_failure(judge: &Judge, subject: &Subject, runner: &mut Runner) -> Result<Verdict> {
+    const TRIES: usize = 20;
+    for _ in 1..TRIES {
+        if let finding @ Verdict::Finding(_) = judge.verdict(subject, runner)? {
+            return Ok(finding);
+        }
+    }
+    judge.verdict(subject, runner)
+}
+
 fn harness_fault(report: &str) -> Checked {
     Checked::trouble(
         "inconclusive",
@@ -276,7 +287,15 @@ impl Checker<'_> {
                         verdict.failure().is_none() || !judge.tool.shares_processes()
                     });
                     let checked = panics::catch(|| {
-                        self.conclude(judge, subject, first, &mut gpu, &mut runner)
+                        let verdict = match first {
+                            _ if is_flaky_on(path, judge.tool.identity()) => {
+                                first_failure(judge, subject, &mut runner)?
+                            }
+                            Some(verdict) => verdict,
+                            // Alone, no other module can spoil its result.
+                            None => judge.verdict(subject, &mut runner)?,
+                        };
+                        self.conclude(judge, subject, verdict, &mut gpu, &mut runner)
                     });
                     modules.push(Checked {
                         line: *line,
@@ -290,16 +309,14 @@ impl Checker<'_> {
         Ok(lines.into_iter().map(|(_, line)| line).collect())
     }
 
-    /// Without a `verdict` to trust, the module is run alone, where no other can spoil its result.
     fn conclude(
         &self,
         judge: &Judge,
         subject: &Subject,
-        verdict: Option<Verdict>,
+        verdict: Verdict,
         gpu: &mut GpuShare,
         runner: &mut Runner,
     ) -> Result<Checked> {
-        let verdict = verdict.map_or_else(|| judge.verdict(subject, runner), Ok)?;
         let mut checked = Checked {
             verdict: verdict.name(),
             detail: verdict.detail().map(str::to_owned),

@@ -7,7 +7,7 @@ use spvtrip_oracles::execution::Inputs;
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::target::Expectation;
+use crate::target::{Expectation, Identity};
 use crate::verdict::{Kind, Signature, Stage};
 
 pub(crate) const MANIFEST: &str = "case.toml";
@@ -133,21 +133,23 @@ impl Manifest {
     }
 }
 
+/// The folder and manifest of the case whose input `file` is, in either form.
+fn case_of(file: &Path) -> Result<Option<(&Path, Manifest)>> {
+    let Some(folder) = file.parent().filter(|it| it.join(MANIFEST).is_file()) else {
+        return Ok(None);
+    };
+    let manifest = Manifest::read(folder)?;
+    let is_input = Path::new(&manifest.input).file_stem() == file.file_stem();
+    Ok(is_input.then_some((folder, manifest)))
+}
+
 /// The buffers that are stored with `file`, if it is the input of a case.
 pub(crate) fn buffers_beside(file: &Path) -> Result<Option<Inputs>> {
-    match file
-        .parent()
-        .filter(|folder| folder.join(MANIFEST).is_file())
-    {
-        Some(folder) => {
-            let manifest = Manifest::read(folder)?;
-            let is_input = Path::new(&manifest.input).file_stem() == file.file_stem();
-            if is_input {
-                manifest.read_buffers(folder)
-            } else {
-                Ok(None)
-            }
-        }
-        None => Ok(None),
-    }
+    case_of(file)?.map_or(Ok(None), |(folder, manifest)| manifest.read_buffers(folder))
+}
+
+/// Whether `file` is the input of a case on which `target` fails only now and then.
+pub(crate) fn is_flaky_on(file: &Path, target: &Identity) -> bool {
+    let is_flaky = |it: &Expected| it.flaky && target.is(&it.target, &it.versions);
+    matches!(case_of(file), Ok(Some((_, manifest))) if manifest.expectations.iter().any(is_flaky))
 }

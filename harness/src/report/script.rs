@@ -12,6 +12,7 @@ use crate::verdict::{Failure, Kind, Stage};
 pub(super) const DESCRIBE: &str = include_str!("templates/describe.sh");
 /// Some tools are not deterministic, even where the campaign's reruns all agreed.
 const ATTEMPTS: u32 = 3;
+/// A crash may come from stray memory, and three reruns do not always show that.
 const FLAKY_ATTEMPTS: u32 = 20;
 /// A message's fixed words are looked for only if they are at least this long.
 const SHORTEST_PHRASE: usize = 6;
@@ -196,7 +197,7 @@ pub(super) fn script(evidence: &Evidence) -> Result<String> {
         is_input_valid => evidence.environment().is_some(),
         validator_flags => evidence.validator_flags(),
         witness => needs_describe(evidence).then(|| evidence.witness()),
-        attempts => if finding.reruns.is_flaky() { FLAKY_ATTEMPTS } else { ATTEMPTS },
+        attempts => if finding.reruns.is_flaky() || failure.kind == Kind::Crash { FLAKY_ATTEMPTS } else { ATTEMPTS },
         seconds => finding.circumstances.time_limit(failure.kind),
         directory => finding.circumstances.directory,
     };

@@ -196,3 +196,18 @@ fn a_lost_hint_is_not_blamed_for_another_fault_s_wrong_result() {
     assert_eq!(line["signature"], "function control changed");
     assert_eq!(line["kind"], "changed");
 }
+
+#[test]
+fn the_input_of_a_flaky_case_is_tried_until_it_fails() {
+    let sandbox = Sandbox::new();
+    let every_fourth = "echo >>count; [ $(($(wc -l <count) % 4)) = 0 ] && kill -SEGV $$";
+    let target = sandbox.script_target("moody", &format!("{every_fourth}\ncp \"$1\" \"$2\""));
+    sandbox.write("case/input.spvasm", LOOP);
+    let line = format!("check case/input.spvasm --target '{target}' --gpu off");
+    sandbox.spvtrip(&line).exits(0);
+    let expected = format!("target = '{target}'\nverdict = 'finding'\nflaky = true");
+    let manifest =
+        format!("format = 1\nsummary = ''\ninput = 'input.spvasm'\n[[expect]]\n{expected}");
+    sandbox.write("case/case.toml", manifest);
+    sandbox.spvtrip(&line).exits(1);
+}
