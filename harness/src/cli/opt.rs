@@ -74,7 +74,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { streams, pipeline }: &Args) -> Result<Status> {
-    streams.process(&streams.wrapped_texts()?, true, |text: &String| {
+    streams.process_wrapped(|text| {
         let mut output = String::new();
         for mut module in dialect::parse(text)? {
             dialect::verify(&module)?;

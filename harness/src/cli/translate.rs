@@ -2,17 +2,15 @@
 
 use std::error::Error as StdError;
 use std::io::Write;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use memchr::memmem;
 use spvtrip_dialect::{self as dialect, Syntax};
 use spvtrip_oracles::assembly::assemble;
 
 use super::{Status, warn};
 use crate::error::{At, Error, Result};
 use crate::files::{self, Format};
-use crate::module::{Module, bytes_of};
+use crate::module::{bytes_of, parse_one};
 
 const DEFAULT_MARKER: &str = "// -----";
 /// How much output gathers before it goes to stdout.
@@ -85,33 +83,28 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         translation,
         streams,
     } = args;
+    let bytes = streams.read()?;
     if translation.deserialize_spirv {
-        let chunks = streams.binaries()?;
-        return streams.process(&chunks, true, |words| {
+        return streams.process(streams.binaries(&bytes)?, true, |words| {
             Ok(streams.print(&dialect::deserialize(words)?)?.into_bytes())
         });
     }
-    streams.process(
-        &streams.texts()?,
-        translation.test_spirv_roundtrip,
-        |text: &String| {
-            let module = crate::module::parse_one(text)?;
-            Ok(if translation.serialize_spirv {
-                bytes_of(&dialect::serialize(&module)?)
-            } else {
-                streams.print(&dialect::round_trip(&module)?)?.into_bytes()
+    let text = files::decode_text(&bytes, streams.name())?;
+    let chunks =
+        files::modules_in_text(&text, streams.marker(), streams.name())?.map(|(line, content)| {
+            Ok(Chunk {
+                place: Place::Module(line),
+                content,
             })
-        },
-    )
-}
-
-/// What lies between the markers.
-fn split(bytes: &[u8], marker: Option<&str>) -> impl Iterator<Item = Range<usize>> {
-    let ends = (marker.into_iter())
-        .flat_map(|marker| memmem::find_iter(bytes, marker))
-        .chain([bytes.len()]);
-    let mut start = 0;
-    ends.map(move |end| std::mem::replace(&mut start, end + marker.map_or(0, str::len))..end)
+        });
+    streams.process(chunks, translation.test_spirv_roundtrip, |text| {
+        let module = parse_one(text)?;
+        Ok(if translation.serialize_spirv {
+            bytes_of(&dialect::serialize(&module)?)
+        } else {
+            streams.print(&dialect::round_trip(&module)?)?.into_bytes()
+        })
+    })
 }
 
 fn write_to_stdout(bytes: &[u8]) -> Result<()> {
@@ -133,7 +126,7 @@ impl Streams {
 
     fn read(&self) -> Result<Vec<u8>> {
         if self.input == Path::new("-") {
-            return files::read_limited(std::io::stdin(), self.name());
+            return files::read_limited(std::io::stdin(), 0, self.name());
         }
         files::read_bytes(&self.input)
     }
@@ -144,69 +137,44 @@ impl Streams {
             .filter(|marker| !marker.is_empty())
     }
 
-    /// The input, with the default marker for any other.
-    fn text(&self) -> Result<String> {
-        let text = files::decode_text(&self.read()?, self.name())?;
-        let Some(marker) = self.marker().filter(|marker| *marker != DEFAULT_MARKER) else {
-            return Ok(text);
-        };
-        let parts = split(text.as_bytes(), Some(marker)).map(|range| &text[range]);
-        Ok(parts
-            .collect::<Vec<_>>()
-            .join(&format!("\n{DEFAULT_MARKER}\n")))
-    }
-
-    /// Each chunk, with any `module { }` wrapper and its attributes.
-    pub(super) fn wrapped_texts(&self) -> Result<Vec<Result<Chunk<String>>>> {
-        let text = self.text()?;
-        files::modules_in_text(&text, self.name())?;
-        let parts: Vec<(usize, &str)> = dialect::split_input(&text).collect();
-        let chunk = |&(line, part): &(usize, &str)| {
-            Ok(Chunk {
-                place: (parts.len() > 1).then(|| format!("the chunk at line {line}")),
-                content: part.to_owned(),
-            })
-        };
-        Ok(parts.iter().map(chunk).collect())
-    }
-
-    /// One text for each `spirv.module`, with its first line in the file.
-    fn texts(&self) -> Result<Vec<Result<Chunk<String>>>> {
-        let modules = files::modules_in_text(&self.text()?, self.name())?;
-        let chunk = |located: files::Located| match located.module {
-            Module::Text(content) => Some(Ok(Chunk {
-                place: located
-                    .line
-                    .map(|line| format!("the module at line {line}")),
-                content,
-            })),
-            Module::Binary(_) => None,
-        };
-        Ok(modules.into_iter().filter_map(chunk).collect())
-    }
-
-    fn binaries(&self) -> Result<Vec<Result<Chunk<Vec<u32>>>>> {
+    /// Gives `work` each chunk of text whole, with any `module { }` wrapper and its attributes.
+    pub(super) fn process_wrapped(
+        &self,
+        work: impl Fn(&str) -> Outcome<Vec<u8>>,
+    ) -> Result<Status> {
         let bytes = self.read()?;
+        let text = files::decode_text(&bytes, self.name())?;
+        files::modules_in_text(&text, self.marker(), self.name()).map(drop)?;
+        let chunks = files::chunks(&text, self.marker()).map(|(line, content)| {
+            Ok(Chunk {
+                place: Place::Text(line),
+                content,
+            })
+        });
+        self.process(chunks, true, |text| work(text))
+    }
+
+    fn binaries(&self, bytes: &[u8]) -> Result<Vec<Result<Chunk<Vec<u32>>>>> {
         if Format::of(&self.input) == Some(Format::Spvasm) {
-            let content = assemble(&files::decode_text(&bytes, self.name())?)
+            let content = assemble(&files::decode_text(bytes, self.name())?)
                 .map_err(|error| Error::bad_file(self.name(), error))?;
             return Ok(vec![Ok(Chunk {
-                place: None,
+                place: Place::Binary(1),
                 content,
             })]);
         }
-        let marker = self.marker();
-        let chunk = |(index, range): (usize, Range<usize>)| {
+        let chunk = |(range, number)| {
             // MLIR ends the line after a marker.
-            let part = &bytes[range];
+            let part: &[u8] = &bytes[range];
             let content =
                 files::decode_binary(part.strip_prefix(b"\n").unwrap_or(part), self.name())?;
             Ok(Chunk {
-                place: marker.map(|_| format!("chunk {}", index + 1)),
+                place: Place::Binary(number),
                 content,
             })
         };
-        Ok(split(&bytes, marker).enumerate().map(chunk).collect())
+        let ranges = files::between_markers(bytes, self.marker());
+        Ok(ranges.zip(1..).map(chunk).collect())
     }
 
     pub(super) fn print(&self, module: &dialect::Module) -> Outcome<String> {
@@ -225,16 +193,19 @@ impl Streams {
     }
 
     /// A chunk that fails leaves an empty slot, and an output file is then left as it was.
-    pub(super) fn process<T>(
+    fn process<T>(
         &self,
-        chunks: &[Result<Chunk<T>>],
+        chunks: impl IntoIterator<Item = Result<Chunk<T>>>,
         gives_text: bool,
         work: impl Fn(&T) -> Outcome<Vec<u8>>,
     ) -> Result<Status> {
-        if !gives_text && chunks.len() > 1 && self.split_input_file.is_none() {
+        let mut chunks = chunks.into_iter().peekable();
+        let (first, several) = (chunks.next(), chunks.peek().is_some());
+        let chunks = first.into_iter().chain(chunks);
+        if !gives_text && several && self.split_input_file.is_none() {
             let problem = format!(
                 "the file holds {} modules, and a binary holds one; pass --split-input-file",
-                chunks.len()
+                chunks.count()
             );
             return Err(Error::bad_file(self.name(), problem));
         }
@@ -248,7 +219,7 @@ impl Streams {
             .unwrap_or_default();
         let (mut output, mut status) = (Vec::new(), Status::NothingNew);
         let is_stdout = self.output == Path::new("-");
-        for (index, chunk) in chunks.iter().enumerate() {
+        for (index, chunk) in chunks.enumerate() {
             if is_stdout && output.len() >= OUTPUT_BUFFER_BYTES {
                 write_to_stdout(&output)?;
                 output.clear();
@@ -256,18 +227,15 @@ impl Streams {
             if index > 0 {
                 output.extend_from_slice(separator.as_bytes());
             }
-            let problem = match chunk
-                .as_ref()
-                .map(|chunk| (work(&chunk.content), &chunk.place))
-            {
+            let problem = match chunk.map(|chunk| (work(&chunk.content), chunk.place)) {
                 Ok((Ok(bytes), _)) => {
                     output.extend(bytes);
                     continue;
                 }
-                Ok((Err(error), Some(place))) => {
+                Ok((Err(error), place)) if several => {
                     format!("{}: {error} (in {place})", self.name().display())
                 }
-                Ok((Err(error), None)) => format!("{}: {error}", self.name().display()),
+                Ok((Err(error), _)) => format!("{}: {error}", self.name().display()),
                 Err(error) => error.to_string(),
             };
             warn(format_args!("spvtrip: error: {problem}"));
@@ -282,8 +250,24 @@ impl Streams {
     }
 }
 
-pub(super) struct Chunk<T> {
-    /// Which one it is, when there are several.
-    place: Option<String>,
+struct Chunk<T> {
+    place: Place,
     content: T,
+}
+
+/// Which of several chunks one is.
+enum Place {
+    Module(usize),
+    Text(usize),
+    Binary(usize),
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Module(line) => write!(formatter, "the module at line {line}"),
+            Self::Text(line) => write!(formatter, "the chunk at line {line}"),
+            Self::Binary(number) => write!(formatter, "chunk {number}"),
+        }
+    }
 }

@@ -3,50 +3,68 @@
 
 use std::ops::Range;
 
+use memchr::memmem;
 use spvtrip_dialect::split_input;
 
 const OPENINGS: [&str; 2] = ["spirv.module", "\"spirv.module\""];
 
+/// What lies between the `// -----` lines, and between the uses of `marker`, with its first line.
+pub(crate) fn chunks<'t>(
+    text: &'t str,
+    marker: Option<&'t str>,
+) -> impl Iterator<Item = (usize, &'t str)> {
+    let (mut lines_before, mut counted) = (0, 0);
+    between_markers(text.as_bytes(), marker).flat_map(move |range| {
+        lines_before += line_ends(&text[counted..range.start]);
+        counted = range.start;
+        split_input(&text[range]).map(move |(line, chunk)| (lines_before + line, chunk))
+    })
+}
+
+pub(crate) fn between_markers(
+    bytes: &[u8],
+    marker: Option<&str>,
+) -> impl Iterator<Item = Range<usize>> {
+    let ends = (marker.into_iter())
+        .flat_map(|marker| memmem::find_iter(bytes, marker))
+        .chain([bytes.len()]);
+    let mut start = 0;
+    ends.map(move |end| std::mem::replace(&mut start, end + marker.map_or(0, str::len))..end)
+}
+
+fn line_ends(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
+
 /// Each module's first line and text, out of any `module { }` wrapper, with the aliases of its chunk.
 /// Blank lines keep the line numbers of the file.
-pub(super) fn modules_in(text: &str) -> Vec<(usize, String)> {
-    let mut modules = Vec::new();
+pub(super) fn modules_in<'t>(
+    text: &'t str,
+    marker: Option<&'t str>,
+) -> impl Iterator<Item = (usize, String)> {
     let keep_line_numbers = text.len() < 1 << 20;
-    for (first_line, chunk) in split_input(text) {
-        let Outline {
-            modules: spans,
-            aliases,
-        } = outline(chunk);
+    chunks(text, marker).flat_map(move |(first_line, chunk)| {
+        let Outline { modules, aliases } = outline(chunk);
         let (mut line, mut counted) = (first_line, 0);
-        for span in spans {
-            line += chunk[counted..span.start].matches('\n').count();
+        modules.into_iter().map(move |span| {
+            line += line_ends(&chunk[counted..span.start]);
             counted = span.start;
-            let (before, after): (Vec<_>, Vec<_>) =
-                aliases.iter().partition(|alias| alias.start < span.start);
-            let join = |aliases: Vec<&Range<usize>>| -> String {
-                aliases
-                    .into_iter()
-                    .flat_map(|alias| [&chunk[alias.clone()], "\n"])
-                    .collect()
-            };
-            let before = join(before);
+            let ahead = aliases.partition_point(|alias| alias.start < span.start);
+            let [before, after] = [&aliases[..ahead], &aliases[ahead..]].map(|aliases| {
+                let lines = aliases
+                    .iter()
+                    .flat_map(|alias| [&chunk[alias.clone()], "\n"]);
+                lines.collect::<String>()
+            });
             let gap = if keep_line_numbers {
-                line.saturating_sub(1 + before.lines().count())
+                line.saturating_sub(1 + line_ends(&before))
             } else {
                 0
             };
-            modules.push((
-                line,
-                format!(
-                    "{before}{}{}\n{}",
-                    "\n".repeat(gap),
-                    &chunk[span],
-                    join(after)
-                ),
-            ));
-        }
-    }
-    modules
+            let parts = [&before, &"\n".repeat(gap), &chunk[span], "\n", &after];
+            (line, parts.concat())
+        })
+    })
 }
 
 #[derive(Default)]
@@ -78,13 +96,6 @@ fn outline(text: &str) -> Outline {
     let (mut at, mut depth, mut line_is_blank) = (0, 0_usize, true);
     while let Some(&byte) = bytes.get(at) {
         let rest = &bytes[at..];
-        // Inside an item's brackets, nothing but strings, comments and other brackets counts.
-        let counts =
-            |byte: &u8| matches!(byte, b'"' | b'/' | b'{' | b'(' | b'[' | b'}' | b')' | b']');
-        if !counts(&byte) && open.as_ref().is_some_and(|item| depth > item.depth) {
-            at += rest.iter().position(counts).unwrap_or(rest.len());
-            continue;
-        }
         let is_module = OPENINGS
             .iter()
             .any(|opening| rest.starts_with(opening.as_bytes()));
@@ -109,12 +120,13 @@ fn outline(text: &str) -> Outline {
         line_is_blank = byte == b'\n' || line_is_blank && byte.is_ascii_whitespace();
         at += match byte {
             b'"' => string_length(rest),
-            b'/' if rest.starts_with(b"//") => memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+            b'/' if rest.starts_with(b"//") => line_length(rest),
+            b'{' if open.is_some() => {
+                open.iter_mut().for_each(|item| item.has_body = true);
+                braced_length(rest)
+            }
             b'{' | b'(' | b'[' => {
                 depth += 1;
-                if let Some(item) = &mut open {
-                    item.has_body |= byte == b'{';
-                }
                 1
             }
             b'}' | b')' | b']' => {
@@ -128,6 +140,35 @@ fn outline(text: &str) -> Outline {
         close(item, text.len());
     }
     outline
+}
+
+/// The bytes up to and with the brace that closes the one that `rest` starts with, or all of them.
+fn braced_length(rest: &[u8]) -> usize {
+    let (mut at, mut depth) = (0, 0_usize);
+    for mark in memchr::memchr3_iter(b'{', b'}', b'"', rest) {
+        while let Some(slash) = rest.get(at..mark).and_then(|it| memchr::memchr(b'/', it)) {
+            at += slash + 1;
+            if rest[at] == b'/' {
+                at += line_length(&rest[at..]);
+            }
+        }
+        if mark < at {
+            // It is in a comment or a string.
+            continue;
+        }
+        at = mark + 1;
+        match rest[mark] {
+            b'"' => at = mark + string_length(&rest[mark..]),
+            b'{' => depth += 1,
+            _ if depth == 1 => return at,
+            _ => depth -= 1,
+        }
+    }
+    rest.len()
+}
+
+fn line_length(rest: &[u8]) -> usize {
+    memchr::memchr(b'\n', rest).unwrap_or(rest.len())
 }
 
 /// The bytes of the string literal that `rest` starts with, or of its line if it is never closed.
@@ -149,8 +190,7 @@ mod tests {
 
     fn trimmed(text: &str) -> Vec<(usize, String)> {
         let squeeze = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        modules_in(text)
-            .into_iter()
+        modules_in(text, None)
             .map(|(line, text)| (line, squeeze(text)))
             .collect()
     }
@@ -175,8 +215,16 @@ mod tests {
 
     #[test]
     fn chunks_keep_their_line_numbers_and_a_cut_module_is_kept() {
-        let modules = modules_in("spirv.module A {}\n// -----\n\nspirv.module B {\n");
+        let text = "spirv.module A {}\n// -----\n\nspirv.module B {\nNEXT\nspirv.module C {}";
+        let modules = Vec::from_iter(modules_in(text, Some("NEXT")));
         assert_eq!(modules[1], (4, "\n\n\nspirv.module B {\n\n".to_owned()));
+        assert_eq!(modules[2], (6, "\n\n\n\n\nspirv.module C {}\n".to_owned()));
+    }
+
+    #[test]
+    fn a_body_ends_at_its_own_brace() {
+        let body = "{ \"// }\" / { // \"{\n } \"\\\"}\" //\n}";
+        assert_eq!(braced_length(format!("{body} }}").as_bytes()), body.len());
     }
 
     #[test]

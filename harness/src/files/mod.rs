@@ -2,6 +2,7 @@
 
 mod mlir_text;
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -11,6 +12,7 @@ use rspirv::spirv::MAGIC_NUMBER;
 use serde::de::DeserializeOwned;
 use spvtrip_oracles::assembly;
 
+pub(crate) use self::mlir_text::{between_markers, chunks};
 use crate::error::{At, Error, Result};
 use crate::module::{Module, words_of};
 
@@ -98,21 +100,30 @@ pub(crate) fn decode_modules(bytes: &[u8], path: &Path) -> Result<Vec<Located>> 
             let words = assembly::assemble(&decode_text(bytes, path)?);
             Ok(whole(words.map_err(|error| Error::bad_file(path, error))?))
         }
-        Format::Mlir => modules_in_text(&decode_text(bytes, path)?, path),
+        Format::Mlir => {
+            let text = decode_text(bytes, path)?;
+            let modules = Vec::from_iter(modules_in_text(&text, None, path)?);
+            let several = modules.len() > 1;
+            let locate = |(line, text)| Located {
+                line: several.then_some(line),
+                module: Module::Text(text),
+            };
+            Ok(modules.into_iter().map(locate).collect())
+        }
     }
 }
 
-pub(crate) fn modules_in_text(text: &str, path: &Path) -> Result<Vec<Located>> {
-    let modules = mlir_text::modules_in(text);
-    if modules.is_empty() {
-        return Err(Error::bad_file(path, "the text holds no spirv.module"));
+/// Each module's first line and text, cut out when it is asked for. There is at least one.
+pub(crate) fn modules_in_text<'t>(
+    text: &'t str,
+    marker: Option<&'t str>,
+    path: &Path,
+) -> Result<impl Iterator<Item = (usize, String)> + use<'t>> {
+    let mut modules = mlir_text::modules_in(text, marker).peekable();
+    match modules.peek() {
+        Some(_) => Ok(modules),
+        None => Err(Error::bad_file(path, "the text holds no spirv.module")),
     }
-    let several = modules.len() > 1;
-    let locate = |(line, text)| Located {
-        line: several.then_some(line),
-        module: Module::Text(text),
-    };
-    Ok(modules.into_iter().map(locate).collect())
 }
 
 /// The module of a file that must hold exactly one.
@@ -131,11 +142,13 @@ pub(crate) fn only_module(modules: Vec<Located>, path: &Path) -> Result<Module> 
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    read_limited(File::open(path).at(path)?, path)
+    let file = File::open(path).at(path)?;
+    let length = file.metadata().at(path)?.len();
+    read_limited(file, length, path)
 }
 
-pub(crate) fn read_limited(source: impl Read, path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+pub(crate) fn read_limited(source: impl Read, likely_length: u64, path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(likely_length.min(MAX_FILE_BYTES) as usize + 1);
     source
         .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)
@@ -190,7 +203,7 @@ pub(crate) fn decode_binary(bytes: &[u8], path: &Path) -> Result<Vec<u32>> {
 }
 
 /// UTF-8, or what a byte-order mark announces.
-pub(crate) fn decode_text(bytes: &[u8], path: &Path) -> Result<String> {
+pub(crate) fn decode_text<'b>(bytes: &'b [u8], path: &Path) -> Result<Cow<'b, str>> {
     if has_magic(bytes) {
         return Err(Error::bad_file(
             path,
@@ -198,23 +211,24 @@ pub(crate) fn decode_text(bytes: &[u8], path: &Path) -> Result<String> {
         ));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
+    let has = |byte| memchr::memchr(byte, text.as_bytes()).is_some();
+    if malformed || has(0) {
         return Err(Error::bad_file(
             path,
             "not text in UTF-8, nor in UTF-16 with a byte-order mark",
         ));
     }
-    if text.contains('\r') && !text.contains('\n') {
+    if !has(b'\n') && has(b'\r') {
         return Err(Error::bad_file(
             path,
             "its lines end with CR alone; save it with LF or CRLF",
         ));
     }
-    Ok(text.into_owned())
+    Ok(text)
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    decode_text(&read_bytes(path)?, path)
+    decode_text(&read_bytes(path)?, path).map(Cow::into_owned)
 }
 
 /// The field that every stored format starts with. It is read first, so that a newer file is
