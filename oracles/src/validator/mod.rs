@@ -6,7 +6,7 @@ mod library;
 use std::cell::RefCell;
 use std::fmt;
 
-use rspirv::spirv::{BuiltIn, Capability, Decoration, Op};
+use rspirv::spirv::{AddressingModel, BuiltIn, Capability, Decoration, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use spirv_tools::TargetEnv;
@@ -153,6 +153,7 @@ pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> 
     })?;
     check_workgroup_size(words)?;
     check_extension_names(words)?;
+    check_buffer_addresses(words)?;
     let environment = environment.raised_for(words);
     VALIDATORS.with_borrow_mut(|validators| {
         let create = || library::Validator::new(environment.target(), environment.is_extended());
@@ -177,6 +178,30 @@ fn check_extension_names(words: &[u32]) -> Result<(), Invalid> {
         if let Err(error) = String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()) {
             let message = format!("the name of an extension is not UTF-8: {error}");
             return Err(Invalid { message });
+        }
+    }
+    Ok(())
+}
+
+/// A universal rule of the specification that the library does not check.
+fn check_buffer_addresses(words: &[u32]) -> Result<(), Invalid> {
+    for instruction in words::instructions(words) {
+        match (instruction.op(), instruction.operands) {
+            (Some(Op::MemoryModel), &[model, _])
+                if model == AddressingModel::PhysicalStorageBuffer64 as u32 =>
+            {
+                break;
+            }
+            (Some(Op::TypePointer), &[_, class, _])
+                if class == StorageClass::PhysicalStorageBuffer as u32 =>
+            {
+                let message = "the storage class PhysicalStorageBuffer needs the addressing model PhysicalStorageBuffer64";
+                return Err(Invalid {
+                    message: message.to_owned(),
+                });
+            }
+            (Some(Op::Function), _) => break,
+            _ => {}
         }
     }
     Ok(())

@@ -80,6 +80,24 @@ fn a_workgroup_size_of_two_components_is_refused() {
 }
 
 #[test]
+fn a_buffer_address_needs_its_addressing_model() {
+    let with_model = |model: &str| {
+        let text = format!(
+            "; Version: 1.5
+            OpCapability PhysicalStorageBufferAddresses
+            OpCapability Linkage
+            OpMemoryModel {model} GLSL450
+            %word = OpTypeInt 32 0
+            %address = OpTypePointer PhysicalStorageBuffer %word"
+        );
+        environment_of(&assemble(&text).unwrap())
+    };
+    assert!(with_model("PhysicalStorageBuffer64").is_ok());
+    let refusal = with_model("Logical").unwrap_err();
+    assert!(refusal.message.contains("addressing model"), "{refusal}");
+}
+
+#[test]
 fn the_validator_fires() {
     let refusal = environment_of(&module(V1_0, "", "%twice = OpTypeInt 32 0")).unwrap_err();
     assert!(
