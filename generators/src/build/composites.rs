@@ -165,11 +165,18 @@ fn fill_undefined(b: &mut Builder, _: Code) -> Option<()> {
         if b.start == Start::Dialect { 100 } else { 50 },
     );
     (b.has(Op::CompositeInsert) && (is_global || b.start == Start::Binary)).then_some(())?;
-    let undefined = if is_global {
-        b.constant(ty, Constant::Undef)
-    } else {
-        b.emit(Op::Undef, ty, &[])
-    };
+    let undefined =
+        if is_global && b.can_be_constant(ty) && b.wants(Shape::UndefinedConstituent, 70) {
+            let mut parts: Ids = (0..b.tree.part_count(ty))
+                .map(|index| b.spelled_constant(b.tree.part(ty, index), Precision::CARRIED))
+                .collect();
+            parts[0] = b.constant(b.tree.part(ty, 0), Constant::Undef);
+            b.constant(ty, Constant::Composite(parts))
+        } else if is_global {
+            b.constant(ty, Constant::Undef)
+        } else {
+            b.emit(Op::Undef, ty, &[])
+        };
     fill(b, undefined)
 }
 

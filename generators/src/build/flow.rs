@@ -1,8 +1,9 @@
 //! Sequences of statements, and the edges between blocks.
 
-use rspirv::spirv::Op;
+use rspirv::spirv::{Op, StorageClass};
 use smallvec::SmallVec;
 
+use super::loops::DirectEntry;
 use super::{Builder, Slot};
 use crate::Start;
 use crate::feature::Shape;
@@ -166,9 +167,14 @@ impl Builder<'_, '_> {
         if !(self.wants(shape, 40) && self.may_enter_loop_directly()) {
             return self.construct(kind, budget, Purpose::Plain);
         }
+        let variable = (self.wants(StorageClass::Function, 50)).then(|| self.counter_variable());
         self.construct(kind, budget / 2, Purpose::EnterLoop)?;
         let passed = self.body.pending.drain(..).collect();
-        self.counted_loop(budget / 2, Purpose::Plain, Some(passed))
+        self.counted_loop(
+            budget / 2,
+            Purpose::Plain,
+            Some(DirectEntry { passed, variable }),
+        )
     }
 
     /// Whether a loop or a selection may start here.

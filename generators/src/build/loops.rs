@@ -48,6 +48,15 @@ struct Loop {
     carried: Ids,
 }
 
+/// What a loop takes over when its header takes the place of the current block.
+#[derive(Default)]
+pub(super) struct DirectEntry {
+    /// The arguments of that block.
+    pub passed: Ids,
+    /// A counter that is zero already, since the header has no block ahead of it to store in.
+    pub variable: Option<Id>,
+}
+
 fn no_hints() -> LoopHints {
     LoopHints {
         control: LoopControl::NONE,
@@ -81,18 +90,24 @@ impl Builder<'_, '_> {
         (ITERATIONS_IN_ALL * INSTRUCTIONS_PER_LOOP / self.size.max(1)).clamp(4, MAX_TRIPS)
     }
 
-    /// Adds a loop. With `passed`, its header takes the place of the current block, whose arguments those are.
+    pub(super) fn counter_variable(&mut self) -> Id {
+        let (word, zero) = (self.word_type(), self.word(0));
+        self.bare_variable(word, zero)
+    }
+
     pub(super) fn counted_loop(
         &mut self,
         budget: usize,
         purpose: Purpose,
-        passed: Option<Ids>,
+        direct: Option<DirectEntry>,
     ) -> Option<()> {
         let trips = self.body.trips;
-        let is_direct = passed.is_some();
+        let is_direct = direct.is_some();
         (self.can_count() && (is_direct || self.iterations_left >= trips * 4)).then_some(())?;
-        let uses_phi =
-            self.has_counter_phi() && (is_direct || !self.wants(StorageClass::Function, 15));
+        let uses_phi = match &direct {
+            Some(direct) => direct.variable.is_none(),
+            None => self.has_counter_phi() && !self.wants(StorageClass::Function, 15),
+        };
         let form = self.loop_form(purpose, uses_phi)?;
         let most = self
             .choices
@@ -115,7 +130,10 @@ impl Builder<'_, '_> {
             self.word(most as u32)
         };
         let zero = self.word(0);
-        let variable = (!uses_phi).then(|| self.bare_variable(word, zero));
+        let (variable, passed) = match direct {
+            Some(DirectEntry { variable, passed }) => (variable, Some(passed)),
+            None => ((!uses_phi).then(|| self.counter_variable()), None),
+        };
         let (header, entry) = self.loop_entry(uses_phi.then_some(zero), passed, form);
 
         let scope_base = self.body.scope.len();

@@ -5,7 +5,7 @@ use rspirv::spirv::{Op, SelectionControl};
 use super::flow::{Frame, JoinId, Outside, Part, Purpose, Slots};
 use super::{Builder, Precision, Slot};
 use crate::feature::Shape;
-use crate::ir::{ConstructKind, Exit, Id, Ids, Scalar, Statement};
+use crate::ir::{ConstructKind, Exit, Id, Scalar, Statement};
 
 /// A selector takes this many consecutive values, so that every case is taken for some input.
 const SELECTOR_VALUES: u64 = 8;
@@ -162,7 +162,7 @@ impl Builder<'_, '_> {
             && self.wants(Shape::ArmIsLoopHeader, 30)
             && self.may_enter_loop_directly()
         {
-            self.counted_loop(budget, Purpose::Plain, Some(Ids::new()));
+            self.counted_loop(budget, Purpose::Plain, Some(Default::default()));
         } else {
             self.sequence(budget);
         }

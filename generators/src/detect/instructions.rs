@@ -147,6 +147,10 @@ impl<'w> Detector<'_, 'w> {
 
     fn constant(&mut self, inst: &Inst) {
         let (module, found) = (self.module, &mut *self.found);
+        if inst.op == Op::ConstantComposite {
+            let has_undef = (inst.operands.iter()).any(|&part| module.op(part) == Op::Undef);
+            found.note_if(has_undef, Shape::UndefinedConstituent);
+        }
         match inst.op {
             Op::Constant | Op::SpecConstant => {
                 let float = module.def(inst.ty).filter(|ty| ty.op == Op::TypeFloat);
@@ -202,7 +206,7 @@ impl<'w> Detector<'_, 'w> {
                 found.note_if(is_aggregate(ty), Shape::AggregatePhi);
             }
             IAdd | ISub | IMul | SDiv | SRem | SMod | SNegate | Not | BitwiseAnd | BitwiseOr
-            | BitwiseXor => {
+            | BitwiseXor | BitCount => {
                 self.signedness(inst.ty, inst.operands);
             }
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
@@ -328,7 +332,7 @@ impl<'w> Detector<'_, 'w> {
             self.found.note((Family::OpenclStd100Op, inst.operand(1)));
         } else if set.string(0).eq(*b"GLSL.std.450") {
             self.found.note((Family::GlslStd450Op, inst.operand(1)));
-            if let Some(SAbs | SSign | UMin | UMax | SMin | SMax | UClamp | SClamp) =
+            if let Some(SAbs | SSign | UMin | UMax | SMin | SMax | UClamp | SClamp | FindILsb) =
                 GlslStd450Op::from_u32(inst.operand(1))
             {
                 self.signedness(inst.ty, inst.operands_from(2));
@@ -342,7 +346,7 @@ impl<'w> Detector<'_, 'w> {
         }
     }
 
-    /// In a valid module these operands can differ from `ty` in nothing but signedness.
+    /// In a valid module these operands can differ from `ty` in nothing but signedness, or for `BitCount` in width.
     fn signedness(&mut self, ty: u32, operands: &[u32]) {
         let is_mixed = operands
             .iter()

@@ -81,6 +81,10 @@ impl Detector<'_, '_> {
     }
 
     fn structure(&mut self, inst: &Inst) -> Option<Extent> {
+        let members = 0..inst.operands.len() as u32;
+        let placed = members.filter(|&index| self.places.contains_key(&(inst.id, index)));
+        let is_partial = (1..inst.operands.len()).contains(&placed.count());
+        self.found.note_if(is_partial, Shape::PartialOffsets);
         let (mut end, mut aligned_end, mut alignment) = (0_u32, 0, 1);
         for (&ty, index) in inst.operands.iter().zip(0..) {
             let (offset, member) = (*self.places.get(&(inst.id, index))?, self.extent(ty)?);

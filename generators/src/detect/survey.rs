@@ -151,7 +151,8 @@ fn packing(module: &Words, inst: &Inst, found: &mut FeatureSet) {
 }
 
 fn pointer(module: &Words, inst: &Inst, blocks: &FxHashSet<u32>, found: &mut FeatureSet) {
-    if let Some(StorageClass::Uniform | StorageClass::StorageBuffer) =
+    use StorageClass::{PhysicalStorageBuffer, PushConstant, StorageBuffer, Uniform};
+    if let Some(Uniform | StorageBuffer | PushConstant | PhysicalStorageBuffer) =
         StorageClass::from_u32(inst.operand(0))
     {
         let array = (module.def(inst.operand(1)))

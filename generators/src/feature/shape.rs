@@ -146,6 +146,7 @@ shapes! {
     DenormalConstant "denormal-constant" Both Common "a denormal constant";
     NegativeZeroConstant "negative-zero-constant" Both Common "the constant -0.0";
     GlobalUndef "global-undef" Both Common "an OpUndef outside functions";
+    UndefinedConstituent "undefined-constituent" Binary Rare "a composite constant with an OpUndef in it";
     SpecCompositeWithPlainConstant "spec-composite-with-plain-constant" Binary Rare "a specialization composite with an ordinary constituent";
     NestedSpecComposite "nested-spec-composite" Both Rare "a specialization composite with a composite constituent";
     SpecOpWithLiteral "spec-op-with-literal" Both Rare "a specialization operation that takes literals, such as an extract or a shuffle";
@@ -183,11 +184,12 @@ shapes! {
 
     NonExecutable "non-executable" Binary Common "linkage or an entry point, but no GLCompute entry point";
     InterfaceBlock "interface-block" Binary Common "an input or output of struct type";
+    PartialOffsets "partial-offsets" Binary Common "a struct with an Offset on only some of its members";
     ExtraImageArgument "extra-image-argument" Binary Common "an image operand that takes an id, other than Bias, Lod and Grad";
     FetchWithLod "fetch-with-lod" Binary Common "an image fetch with the operand Lod";
     ScopedAccess "scoped-access" Binary Common "the memory operand MakePointerAvailable or MakePointerVisible";
     StridedPointer "strided-pointer" Binary Common "a pointer type with an ArrayStride";
-    PointerToInnerStruct "pointer-to-inner-struct" Binary Common "a pointer into a buffer, to a struct that is no block or to an array of them";
+    PointerToInnerStruct "pointer-to-inner-struct" Binary Common "a pointer into a buffer or a push constant, to a struct that is no block or to an array of them";
     SignedPacking "signed-packing" Binary Common "a GLSL pack or unpack of a type with signedness 1";
     IntegerMatrixTimesScalar "integer-matrix-times-scalar" Binary Common "a cooperative matrix scaled by an integer";
     NullCooperativeMatrix "null-cooperative-matrix" Binary Common "a null constant of cooperative matrix type";

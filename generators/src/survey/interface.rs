@@ -279,12 +279,31 @@ impl Builder<'_, '_, '_> {
                 &[Flat, NoPerspective, Centroid, RelaxedPrecision],
             );
         }
+        if class == Output && count > 1 {
+            self.capture_member(block, count - 1, location);
+        }
         let ty = self.arrayed(block, self.vertex_count(class))?;
         let variable = self.variable(class, ty, None)?;
         if !has_member_locations {
             self.out.decorate(variable, Location, &[location])?;
         }
         self.touch(class, variable, ty, true)
+    }
+
+    /// Gives one member of a block, and not the others, a place in transform feedback.
+    fn capture_member(&mut self, block: Id, member: u32, location: u32) -> Option<()> {
+        use Decoration::*;
+        self.mode_literal(ExecutionMode::Xfb)?;
+        self.need(Shape::PartialOffsets)?;
+        self.need(XfbStride).and(self.need(Offset))?;
+        let places = [
+            (XfbBuffer, location % 2),
+            (XfbStride, LOCATIONS * 16),
+            (Offset, location * 16),
+        ];
+        (places.into_iter()).try_for_each(|(decoration, literal)| {
+            (self.out).decorate_member(block, member, decoration, &[literal])
+        })
     }
 
     fn built_in_variable(&mut self, built_in: BuiltIn, class: StorageClass, ty: Id) -> Option<Id> {
