@@ -180,7 +180,7 @@ pub(crate) fn to_text(state: &State, folder: &Path) -> String {
             .map(|fixed| format!("{}: the known issue {} is fixed", fixed.target, fixed.issue)),
     );
     notes.extend(unconfirmed(state).map(|(target, detail, hits)| {
-        format!("{target}: seen {hits} times and not confirmed by a rerun: {detail}")
+        format!("{target}: not confirmed by a rerun (hits: {hits}): {detail}")
     }));
     notes.extend(
         state
