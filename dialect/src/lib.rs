@@ -66,14 +66,19 @@ impl fmt::Display for Syntax {
 /// Splits a lit test at its `// -----` lines. Each part comes with its first line's number,
 /// counted from 1.
 pub fn split_input(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    const MARKER: &str = "// -----";
+    let is_blank = |c: char| c != '\n' && c.is_whitespace();
     let mut parts = Vec::new();
-    let (mut start, mut first_line, mut offset) = (0, 1, 0);
-    for (index, line) in text.split_inclusive('\n').enumerate() {
-        if line.trim() == "// -----" {
-            parts.push((first_line, &text[start..offset]));
-            (start, first_line) = (offset + line.len(), index + 2);
+    let (mut start, mut first_line) = (0, 1);
+    for at in memchr::memmem::find_iter(text.as_bytes(), MARKER) {
+        let part = text[start..at].trim_end_matches(is_blank);
+        let after = text[at + MARKER.len()..].trim_start_matches(is_blank);
+        let rest = after.strip_prefix('\n').or(after.is_empty().then_some(""));
+        if let Some(rest) = rest.filter(|_| part.is_empty() || part.ends_with('\n')) {
+            parts.push((first_line, part));
+            start = text.len() - rest.len();
+            first_line += memchr::memchr_iter(b'\n', part.as_bytes()).count() + 1;
         }
-        offset += line.len();
     }
     parts.push((first_line, &text[start..]));
     parts.into_iter()

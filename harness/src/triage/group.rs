@@ -233,8 +233,11 @@ impl Group {
 
     /// One finding for each cause.
     pub(crate) fn buckets(&self) -> impl Iterator<Item = &Finding> {
-        (self.findings.iter().zip(&self.accounts))
-            .filter_map(|(finding, account)| (!account.is_folded).then_some(finding))
+        self.numbered_buckets().map(|(_, finding)| finding)
+    }
+
+    pub(super) fn numbered_buckets(&self) -> impl Iterator<Item = (usize, &Finding)> {
+        (self.findings.iter().enumerate()).filter(|&(index, _)| !self.accounts[index].is_folded)
     }
 
     /// Hits while there is no finding to count them to.
@@ -334,10 +337,10 @@ impl Group {
         })
     }
 
-    /// Counts the hits of another signature's first bucket to our finding `index`, until the next recount.
-    pub(super) fn speak_for(&mut self, index: usize, other: &mut Self) {
-        self.findings[index].hits += std::mem::take(&mut other.findings[0].hits);
-        other.accounts[0].is_folded = true;
+    /// Counts the hits of another signature's finding `folded` to our finding `index`, until the next recount.
+    pub(super) fn speak_for(&mut self, index: usize, other: &mut Self, folded: usize) {
+        self.findings[index].hits += std::mem::take(&mut other.findings[folded].hits);
+        other.accounts[folded].is_folded = true;
     }
 
     /// What the group wants done next, if anything.

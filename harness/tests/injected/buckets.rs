@@ -1,4 +1,4 @@
-//! Eight faults at once get a bucket each, however the campaign is sharded.
+//! Faults get one bucket each, however many are active and however the campaign is sharded.
 
 use std::path::Path;
 
@@ -17,11 +17,30 @@ const RUN: &str = "run --seed 1 --jobs 1 --gpu off --known none --timeout 60s --
 const CASES: [u32; 3] = [96, 250, 500];
 const SHARDS: usize = 4;
 
-pub fn trial() -> Trial {
-    Trial::test(
-        "eight_faults_get_a_bucket_each_whole_or_in_shards",
-        eight_faults,
-    )
+pub fn trials() -> [Trial; 2] {
+    [
+        Trial::test(
+            "eight_faults_get_a_bucket_each_whole_or_in_shards",
+            eight_faults,
+        ),
+        Trial::test(
+            "a_fault_that_crashes_in_many_places_gets_one_bucket",
+            many_places,
+        ),
+    ]
+}
+
+fn many_places() -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    let line = format!("{RUN} --target scribbling --cases 150 --out out");
+    let summary = spvtrip("scribbling", folder.path(), &line, &[]);
+    let is_stray = |it: &Value| it["detail"].to_string().contains("stray memory");
+    let mut strays = Vec::from_iter(findings(&summary).iter().map(is_stray));
+    strays.sort();
+    assert_eq!(strays, [false, true], "{summary:#}");
+    // A joined finding keeps its folder.
+    assert!(folder.path().join("out/findings").read_dir()?.count() >= 4);
+    Ok(())
 }
 
 fn eight_faults() -> Result<(), Failed> {

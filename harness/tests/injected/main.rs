@@ -23,7 +23,7 @@ use libtest_mimic::Arguments;
 use serde_json::Value;
 use spvtrip::Target;
 
-use self::targets::{Exact, Faulty, Reordering};
+use self::targets::{Exact, Faulty, Reordering, Scribbling};
 
 const TARGET_VARIABLE: &str = "INJECTED";
 const CORPUS_VARIABLE: &str = "INJECTED_CORPUS";
@@ -37,7 +37,8 @@ fn main() -> ExitCode {
             None => spvtrip::main(vec![target(&name)]),
         },
         _ => {
-            let mut trials = vec![buckets::trial(), own_corpus::trial()];
+            let mut trials = vec![own_corpus::trial()];
+            trials.extend(buckets::trials());
             trials.extend(catches::trials());
             libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
         }
@@ -48,6 +49,7 @@ fn target(name: &str) -> Box<dyn Target> {
     match name {
         "exact" => Box::new(Exact),
         "reordering" => Box::new(Reordering),
+        "scribbling" => Box::new(Scribbling),
         faults => Box::new(Faulty::named(faults)),
     }
 }

@@ -53,6 +53,23 @@ impl Target for Reordering {
     }
 }
 
+/// Crashes on `OpBitCount` in a place that depends on the module's version, and on `OpBitReverse`.
+pub struct Scribbling;
+
+impl Target for Scribbling {
+    fn name(&self) -> &str {
+        "scribbling"
+    }
+
+    fn round_trip(&self, words: &[u32]) -> Result<Vec<u32>, Refusal> {
+        let mut binary = Binary::read(words);
+        let place = ["reader", "verifier", "printer", "writer"][(words[1] >> 8) as usize % 4];
+        binary.each(Op::BitCount, |_| panic!("the {place} met stray memory"));
+        Fault::named("panic-on-bit-reverse").apply(&mut binary)?;
+        Ok(binary.write())
+    }
+}
+
 struct Parsed(Vec<dr::Instruction>);
 
 impl Parsed {
