@@ -262,6 +262,10 @@ impl Printer<'_> {
         let TypeKind::Function { inputs, results } = &module.types[ty] else {
             return Ok(None);
         };
+        // A signature has no place for the decorations of the function's type.
+        if !module.types.attributes(ty).is_empty() {
+            return Ok(None);
+        }
         let parameters = op.region.first().map(|&entry| &module[entry].arguments);
         if parameters.is_some_and(|values| {
             !values
