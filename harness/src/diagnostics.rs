@@ -161,9 +161,16 @@ pub(crate) fn crash_site(how: &str, stderr: &str) -> (String, String) {
         return same(one_line(found.as_str()));
     }
     let frames = stack_frames(stderr);
-    let frame = frames
-        .iter()
-        .find(|name| name.to_lowercase().contains("spirv"))
+    let mut in_spirv = (frames.iter()).filter(|name| name.to_lowercase().contains("spirv"));
+    // A builder that crashes was handed something bad, so its caller says more.
+    let is_builder = |name: &str| {
+        matches!(
+            name.rsplit_once("::"),
+            Some((_, "get" | "build" | "create"))
+        )
+    };
+    let frame = (in_spirv.clone().find(|name| !is_builder(name)))
+        .or_else(|| in_spirv.next())
         .or_else(|| frames.iter().find(|name| name.contains("::")));
     match frame {
         // One wild pointer gives different signals from run to run.
@@ -278,6 +285,15 @@ mod tests {
                 "crash in mlir::spirv::S::process"
             );
         }
+    }
+
+    #[test]
+    fn a_crash_in_a_builder_is_named_for_its_caller() {
+        let builder = "Stack dump:\n #5 0x01 mlir::spirv::LoopOp::create(int) (/bin/tool+0x1)\n";
+        let called = format!("{builder} #6 0x02 mlir::spirv::D::loop() (/bin/tool+0x2)\n");
+        let site = |stack| crash_site("SIGSEGV", stack).0;
+        assert_eq!(site(&called), "crash in mlir::spirv::D::loop");
+        assert_eq!(site(builder), "crash in mlir::spirv::LoopOp::create");
     }
 
     #[test]
