@@ -398,9 +398,11 @@ impl Moves<'_> {
             }
             match global.op {
                 Op::EntryPoint => self.add(1, [Change::MakeCompute(key)]),
-                Op::Variable if global.word(0) != StorageClass::Private as u32 => {
-                    self.add(2, [Change::Privatize(key)]);
-                }
+                Op::Variable => match StorageClass::from_u32(global.word(0)) {
+                    // A private image or sampler would be one that nothing has bound.
+                    Some(StorageClass::Private | StorageClass::UniformConstant) => {}
+                    _ => self.add(2, [Change::Privatize(key)]),
+                },
                 Op::TypeStruct => self.members(global),
                 _ => {}
             }

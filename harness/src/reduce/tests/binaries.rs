@@ -82,6 +82,33 @@ fn an_undefined_value_or_unreachable_block_stays_when_the_fault_needs_it() {
 }
 
 #[test]
+fn a_sampler_stays_bound() {
+    let text = r#"
+        OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"
+        OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %bound DescriptorSet 0
+        OpDecorate %bound Binding 0
+        %void = OpTypeVoid
+        %signature = OpTypeFunction %void
+        %sampler = OpTypeSampler
+        %pointer = OpTypePointer UniformConstant %sampler
+        %bound = OpVariable %pointer UniformConstant
+        %main = OpFunction %void None %signature
+        %entry = OpLabel
+        %loaded = OpLoad %sampler %bound
+        OpReturn
+        OpFunctionEnd"#;
+    let start = Module::Binary(assembly::assemble(text).unwrap());
+    let (text, _) = keeping(&start, false, &["OpTypeSampler", "OpLoad"]);
+    assert!(
+        text.contains("UniformConstant") && !text.contains("Private"),
+        "{text}"
+    );
+}
+
+#[test]
 fn one_cause_leaves_the_same_features_from_any_start() {
     let programs = (0..200).map(|seed| Program::from_seed(seed, &Config::default()).to_binary());
     let programs: Vec<Vec<u32>> = programs.collect();

@@ -259,7 +259,8 @@ impl Editor {
 
     fn privatize(&mut self, id: OpId) -> Option<()> {
         let pointer = *self.ir[id].results.first()?;
-        let (pointee, _) = self.ir.types.pointee(self.ir.type_of(pointer))?;
+        let (pointee, class) = self.ir.types.pointee(self.ir.type_of(pointer))?;
+        (class != StorageClass::UNIFORM_CONSTANT).then_some(())?;
         let private = self.ir.types.pointer(pointee, StorageClass::PRIVATE);
         let name = self.unused_symbol()?;
         let global = Op::new(OpKind::GlobalVariable)
