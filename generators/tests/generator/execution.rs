@@ -1,7 +1,7 @@
 use spvtrip_generators::{Program, Start};
 use spvtrip_oracles::execution::{Interpreter, Outputs, seeded_inputs};
 
-use crate::{config, random_subset, seeds};
+use crate::{config, seeds, varied_config};
 
 /// The outputs of every entry point, on inputs made for `reference`.
 #[track_caller]
@@ -22,17 +22,7 @@ pub fn run(words: &[u32], reference: &[u32], seed: u64) -> Vec<Outputs> {
 #[test]
 fn every_program_finishes_with_no_undefined_behaviour() {
     for seed in seeds(600) {
-        let mut config = config(
-            if seed % 3 == 0 {
-                Start::Dialect
-            } else {
-                Start::Binary
-            },
-            300,
-        );
-        if seed % 5 == 0 {
-            config.features = random_subset(seed);
-        }
+        let config = varied_config(seed);
         let words = Program::from_seed(seed, &config).to_binary();
         for outputs in run(&words, &words, seed) {
             assert!(

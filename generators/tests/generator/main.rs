@@ -29,6 +29,19 @@ fn config(start: Start, size: usize) -> Config {
     config
 }
 
+/// Either start, and now and then only some of the features.
+fn varied_config(seed: u64) -> Config {
+    let start = match seed % 3 {
+        0 => Start::Dialect,
+        _ => Start::Binary,
+    };
+    let mut config = config(start, 300);
+    if seed.is_multiple_of(5) {
+        config.features = random_subset(seed);
+    }
+    config
+}
+
 fn features<'a>(names: impl IntoIterator<Item = &'a str>) -> FeatureSet {
     names
         .into_iter()

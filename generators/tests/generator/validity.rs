@@ -2,7 +2,7 @@ use spvtrip_generators::{Config, FeatureSet, Program, Start, Unstructured};
 use spvtrip_oracles::assembly::{disassemble, instruction_count};
 use spvtrip_oracles::validator::environment_of;
 
-use crate::{config, random_subset, seeds};
+use crate::{config, seeds, varied_config};
 
 #[track_caller]
 pub fn assert_valid(words: &[u32], case: impl std::fmt::Display) {
@@ -20,17 +20,7 @@ pub fn assert_valid(words: &[u32], case: impl std::fmt::Display) {
 #[test]
 fn every_program_is_valid_for_vulkan() {
     for seed in seeds(1000) {
-        let mut config = config(
-            if seed % 3 == 0 {
-                Start::Dialect
-            } else {
-                Start::Binary
-            },
-            300,
-        );
-        if seed % 5 == 0 {
-            config.features = random_subset(seed);
-        }
+        let config = varied_config(seed);
         assert_valid(
             &Program::from_seed(seed, &config).to_binary(),
             format_args!("seed {seed}"),
