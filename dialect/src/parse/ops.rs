@@ -21,6 +21,14 @@ impl<'t> Parser<'t> {
             OpKind::Branch => self.successor(op)?,
             OpKind::BranchConditional => self.conditional(op)?,
             OpKind::Switch => self.switch(op)?,
+            // MLIR spells these in the generic form, but for the quotes, when their types differ.
+            OpKind::GLFClamp | OpKind::GLUClamp | OpKind::GLSClamp | OpKind::GLFma
+                if self.cursor.peek() == b'(' =>
+            {
+                draft.form = Form::Generic;
+                self.generic_head(draft)?;
+                return self.generic_tail(draft).map(|()| false);
+            }
             kind => {
                 return match formats(kind) {
                     [] => self.cursor.expected("an op that may be nested"),

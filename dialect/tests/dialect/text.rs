@@ -233,3 +233,17 @@ fn names_that_look_like_one_number_stay_apart() {
     let twice = parse(&with_names(["7", "q", "r", "s", "t", "7"])).unwrap_err();
     assert!(twice.to_string().contains("%7 is defined twice"), "{twice}");
 }
+
+#[test]
+fn a_ternary_glsl_op_may_spell_the_type_of_each_operand() {
+    let clamp = |tail: &str| {
+        words(&shader(
+            0,
+            &format!("%y = spirv.GL.SClamp{tail} spirv.Return"),
+        ))
+    };
+    assert_eq!(
+        clamp("(%one, %zero, %one) : (i32, i32, i32) -> i32"),
+        clamp(" %one, %zero, %one : i32")
+    );
+}
