@@ -1,8 +1,9 @@
 //! The features of a dialect module: those of the binary that it stands for, and those of its own spelling.
 
 use rspirv::spirv::{self, Decoration, LoopControl};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spvtrip_dialect::extension::CONTROL_OPERANDS;
-use spvtrip_dialect::ir::{Attr, BlockId, Op, Signedness, Type, TypeKind};
+use spvtrip_dialect::ir::{Attr, BlockId, Op, Signedness, Type, TypeKind, Value};
 use spvtrip_dialect::{Module, OpKind};
 
 use super::features_of_binary;
@@ -133,6 +134,7 @@ impl Detector<'_> {
             return self.found.note(Shape::EmptyRegion);
         };
         self.yields(op, merge);
+        self.inner_results(op);
         let merge = &self.module[merge];
         let mut yielded = merge
             .ops
@@ -163,9 +165,6 @@ impl Detector<'_> {
                 self.has_no_binary && lacks_literal,
                 Shape::LoopControlWithoutLiteral,
             );
-            let has_result_on_back_edge = self.has_result_on_back_edge(op);
-            self.found
-                .note_if(has_result_on_back_edge, Shape::ConstructResultOnBackEdge);
         } else {
             let never_forks = self.kinds(first).last() == Some(OpKind::Branch);
             self.found.note_if(never_forks, Shape::SelectionWithoutFork);
@@ -176,25 +175,38 @@ impl Detector<'_> {
         }
     }
 
-    /// The binary does not show it if the inner construct only hands on a value from outside.
-    fn has_result_on_back_edge(&self, construct: &Op) -> bool {
-        let module = self.module;
-        let [_, header, .., latch, _] = construct.region[..] else {
-            return false;
-        };
-        let edges =
-            (module[latch].ops.last().into_iter()).flat_map(|&last| &module[last].successors);
-        let carried: Vec<_> = edges
-            .filter(|edge| edge.block == header)
-            .flat_map(|edge| &edge.arguments)
+    /// Where the results of inner constructs go. The binary does not show it if such a construct
+    /// only hands on a value from outside.
+    fn inner_results(&mut self, construct: &Op) {
+        let (module, blocks) = (self.module, &construct.region);
+        let ops = || (blocks.iter().flat_map(|&block| &module[block].ops)).map(|&op| &module[op]);
+        let results: FxHashSet<Value> = ops()
+            .filter(|op| matches!(op.kind, OpKind::Selection | OpKind::Loop))
+            .flat_map(|inner| inner.results.iter().copied())
             .collect();
-        (construct
-            .region
-            .iter()
-            .flat_map(|&block| &module[block].ops))
-        .map(|&op| &module[op])
-        .filter(|op| matches!(op.kind, OpKind::Selection | OpKind::Loop))
-        .any(|inner| inner.results.iter().any(|result| carried.contains(&result)))
+        if results.is_empty() {
+            return;
+        }
+        let mut parents: FxHashMap<BlockId, usize> = FxHashMap::default();
+        for edge in ops().flat_map(|op| &op.successors) {
+            *parents.entry(edge.block).or_default() += 1;
+        }
+        let (header, latch) = match (construct.kind, &blocks[..]) {
+            (OpKind::Loop, [_, header, .., latch, _]) => (Some(header), Some(latch)),
+            _ => (None, None),
+        };
+        for edge in ops().flat_map(|op| &op.successors) {
+            if edge.arguments.iter().any(|value| results.contains(value)) {
+                let to = Some(&edge.block);
+                let is_plain = ![header, latch, blocks.last()].contains(&to);
+                self.found
+                    .note_if(to == header, Shape::ConstructResultOnBackEdge);
+                self.found.note_if(
+                    is_plain && parents[&edge.block] > 1,
+                    Shape::ConstructResultToInnerJoin,
+                );
+            }
+        }
     }
 
     fn yields(&mut self, construct: &Op, merge: BlockId) {
