@@ -110,14 +110,20 @@ impl KnownIssues {
         read: impl Fn(&str) -> Result<Vec<u8>>,
     ) -> Result<()> {
         let path = folder.join(MANIFEST);
-        for expected in manifest
-            .expectations
-            .iter()
-            .filter(|e| e.verdict == ExpectedVerdict::Finding)
-        {
-            let Some(symptom) = expected.symptom() else {
-                continue;
-            };
+        let failures = (manifest.expectations.iter())
+            .filter(|it| it.verdict == ExpectedVerdict::Finding && it.symptom().is_some());
+        for expected in failures.clone() {
+            // A case is one cause, and any version that has it may show it as another does.
+            let symptoms = (failures.clone())
+                .filter(|other| {
+                    other.target == expected.target && other.triggers == expected.triggers
+                })
+                .flat_map(|other| {
+                    other
+                        .symptom()
+                        .into_iter()
+                        .chain(other.also.iter().cloned())
+                });
             self.issues.push(KnownIssue {
                 name: folder
                     .file_name()
@@ -128,9 +134,7 @@ impl KnownIssues {
                 flaky: expected.flaky,
                 family: expected.target.clone(),
                 versions: expected.versions.clone(),
-                symptoms: std::iter::once(symptom)
-                    .chain(expected.also.iter().cloned())
-                    .collect(),
+                symptoms: symptoms.collect(),
                 triggers: parse_features(&expected.triggers, &path)?,
                 first_trigger: expected
                     .triggers
@@ -187,6 +191,31 @@ mod tests {
         };
         assert!(!issues.is_empty());
         assert_eq!(Vec::from_iter(issues.iter().filter_map(lacking)), [""; 0]);
+    }
+
+    #[test]
+    fn a_version_that_has_a_fault_shares_its_symptoms() {
+        let known = KnownIssues::load(&[]).unwrap();
+        let is_known = |version, text: &str, trigger| {
+            let signature = Signature {
+                stage: Stage::Deserialize,
+                kind: Kind::Rejected,
+                text: text.to_owned(),
+            };
+            let features = Feature::from_name(trigger).into_iter().collect();
+            let target = Identity::new("mlir", version);
+            known.explaining(&target, &signature, &features).is_some()
+        };
+        assert!(is_known(
+            "19.1.7",
+            "refused with no message",
+            "duplicate-names"
+        ));
+        assert!(!is_known(
+            "23.1.0",
+            "refused with no message",
+            "duplicate-names"
+        ));
     }
 
     #[test]
