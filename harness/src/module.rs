@@ -104,7 +104,7 @@ pub(crate) fn parse_one(text: &str) -> Result<dialect::Module, TextError> {
 }
 
 pub(crate) fn bytes_of(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    Vec::from_iter(words.iter().map(|word| word.to_le_bytes())).into_flattened()
 }
 
 /// Words in the byte order that the magic number shows. A last, partial word becomes a zero, which

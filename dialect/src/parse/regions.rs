@@ -37,11 +37,8 @@ impl<'t> Parser<'t> {
         // With open regions, a function's names all share its outermost scope.
         let mut shares_scope = false;
         loop {
-            let draft = match (self.cursor.peek(), stack.last_mut()) {
-                (b'^', Some(open)) => {
-                    self.block(&mut open.draft.op)?;
-                    continue;
-                }
+            match (self.cursor.peek(), stack.last_mut()) {
+                (b'^', Some(open)) => self.block(&mut open.draft.op)?,
                 (b'}', _) => {
                     self.cursor.advance(1);
                     let Some(Open {
@@ -60,30 +57,29 @@ impl<'t> Parser<'t> {
                         self.cursor.expect(b')')?;
                         self.generic_tail(&mut draft)?;
                     }
-                    draft
+                    self.finish(&mut draft, stack.last_mut())?;
                 }
                 _ => {
                     let mut draft = self.draft()?;
                     let scope = self.names.in_scope.len();
-                    if self.head(&mut draft, !stack.is_empty())? {
-                        if stack.is_empty() {
-                            shares_scope = draft.op.attributes.contains(OPEN_REGIONS);
-                        }
-                        stack.push(Open {
-                            draft,
-                            scope,
-                            outer_region: self.names.region,
-                        });
-                        regions += 1;
-                        if !shares_scope {
-                            self.names.region = regions;
-                        }
+                    if !self.head(&mut draft, !stack.is_empty())? {
+                        self.finish(&mut draft, stack.last_mut())?;
                         continue;
                     }
-                    draft
+                    if stack.is_empty() {
+                        shares_scope = draft.op.attributes.contains(OPEN_REGIONS);
+                    }
+                    stack.push(Open {
+                        draft,
+                        scope,
+                        outer_region: self.names.region,
+                    });
+                    regions += 1;
+                    if !shares_scope {
+                        self.names.region = regions;
+                    }
                 }
-            };
-            self.finish(draft, stack.last_mut().map(|open| &mut open.draft.op))?;
+            }
         }
     }
 
@@ -143,12 +139,10 @@ impl<'t> Parser<'t> {
         self.generic_tail(draft).map(|()| false)
     }
 
-    fn finish(&mut self, draft: Draft<'t>, owner: Option<&mut Op>) -> Parsed {
+    /// Takes the op out of the draft, which is too large to pass by value for each line.
+    fn finish(&mut self, draft: &mut Draft<'t>, owner: Option<&mut Open>) -> Parsed {
         let Draft {
-            mut op,
-            types,
-            names,
-            ..
+            op, types, names, ..
         } = draft;
         let position = op.position.unwrap_or(self.cursor.position());
         self.cursor.skip_location()?;
@@ -164,15 +158,16 @@ impl<'t> Parser<'t> {
             );
         }
         op.results = Vec::with_capacity(types.len());
-        for &(name, count) in &names {
+        for &(name, count) in names.iter() {
             for index in 0..count {
                 let ty = types[op.results.len()];
                 op.results.push(self.define((name, index), ty, position)?);
             }
         }
         let unnamed = &types[op.results.len()..];
+        let op = std::mem::replace(op, Op::new(op.kind));
         let id = self.module.add_op(op, unnamed);
-        let Some(owner) = owner else {
+        let Some(owner) = owner.map(|open| &mut open.draft.op) else {
             self.module.body.push(id);
             return self.settle_names();
         };
