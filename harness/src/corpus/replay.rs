@@ -13,8 +13,10 @@ use crate::{panics, threads};
 
 /// The most cases in one launch. A crash splits a launch, and small ones share out better.
 const BATCH_CASES: usize = 64;
-/// A fault that shows half the time is missed by all of them once in 64 replays.
+/// A flaky case is let off after this many tries, if one of them passed.
 const FLAKY_TRIES: usize = 6;
+/// It fails after this many, so hardly ever by chance if it shows its fault half the time.
+const MOST_FLAKY_TRIES: usize = 30;
 
 /// What one installed tool made of a test; no tool, if none could be tried.
 pub(crate) struct Replayed {
@@ -132,9 +134,13 @@ pub(super) fn try_alone(
     expected: &Expected,
     runner: &mut Runner,
 ) -> Result<Outcome> {
-    let most = if expected.flaky { FLAKY_TRIES } else { 1 };
+    let most = |tries: &[Verdict]| match expected.flaky {
+        true if tries.iter().any(|it| matches!(it, Verdict::Pass(_))) => FLAKY_TRIES,
+        true => MOST_FLAKY_TRIES,
+        false => 1,
+    };
     let mut tries: Vec<Verdict> = Vec::new();
-    while tries.len() < most && !tries.last().is_some_and(|last| is_met(expected, last)) {
+    while tries.len() < most(&tries) && !tries.last().is_some_and(|last| is_met(expected, last)) {
         tries.push(judge.verdict(subject, runner)?);
     }
     let tool = judge.tool.identity().to_string();
