@@ -12,6 +12,8 @@ use crate::measure::{own_seconds, spvtrip, timed, timed_apart, tool};
 
 const MLIR: [&str; 2] = ["mlir-translate-22", "mlir-translate"];
 const MARKER: &str = "NEXT_MODULE";
+/// A run takes a fifth of a second, which a busy host can double. Each tool's best counts.
+const TRANSLATE_ROUNDS: usize = 5;
 
 fn row(what: &str, ours: f64, baseline: &str, theirs: f64) {
     println!(
@@ -127,8 +129,12 @@ pub fn translate() -> Result {
             }
             Ok((output.stdout, chunks.len() as f64 / seconds))
         };
-        let (_, ours) = run(spvtrip().arg("translate"))?;
-        let (output, theirs) = run(&mut Command::new(&mlir))?;
+        let (mut ours, mut theirs, mut output) = (0.0_f64, 0.0_f64, Vec::new());
+        for _ in 0..TRANSLATE_ROUNDS {
+            ours = ours.max(run(spvtrip().arg("translate"))?.1);
+            let (written, rate) = run(&mut Command::new(&mlir))?;
+            (theirs, output) = (theirs.max(rate), written);
+        }
         row(direction, ours, "mlir-translate", theirs);
         input = without_newlines_after_markers(&output);
     }
