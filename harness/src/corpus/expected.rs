@@ -57,16 +57,16 @@ pub(super) fn outcome(expected: &Expected, tool: &str, tries: &[Verdict]) -> Out
     if tries.iter().any(|verdict| is_met(expected, verdict)) {
         return Outcome::Ok(None);
     }
-    if expected.flaky && tries.iter().any(|seen| matches!(seen, Verdict::Pass(_))) {
-        let remark = format!("the flaky fault did not show in {} tries", tries.len());
-        return Outcome::Ok(Some(remark));
-    }
     let wanted = describe_expected(expected);
     match tries.iter().find(|seen| !matches!(seen, Verdict::Pass(_))) {
         Some(seen) => Outcome::Failed(format!(
             "{tool} does not do what the case expects\n  expected: {wanted}\n  actual:   {}",
             describe(seen)
         )),
+        None if expected.flaky => Outcome::Ok(Some(format!(
+            "the flaky fault did not show in {} tries",
+            tries.len()
+        ))),
         None => {
             let news = match expected.verdict {
                 ExpectedVerdict::Finding => "the bug is fixed",

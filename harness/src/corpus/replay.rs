@@ -13,9 +13,9 @@ use crate::{panics, threads};
 
 /// The most cases in one launch. A crash splits a launch, and small ones share out better.
 const BATCH_CASES: usize = 64;
-/// A flaky case is let off after this many tries, if one of them passed.
+/// A flaky case is let off after this many tries, if all of them passed.
 const FLAKY_TRIES: usize = 6;
-/// It fails after this many, so hardly ever by chance if it shows its fault half the time.
+/// Once it has failed in another way, it has this many to show its own fault.
 const MOST_FLAKY_TRIES: usize = 30;
 
 /// What one installed tool made of a test; no tool, if none could be tried.
@@ -135,7 +135,7 @@ pub(super) fn try_alone(
     runner: &mut Runner,
 ) -> Result<Outcome> {
     let most = |tries: &[Verdict]| match expected.flaky {
-        true if tries.iter().any(|it| matches!(it, Verdict::Pass(_))) => FLAKY_TRIES,
+        true if tries.iter().all(|it| matches!(it, Verdict::Pass(_))) => FLAKY_TRIES,
         true => MOST_FLAKY_TRIES,
         false => 1,
     };

@@ -113,7 +113,7 @@ fn a_fixed_bug_and_a_different_failure_both_fail() {
 }
 
 #[test]
-fn a_flaky_case_may_pass_but_may_not_always_fail_otherwise() {
+fn a_flaky_case_may_pass_but_may_not_fail_otherwise() {
     let every_other = format!("if rm seen; then {COPIES}; else touch seen; exit 1; fi 2>/dev/null");
     let (sandbox, flag) = corpus_of_script(&every_other);
     let run = || sandbox.spvtrip(&format!("corpus run {flag}"));
@@ -123,7 +123,7 @@ fn a_flaky_case_may_pass_but_may_not_always_fail_otherwise() {
     let fails_otherwise_once =
         format!("if [ -e again ]; then {COPIES}; else touch again; {REFUSES}; fi");
     sandbox.script_target("tool", &fails_otherwise_once);
-    assert!(run().exits(0).text().contains("did not show"));
+    run().exits(1);
     sandbox.script_target("tool", REFUSES);
     run().exits(1);
 }
