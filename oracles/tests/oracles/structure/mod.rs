@@ -1,5 +1,6 @@
 //! The structure oracle.
 
+mod differences;
 mod mutate;
 mod properties;
 mod rules;
