@@ -8,7 +8,7 @@ use std::process::Command;
 const FORK_SERVER: &str = "preload/fork_server.rs";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in ["corpus", "profiles", FORK_SERVER] {
+    for input in ["corpus/known", "profiles", FORK_SERVER] {
         println!("cargo::rerun-if-changed={input}");
     }
     let library = Path::new(&env::var("OUT_DIR")?).join("fork_server.so");

@@ -14,7 +14,7 @@ use crate::module::Module;
 use crate::target::Identity;
 use crate::verdict::Signature;
 
-static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus");
+static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus/known");
 
 pub(crate) struct KnownIssue {
     /// The name of its case's folder.
@@ -64,7 +64,7 @@ impl KnownIssues {
     }
 
     fn add_shipped(&mut self) -> Result<()> {
-        for folder in SHIPPED.dirs() {
+        for folder in SHIPPED.dirs().flat_map(Dir::dirs) {
             let read = |name: &str| {
                 let path = folder.path().join(name);
                 let file = SHIPPED
