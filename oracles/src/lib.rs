@@ -1,6 +1,7 @@
 //! Judges of SPIR-V binaries.
 
 pub mod assembly;
+pub mod behaviour;
 pub mod execution;
 #[cfg(feature = "gpu")]
 pub mod gpu;

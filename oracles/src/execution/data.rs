@@ -128,6 +128,20 @@ impl Outputs {
             })
     }
 
+    /// How many words differ from the inputs in bits that both runs determine.
+    pub(crate) fn compared_with(&self, actual: &Self, inputs: &Inputs) -> usize {
+        let buffers = self.buffers.iter().zip(&inputs.buffers).enumerate();
+        let changed = buffers.map(|(at, (after, before))| {
+            let words = after.words.iter().zip(&before.words).enumerate();
+            words
+                .filter(|&(word, (after, before))| {
+                    (after ^ before) & !(self.masks(at, word).0 | actual.masks(at, word).0) != 0
+                })
+                .count()
+        });
+        changed.sum()
+    }
+
     /// The undetermined and the undefined bits of a word.
     fn masks(&self, buffer: usize, word: usize) -> (u32, u32) {
         let found = self

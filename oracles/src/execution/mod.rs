@@ -60,6 +60,21 @@ impl Interpreter {
         seed::inputs_for(&self.program, seed)
     }
 
+    /// Whether some instruction may change what an application sees.
+    pub fn has_effects(&self) -> bool {
+        use program::{Space, Step};
+        self.program
+            .steps
+            .iter()
+            .zip(&self.program.origins)
+            .any(|(step, _)| match step {
+                Step::Store(transfer) => transfer.space == Space::Buffer,
+                Step::Atomic(atomic) => atomic.space == Space::Buffer,
+                Step::Stop(fault) => matches!(fault, stop::Fault::Unsupported(_)),
+                _ => false,
+            })
+    }
+
     /// Runs one dispatch.
     pub fn run(&self, inputs: &Inputs) -> Result<Outputs, Stop> {
         if inputs.specialization.is_empty() {
