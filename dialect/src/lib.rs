@@ -3,6 +3,7 @@
 //! Whatever MLIR cannot say goes into an extension whose names start with `spvx.`, so that no valid
 //! binary is refused. [`print()`] keeps that extension away from MLIR.
 
+pub mod binary;
 pub mod builder;
 mod cfg;
 mod decoration;
@@ -12,7 +13,6 @@ mod error;
 pub mod extension;
 mod grammar;
 pub mod ir;
-pub mod llvm;
 pub mod ops;
 mod parse;
 pub mod passes;

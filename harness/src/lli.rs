@@ -5,8 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use spvtrip_dialect::llvm::{Batch, Dispatch, Unsupported};
 use spvtrip_oracles::execution::{Inputs, Outputs, interpret};
+use spvtrip_oracles::llvm::{Batch, Dispatch, Unsupported};
 
 use crate::error::{Error, Result};
 use crate::gpu;

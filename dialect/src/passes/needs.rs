@@ -8,10 +8,9 @@ use rspirv::spirv::{self, BuiltIn, Capability as C, Decoration, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::versions;
+use crate::binary;
 use crate::grammar;
 use crate::ir::StorageClass;
-
-const HEADER_WORDS: usize = 5;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Need {
@@ -94,14 +93,11 @@ struct Reader<'w> {
 
 pub(super) fn of_binary(words: &[u32]) -> Needs {
     let mut reader = Reader::default();
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
     let mut has_entry_point = false;
-    while let Some(&first) = rest.first() {
-        let instruction;
-        (instruction, rest) = rest.split_at((first as usize >> 16).clamp(1, rest.len()));
-        if let Some(row) = grammar::instruction(first as u16) {
+    for instruction in binary::instructions(words) {
+        if let Some(row) = grammar::instruction(instruction.opcode) {
             has_entry_point |= row.opcode == Op::EntryPoint;
-            reader.instruction(row, &instruction[1..]);
+            reader.instruction(row, instruction.operands);
         }
     }
     reader.finish(has_entry_point)

@@ -40,13 +40,13 @@ impl<'w> Detector<'_, 'w> {
             self.terminator(index);
         }
         for (index, block) in graph.blocks.iter().enumerate() {
-            let Some(construct) = block.construct else {
+            let Some(construct) = block.place.construct else {
                 self.found.note(Shape::DeadBlock);
                 continue;
             };
             self.roles(index);
             self.uses(index);
-            let inside = block.heads.unwrap_or(construct);
+            let inside = block.place.heads.unwrap_or(construct);
             for &target in &block.successors {
                 self.edge(index, inside, target);
             }
@@ -101,6 +101,7 @@ impl<'w> Detector<'_, 'w> {
         let block = &graph.blocks[index];
         let is_loop_header = graph.is_loop_header(index);
         let merges_loop = block
+            .place
             .merge_of
             .map(|construct| graph.constructs[construct].kind == Kind::Loop);
         if let Some(merges_loop) = merges_loop {
@@ -117,25 +118,29 @@ impl<'w> Detector<'_, 'w> {
                 by_kind(Shape::LoopMergeIsLoopHeader, Shape::MergeIsLoopHeader),
             );
             found.note_if(
-                block.heads.is_some() && !is_loop_header,
+                block.place.heads.is_some() && !is_loop_header,
                 Shape::MergeIsSelectionHeader,
             );
         }
-        if block.continue_of.is_some() {
+        if block.place.continue_of.is_some() {
             let goes_on = matches!(block.successors[..], [next] if !graph.is_loop_header(next));
             found.note_if(!block.is_branched_to, Shape::UnreachableContinue);
-            found.note_if(block.continue_of == block.heads, Shape::SingleBlockLoop);
-            found.note_if(block.heads.is_none() && goes_on, Shape::SplitContinue);
+            found.note_if(
+                block.place.continue_of == block.place.heads,
+                Shape::SingleBlockLoop,
+            );
+            found.note_if(block.place.heads.is_none() && goes_on, Shape::SplitContinue);
         }
         let phi = match merges_loop {
             _ if is_loop_header => Shape::LoopHeaderPhi,
             Some(true) => Shape::LoopMergePhi,
             Some(false) => Shape::SelectionMergePhi,
-            None if block.continue_of.is_some() => Shape::ContinueTargetPhi,
+            None if block.place.continue_of.is_some() => Shape::ContinueTargetPhi,
             None => Shape::PlainBlockPhi,
         };
         found.note_if(block.has_phi, phi);
-        if block.has_phi && block.heads.is_some() && !is_loop_header && merges_loop.is_none() {
+        if block.has_phi && block.place.heads.is_some() && !is_loop_header && merges_loop.is_none()
+        {
             let insts = graph.module.insts[block.insts.clone()]
                 .iter()
                 .take_while(|inst| inst.op != Op::SelectionMerge);
@@ -161,7 +166,7 @@ impl<'w> Detector<'_, 'w> {
             }
             Op::Switch => self.switch(index, inst),
             Op::Return | Op::ReturnValue => {
-                let Some(construct) = graph.blocks[index].construct else {
+                let Some(construct) = graph.blocks[index].place.construct else {
                     return;
                 };
                 found.note_if(
@@ -204,20 +209,20 @@ impl<'w> Detector<'_, 'w> {
         );
         let is_conditional = graph.terminator(source).op != Op::Branch;
         let in_selection = matches!(construct.kind, Kind::If | Kind::Switch);
-        let from_header = from.heads.is_some();
+        let from_header = from.place.heads.is_some();
         found.note_if(is_conditional && to.has_phi, Shape::PhiOnConditionalEdge);
 
-        if to.heads.is_some() && to.heads == construct.innermost_loop {
+        if to.place.heads.is_some() && to.place.heads == construct.innermost_loop {
             return found.note_if(is_conditional, Shape::DoWhile);
         }
         found.note_if(target < source, Shape::BackwardBlockOrder);
-        if to.continue_of.is_some() && to.continue_of == construct.innermost_loop {
+        if to.place.continue_of.is_some() && to.place.continue_of == construct.innermost_loop {
             found.note_if(in_selection, Shape::ContinueFromSelection);
             found.note_if(!in_selection && from_header, Shape::LoopWithoutBody);
             // A loop's own test chooses between going on and leaving, and not between two ways on.
             let is_test = from_header && (in_selection || !to.is_continued_to);
             found.note_if(is_conditional && !is_test, Shape::ConditionalContinue);
-        } else if to.merge_of.is_some() && to.merge_of == construct.innermost_loop {
+        } else if to.place.merge_of.is_some() && to.place.merge_of == construct.innermost_loop {
             let in_body = construct.kind != Kind::Continue && !from_header;
             found.note_if(in_selection, Shape::BreakFromSelection);
             found.note_if(in_body && is_conditional, Shape::ConditionalBreak);
@@ -225,7 +230,7 @@ impl<'w> Detector<'_, 'w> {
                 in_body && !is_conditional && !in_selection,
                 Shape::UnconditionalBreak,
             );
-        } else if let Some(merged) = to.merge_of {
+        } else if let Some(merged) = to.place.merge_of {
             found.note_if(merged != inside, Shape::SwitchBreakFromSelection);
             found.note_if(
                 !from_header && is_conditional,
@@ -267,13 +272,14 @@ impl<'w> Detector<'_, 'w> {
     fn phi(&mut self, index: usize, phi: &Inst) {
         let graph = self.graph;
         let own_loop = graph.blocks[index]
+            .place
             .heads
             .filter(|_| graph.is_loop_header(index));
         let is_in_loop = |block: usize| {
             own_loop.is_some_and(|own| {
                 graph.constructs[own]
                     .visits
-                    .contains(&graph.blocks[block].visit)
+                    .contains(&graph.blocks[block].place.visit)
             })
         };
         let pairs: SmallVec<[_; 4]> = phi
@@ -284,8 +290,8 @@ impl<'w> Detector<'_, 'w> {
         let block = &graph.blocks[index];
         let is_inner_join = pairs.len() > 1
             && own_loop.is_none()
-            && block.merge_of.is_none()
-            && block.continue_of.is_none();
+            && block.place.merge_of.is_none()
+            && block.place.continue_of.is_none();
         for (value, parent) in pairs {
             let has_escaped = self.escape(value, parent);
             self.found.note_if(
@@ -296,8 +302,9 @@ impl<'w> Detector<'_, 'w> {
                 continue;
             };
             let is_phi = graph.module.op(value) == Op::Phi;
-            let is_merge_phi =
-                is_phi && graph.blocks[home].merge_of.is_some() && !graph.is_loop_header(home);
+            let is_merge_phi = is_phi
+                && graph.blocks[home].place.merge_of.is_some()
+                && !graph.is_loop_header(home);
             if has_escaped || is_merge_phi {
                 self.found.note_if(
                     is_in_loop(parent) && is_in_loop(home),
@@ -320,9 +327,10 @@ impl<'w> Detector<'_, 'w> {
     fn header_escape(&mut self, value: u32, user: usize) {
         let graph = self.graph;
         let home = graph.block_of(value).filter(|&home| home != user);
-        if let Some(headed) = home.and_then(|home| graph.blocks[home].heads) {
+        if let Some(headed) = home.and_then(|home| graph.blocks[home].place.heads) {
             let (construct, user) = (&graph.constructs[headed], &graph.blocks[user]);
-            let is_outside = user.construct.is_some() && !construct.visits.contains(&user.visit);
+            let is_outside =
+                user.place.construct.is_some() && !construct.visits.contains(&user.place.visit);
             self.found.note_if(
                 construct.kind != Kind::Loop && is_outside,
                 Shape::ValueEscapesHeader,
@@ -335,7 +343,7 @@ impl<'w> Detector<'_, 'w> {
         let graph = self.graph;
         let Some(home) = graph
             .block_of(value)
-            .and_then(|block| graph.blocks[block].construct)
+            .and_then(|block| graph.blocks[block].place.construct)
         else {
             return false;
         };
@@ -345,7 +353,8 @@ impl<'w> Detector<'_, 'w> {
             construct = &graph.constructs[construct.parent];
         }
         let user = &graph.blocks[user];
-        let has_escaped = user.construct.is_some() && !construct.visits.contains(&user.visit);
+        let has_escaped =
+            user.place.construct.is_some() && !construct.visits.contains(&user.place.visit);
         let shape = if construct.kind == Kind::Loop {
             Shape::ValueEscapesLoop
         } else {

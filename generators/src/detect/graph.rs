@@ -4,29 +4,10 @@ use std::ops::Range;
 
 use rspirv::spirv::Op;
 use smallvec::SmallVec;
+pub(super) use spvtrip_dialect::binary::ConstructKind as Kind;
+use spvtrip_dialect::binary::{BlockEdges, Construct, Nesting, Placement};
 
 use super::words::{Inst, Words};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Function,
-    If,
-    Switch,
-    Loop,
-    Continue,
-}
-
-#[derive(Clone)]
-pub(super) struct Construct {
-    pub kind: Kind,
-    pub header: usize,
-    pub parent: usize,
-    /// The innermost loop that is or holds this construct.
-    pub innermost_loop: Option<usize>,
-    pub within_selection: bool,
-    /// The visit times of its blocks, inner constructs included.
-    pub visits: Range<usize>,
-}
 
 #[derive(Default)]
 pub(super) struct Block {
@@ -39,13 +20,7 @@ pub(super) struct Block {
     pub is_branched_to: bool,
     /// Other than by the header of its own loop.
     pub is_continued_to: bool,
-    /// `None` for a dead block. A loop's header is inside the loop, and a selection's is outside the selection.
-    pub construct: Option<usize>,
-    pub heads: Option<usize>,
-    pub merge_of: Option<usize>,
-    /// The loop whose continue target it is.
-    pub continue_of: Option<usize>,
-    pub visit: usize,
+    pub place: Placement,
 }
 
 pub(super) struct Graph<'a, 'w> {
@@ -54,11 +29,6 @@ pub(super) struct Graph<'a, 'w> {
     pub constructs: Vec<Construct>,
     /// The block of each instruction, from the first label on.
     block_at: Vec<usize>,
-}
-
-enum Step {
-    Visit(usize),
-    Close(usize),
 }
 
 impl<'a, 'w> Graph<'a, 'w> {
@@ -85,7 +55,8 @@ impl<'a, 'w> Graph<'a, 'w> {
             match op {
                 Op::Phi => block.has_phi = true,
                 Op::SelectionMerge | Op::LoopMerge => block.merge_inst = Some(position),
-                Op::Line | Op::NoLine => {}
+                // Debug information may follow a terminator.
+                Op::Line | Op::NoLine | Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}
                 _ => block.terminator = position,
             }
             graph.block_at.push(graph.blocks.len() - 1);
@@ -148,91 +119,36 @@ impl<'a, 'w> Graph<'a, 'w> {
         }
     }
 
-    /// Walks depth first, finishing a construct before its merge block. A header claims its merge and continue
-    /// target at once, so whatever else is first reached from inside a construct belongs to it.
-    fn assign_constructs(&mut self) {
-        if self.blocks.is_empty() {
-            return;
-        }
-        self.constructs.push(Construct {
-            kind: Kind::Function,
-            header: 0,
-            parent: 0,
-            innermost_loop: None,
-            within_selection: false,
-            visits: 0..usize::MAX,
-        });
-        let mut stack = Vec::new();
-        self.claim(0, 0, &mut stack);
-        let mut time = 0;
-        while let Some(step) = stack.pop() {
-            match step {
-                Step::Close(construct) => self.constructs[construct].visits.end = time,
-                Step::Visit(block) => {
-                    self.visit(block, time, &mut stack);
-                    time += 1;
-                }
-            }
-        }
-    }
-
-    fn visit(&mut self, block: usize, time: usize, stack: &mut Vec<Step>) {
-        self.blocks[block].visit = time;
-        let mut inside = self.blocks[block].construct.unwrap_or(0);
-        if let Some(inst) = self.merge_inst(block) {
-            let outside = inside;
-            let kind = match (inst.op, self.terminator(block).op) {
+    fn edges(&self, block: usize) -> BlockEdges<impl Iterator<Item = usize>> {
+        let merge = self.merge_inst(block);
+        let named = |inst: &Inst, index| self.block_of(inst.operand(index));
+        BlockEdges {
+            opens: merge.map(|inst| match (inst.op, self.terminator(block).op) {
                 (Op::LoopMerge, _) => Kind::Loop,
                 (_, Op::Switch) => Kind::Switch,
                 _ => Kind::If,
-            };
-            inside = self.open(kind, block, outside, time);
-            self.blocks[block].heads = Some(inside);
-            if let Some(merge) = self.block_of(inst.operand(0)) {
-                self.blocks[merge].merge_of = Some(inside);
-                self.claim(merge, outside, stack);
-            }
-            stack.push(Step::Close(inside));
-            if kind == Kind::Loop {
-                self.blocks[block].construct = Some(inside);
-                if let Some(target) = self.block_of(inst.operand(1)) {
-                    self.blocks[target].continue_of = Some(inside);
-                    let continuing = self.open(Kind::Continue, block, inside, time);
-                    self.claim(target, continuing, stack);
-                }
-            }
-        }
-        for index in 0..self.blocks[block].successors.len() {
-            let successor = self.blocks[block].successors[index];
-            let heads = self.blocks[block].heads;
-            let target = &mut self.blocks[successor];
-            target.is_branched_to = true;
-            target.is_continued_to |= target.continue_of.is_some() && target.continue_of != heads;
-            self.claim(successor, inside, stack);
+            }),
+            merge: merge.and_then(|inst| named(inst, 0)),
+            continue_target: (merge.filter(|inst| inst.op == Op::LoopMerge))
+                .and_then(|inst| named(inst, 1)),
+            successors: self.blocks[block].successors.iter().copied(),
         }
     }
 
-    fn open(&mut self, kind: Kind, header: usize, parent: usize, time: usize) -> usize {
-        let (index, outer) = (self.constructs.len(), &self.constructs[parent]);
-        self.constructs.push(Construct {
-            kind,
-            header,
-            parent,
-            innermost_loop: if kind == Kind::Loop {
-                Some(index)
-            } else {
-                outer.innermost_loop
-            },
-            within_selection: outer.within_selection || matches!(kind, Kind::If | Kind::Switch),
-            visits: time..usize::MAX,
-        });
-        index
-    }
-
-    fn claim(&mut self, block: usize, construct: usize, stack: &mut Vec<Step>) {
-        if self.blocks[block].construct.is_none() {
-            self.blocks[block].construct = Some(construct);
-            stack.push(Step::Visit(block));
+    fn assign_constructs(&mut self) {
+        let nesting = Nesting::of(self.blocks.len(), |block| self.edges(block));
+        self.constructs = nesting.constructs;
+        for (from, &place) in nesting.blocks.iter().enumerate() {
+            self.blocks[from].place = place;
+            if place.construct.is_none() {
+                continue;
+            }
+            for index in 0..self.blocks[from].successors.len() {
+                let to = self.blocks[from].successors[index];
+                let continued = nesting.blocks[to].continue_of;
+                self.blocks[to].is_branched_to = true;
+                self.blocks[to].is_continued_to |= continued.is_some() && continued != place.heads;
+            }
         }
     }
 }

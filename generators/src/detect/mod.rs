@@ -21,7 +21,7 @@ use words::Words;
 /// SPIR-V have no features. Time is linear in the number of words.
 pub fn features_of_binary(words: &[u32]) -> FeatureSet {
     match words {
-        [MAGIC_NUMBER, version, _, bound, _, body @ ..] => features_of_body(*version, *bound, body),
+        [MAGIC_NUMBER, version, _, bound, _, ..] => features_of(*version, *bound, words),
         [magic, ..] if magic.swap_bytes() == MAGIC_NUMBER => features_of_binary(
             &words
                 .iter()
@@ -32,9 +32,9 @@ pub fn features_of_binary(words: &[u32]) -> FeatureSet {
     }
 }
 
-fn features_of_body(version: u32, bound: u32, body: &[u32]) -> FeatureSet {
+fn features_of(version: u32, bound: u32, words: &[u32]) -> FeatureSet {
     let mut found = FeatureSet::new();
-    let module = Words::split(body);
+    let module = Words::split(words);
     for (minor, shape) in crate::ir::VERSIONS {
         found.note_if(version == crate::ir::version_word(minor), shape);
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
+use spvtrip_dialect::binary;
 
 #[derive(Clone, Copy)]
 struct Layout {
@@ -89,21 +90,18 @@ pub(super) struct Words<'w> {
 }
 
 impl<'w> Words<'w> {
-    pub fn split(mut rest: &'w [u32]) -> Self {
+    pub fn split(words: &'w [u32]) -> Self {
         let mut module = Self {
-            insts: Vec::with_capacity(rest.len() / 3),
-            dense: vec![0; rest.len()],
+            insts: Vec::with_capacity(words.len() / 3),
+            dense: vec![0; words.len()],
             sparse: FxHashMap::default(),
             id_count: 0,
         };
-        while let Some(&first) = rest.first()
-            && let Some(([_, words @ ..], tail)) = rest.split_at_checked(first as usize >> 16)
-        {
-            rest = tail;
-            let Some(&Some(layout)) = LAYOUTS.get(first as usize & 0xFFFF) else {
+        for raw in binary::instructions(words) {
+            let Some(&Some(layout)) = LAYOUTS.get(usize::from(raw.opcode)) else {
                 continue;
             };
-            let mut operands = words;
+            let mut operands = raw.operands;
             let mut take = |present: bool| {
                 if present {
                     operands.split_off_first().copied().unwrap_or(0)

@@ -51,8 +51,7 @@ pub fn shapes_reached() -> FeatureSet {
 }
 
 fn instructions(words: &[u32]) -> impl Iterator<Item = &[u32]> {
-    let mut rest = &words[5..];
-    std::iter::from_fn(move || rest.split_off(..*rest.first()? as usize >> 16))
+    spvtrip_dialect::binary::instructions(words).map(|it| &words[it.range()])
 }
 
 /// Why the module is not valid, or not valid for Vulkan though it could be.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rspirv::spirv::MAGIC_NUMBER;
 use serde::de::DeserializeOwned;
+use spvtrip_dialect::binary::{self, FramingError};
 use spvtrip_oracles::assembly;
 
 pub(crate) use self::mlir_text::{between_markers, chunks};
@@ -17,7 +18,7 @@ use crate::error::{At, Error, Result};
 use crate::module::{Module, words_of};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
-const HEADER_BYTES: usize = 20;
+const HEADER_BYTES: usize = 4 * binary::HEADER_WORDS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -185,21 +186,13 @@ pub(crate) fn decode_binary(bytes: &[u8], path: &Path) -> Result<Vec<u32>> {
         return Err(Error::bad_file(path, problem));
     }
     let words = words_of(bytes);
-    let mut offset = HEADER_BYTES / 4;
-    while let Some(length) = words
-        .get(offset)
-        .map(|word| (word >> 16) as usize)
-        .filter(|&length| length > 0)
-    {
-        if offset + length > words.len() {
-            return Err(Error::bad_file(
-                path,
-                format!("truncated: the instruction at word {offset} runs past the end"),
-            ));
+    match binary::instructions(&words).finish() {
+        Err(error @ FramingError::Truncated(_)) => {
+            Err(Error::bad_file(path, format!("truncated: {error}")))
         }
-        offset += length;
+        // The file is all there, so the rest is for the validator to judge.
+        _ => Ok(words),
     }
-    Ok(words)
 }
 
 /// UTF-8, or what a byte-order mark announces.

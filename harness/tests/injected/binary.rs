@@ -22,19 +22,13 @@ pub enum Scalar {
 
 impl Binary {
     pub fn read(words: &[u32]) -> Self {
-        let (header, mut rest) = words.split_first_chunk().expect("the input is valid");
-        let mut code = Vec::new();
-        while let Some(first) = rest.first() {
-            let (whole, after) = rest.split_at((first >> 16) as usize);
-            code.push(Instruction {
-                op: Op::from_u32(first & 0xffff).expect("the input is valid"),
-                words: whole[1..].to_vec(),
-            });
-            rest = after;
-        }
+        let code = spvtrip_dialect::binary::instructions(words).map(|raw| Instruction {
+            op: raw.op().expect("the input is valid"),
+            words: raw.operands.to_vec(),
+        });
         Self {
-            header: *header,
-            code,
+            header: *words.first_chunk().expect("the input is valid"),
+            code: code.collect(),
         }
     }
 

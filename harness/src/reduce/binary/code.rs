@@ -9,11 +9,11 @@ use rspirv::grammar::{self, LogicalOperand, OperandKind, OperandQuantifier};
 use rspirv::spirv::{MAGIC_NUMBER, MemoryAccess, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use spvtrip_dialect::binary::{self, HEADER_WORDS};
 
 use super::cost::Measure;
 use super::{Binary, Block, Function, Id, Instruction, Key, Operand};
 
-const HEADER_WORDS: usize = 5;
 /// Ids stay far enough below the largest word that fresh keys cannot overflow.
 const LARGEST_BOUND: u32 = 1 << 30;
 
@@ -209,17 +209,17 @@ impl Decoder {
 }
 
 pub(super) fn decode(words: &[u32]) -> Option<Binary> {
-    let (&[MAGIC_NUMBER, version, generator, bound @ ..LARGEST_BOUND, _], mut rest) =
-        words.split_first_chunk::<HEADER_WORDS>()?
+    let &[MAGIC_NUMBER, version, generator, bound @ ..LARGEST_BOUND, _] =
+        words.first_chunk::<HEADER_WORDS>()?
     else {
         return None;
     };
     let mut decoder = Decoder::default();
     let mut instructions = Vec::new();
     let mut next_key = bound;
-    while let Some(&first) = rest.first() {
-        let operands = rest.split_off(..(first >> 16) as usize)?.get(1..)?;
-        let instruction = decoder.instruction(Op::from_u32(first & 0xffff)?, operands, next_key)?;
+    binary::instructions(words).finish().ok()?;
+    for raw in binary::instructions(words) {
+        let instruction = decoder.instruction(raw.op()?, raw.operands, next_key)?;
         if instruction.result().is_some_and(|id| id >= bound) {
             return None;
         }

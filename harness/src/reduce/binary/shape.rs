@@ -1,6 +1,8 @@
 //! The control-flow graph of a function, and how its constructs nest.
 
+use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
+use spvtrip_dialect::binary::{BlockEdges, ConstructKind, Nesting};
 
 use super::{Block, Id};
 
@@ -23,8 +25,8 @@ impl Shape {
                 .enumerate()
                 .map(|(index, block)| (block.label, index))
                 .collect(),
-            parents: vec![None; blocks.len()],
-            is_structured: vec![false; blocks.len()],
+            parents: Vec::new(),
+            is_structured: Vec::new(),
             predecessors: vec![Vec::new(); blocks.len()],
         };
         for (index, block) in blocks.iter().enumerate() {
@@ -37,35 +39,25 @@ impl Shape {
                 }
             }
         }
-        // A header claims its merge block and continue target before anything inside it is seen,
-        // so an exit always finds its target placed.
-        let mut pending: Vec<usize> = Vec::new();
-        if let Some(entry) = shape.is_structured.first_mut() {
-            *entry = true;
-            pending.push(0);
-        }
-        while let Some(index) = pending.pop() {
-            let block = &blocks[index];
-            let outside = shape.parents[index];
-            let inside = if block.merge.is_some() {
-                Some(index)
-            } else {
-                outside
-            };
-            let within = block.continue_target().into_iter().chain(block.targets());
-            let merge = block.merge_block().map(|label| (label, outside));
-            for (label, parent) in merge.into_iter().chain(within.map(|label| (label, inside))) {
-                if let Some(next) = shape
-                    .index(label)
-                    .filter(|&next| !shape.is_structured[next])
-                {
-                    shape.is_structured[next] = true;
-                    shape.parents[next] = parent;
-                    pending.push(next);
-                }
-            }
-        }
+        let nesting = Nesting::of(blocks.len(), |index| shape.edges(&blocks[index]));
+        shape.parents = Vec::from_iter((0..blocks.len()).map(|it| nesting.enclosing_header(it)));
+        shape.is_structured =
+            Vec::from_iter(nesting.blocks.iter().map(|it| it.construct.is_some()));
         shape
+    }
+
+    fn edges(&self, block: &Block) -> BlockEdges<impl Iterator<Item = usize>> {
+        let index = |label| self.index(label);
+        BlockEdges {
+            opens: (block.merge.as_ref()).map(|merge| match (merge.op, block.terminator.op) {
+                (Op::LoopMerge, _) => ConstructKind::Loop,
+                (_, Op::Switch) => ConstructKind::Switch,
+                _ => ConstructKind::If,
+            }),
+            merge: block.merge_block().and_then(index),
+            continue_target: block.continue_target().and_then(index),
+            successors: block.targets().filter_map(index),
+        }
     }
 
     pub fn index(&self, label: Id) -> Option<usize> {

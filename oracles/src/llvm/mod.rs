@@ -1,9 +1,8 @@
 //! Lowers compute shaders to LLVM IR text that `lli` runs.
 //!
-//! The lowering reads binaries, so that it runs the very words that a driver was given;
-//! [`serialize`](crate::serialize) a [`Module`](crate::Module) first. Invocations run one after
-//! another. Modules are expected to be valid, and to have no undefined behaviour on their inputs:
-//! nothing checks an access at run time.
+//! The lowering reads binaries, so that it runs the very words that a driver was given.
+//! Invocations run one after another. Modules are expected to be valid, and to have no undefined
+//! behaviour on their inputs: nothing checks an access at run time.
 
 mod arithmetic;
 mod code;

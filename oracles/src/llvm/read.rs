@@ -1,13 +1,13 @@
 //! Reads a binary's instructions, decorations and types.
 
-use rspirv::spirv::{Decoration, MAGIC_NUMBER, Op};
+use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
+use rspirv::spirv::{Decoration, Op};
 use rustc_hash::FxHashMap;
 
 use super::types::{BOOL, Type};
 use super::{Result, Unsupported};
-use crate::grammar;
+use crate::words;
 
-const HEADER_WORDS: usize = 5;
 /// Of the types in the text of one type, which bounds its depth too.
 const MAX_TYPE_NODES: u64 = 256;
 const MAX_VECTOR_LANES: u32 = 16;
@@ -41,39 +41,29 @@ impl<'a> Instruction<'a> {
     }
 
     pub fn unsupported(&self) -> Unsupported {
-        Unsupported::Instruction(grammar::name(self.op as u16))
+        Unsupported::Instruction(INSTRUCTION_TABLE.get(self.op).opname)
     }
 }
 
-pub(super) fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
-    let body = words
-        .get(HEADER_WORDS..)
-        .filter(|_| words[0] == MAGIC_NUMBER);
-    let (mut rest, mut all) = (body.ok_or(Unsupported::Malformed)?, Vec::new());
-    while let Some(&first) = rest.first() {
-        let row = grammar::instruction(first as u16).ok_or(Unsupported::Instruction("Unknown"))?;
-        let length = (first >> 16) as usize;
-        let mut operands = rest.get(1..length).ok_or(Unsupported::Malformed)?;
-        let mut take = |is_present: bool| match is_present {
-            true => operands
-                .split_off_first()
-                .copied()
-                .ok_or(Unsupported::Malformed),
-            false => Ok(0),
-        };
-        let (ty, id) = (
-            take(grammar::has_type(row))?,
-            take(grammar::has_result(row))?,
-        );
-        all.push(Instruction {
-            op: row.opcode,
-            ty,
-            id,
-            operands,
-        });
-        rest = &rest[length..];
-    }
-    Ok(all)
+pub(super) fn instructions(binary: &[u32]) -> Result<Vec<Instruction<'_>>> {
+    words::check_framing(binary).map_err(|_| Unsupported::Malformed)?;
+    words::instructions(binary).map(decode).collect()
+}
+
+fn decode(raw: words::Instruction<'_>) -> Result<Instruction<'_>> {
+    let row = INSTRUCTION_TABLE.lookup_opcode(raw.opcode.into());
+    let row = row.ok_or(Unsupported::Instruction("Unknown"))?;
+    let mut operands = raw.operands;
+    let mut take = |kind| match row.operands.iter().any(|operand| operand.kind == kind) {
+        true => (operands.split_off_first().copied()).ok_or(Unsupported::Malformed),
+        false => Ok(0),
+    };
+    Ok(Instruction {
+        op: row.opcode,
+        ty: take(OperandKind::IdResultType)?,
+        id: take(OperandKind::IdResult)?,
+        operands,
+    })
 }
 
 /// A literal of one or two words.

@@ -10,7 +10,6 @@ use super::memory::Layout;
 use super::read::{Decorations, Instruction, Types, literal};
 use super::types::{Operand, Type};
 use super::{Result, Unsupported};
-use crate::grammar;
 
 /// Of one variable, in bytes.
 const MAX_VARIABLE_SIZE: u64 = 1 << 20;
@@ -121,7 +120,7 @@ impl<'a> Program<'a> {
                 return Ok(());
             }
             Variable => self.declare_variable(it),
-            op if grammar::instruction(op as u16).is_some_and(grammar::is_type) => {
+            op if op.is_type() && it.id != 0 => {
                 self.types.declare(it, &self.literals);
                 return Ok(());
             }
