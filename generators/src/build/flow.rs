@@ -518,19 +518,27 @@ impl Builder<'_, '_> {
         Some(())
     }
 
-    /// May add, between two blocks, one that nothing reaches and that branches to `join`.
-    pub(super) fn maybe_dead_block(&mut self, join: JoinId, purpose: Purpose) {
-        if purpose == Purpose::Plain && self.is_reached(join) && self.wants(Shape::DeadBlock, 35) {
-            let base = self.at(join).base;
-            self.body.scope.truncate(base);
-            self.body.block = Block {
-                label: self.label(),
-                ..Block::default()
-            };
-            let edge = self.unrecorded_edge(join);
-            self.terminate(Exit::Branch(edge));
-            // The block dominates nothing, and nothing inside the construct dominates it.
-            self.at(join).survivors = Some(Ids::new());
+    /// Adds, between two blocks, one that nothing reaches and that branches to `join`.
+    pub(super) fn dead_block(&mut self, join: JoinId) {
+        let base = self.at(join).base;
+        self.body.scope.truncate(base);
+        self.body.block = Block {
+            label: self.label(),
+            ..Block::default()
+        };
+        let edge = self.unrecorded_edge(join);
+        self.terminate(Exit::Branch(edge));
+        // The block dominates nothing, and nothing inside the construct dominates it.
+        self.at(join).survivors = Some(Ids::new());
+    }
+
+    /// The dead block gets a target of its own: only blocks of a loop may branch to its continue target.
+    pub(super) fn maybe_dead_block_in_body(&mut self, purpose: Purpose) {
+        if purpose == Purpose::Plain && self.wants(Shape::DeadBlock, 35) {
+            let next = self.join(Slots::new(), self.body.frames.len());
+            self.branch(next);
+            self.dead_block(next);
+            self.start_join(next);
         }
     }
 }

@@ -335,9 +335,9 @@ impl Builder<'_, '_> {
             self.sequence(budget * 3 / 4);
             let leaves = runs_once || self.is_reached(continuing) && self.choices.percent(60);
             if !(leaves && self.leave(runs_once).is_some()) {
+                self.maybe_dead_block_in_body(purpose);
                 self.branch(continuing);
             }
-            self.maybe_dead_block(continuing, purpose);
         }
 
         self.forget_variables(outside);

@@ -103,7 +103,9 @@ impl Builder<'_, '_> {
     }
 
     fn end_selection(&mut self, outside: Outside, merge: JoinId, purpose: Purpose) {
-        self.maybe_dead_block(merge, purpose);
+        if purpose == Purpose::Plain && self.is_reached(merge) && self.wants(Shape::DeadBlock, 35) {
+            self.dead_block(merge);
+        }
         let mask = self.body.shared_control.unwrap_or_else(|| {
             if self.wants(Shape::SelectionControl, 50) {
                 self.choices.between(1, 2)

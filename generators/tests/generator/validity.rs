@@ -1,8 +1,12 @@
-use spvtrip_generators::{Config, FeatureSet, Program, Start, Unstructured};
+use std::collections::HashSet;
+
+use rspirv::spirv::Op;
+use spvtrip_dialect::binary::instructions;
+use spvtrip_generators::{Config, FeatureSet, Program, Start, Unstructured, features_of_binary};
 use spvtrip_oracles::assembly::{disassemble, instruction_count};
 use spvtrip_oracles::validator::environment_of;
 
-use crate::{config, seeds, varied_config};
+use crate::{config, features, seeds, varied_config};
 
 #[track_caller]
 pub fn assert_valid(words: &[u32], case: impl std::fmt::Display) {
@@ -82,4 +86,46 @@ fn a_seed_gives_one_program() {
     let binary = |seed| Program::from_seed(seed, &Config::default()).to_binary();
     assert_eq!(binary(5), binary(5));
     assert_ne!(binary(5), binary(6));
+}
+
+/// SPIRV-Tools releases disagree on a branch to a continue target from outside its loop.
+#[test]
+fn no_dead_block_branches_to_a_continue_target() {
+    let mut with_dead_block = 0;
+    for seed in seeds(400) {
+        let words = Program::from_seed(seed, &config(Start::Binary, 300)).to_binary();
+        let (mut named, mut continue_targets) = (HashSet::new(), HashSet::new());
+        let (mut branches, mut block) = (Vec::new(), None);
+        for instruction in instructions(&words) {
+            match (instruction.op().unwrap(), instruction.operands) {
+                (Op::Function, _) => block = None,
+                (Op::Label, &[label]) => {
+                    named.extend(block.is_none().then_some(label));
+                    block = Some(label);
+                }
+                (Op::LoopMerge, &[merge, target, ..]) => {
+                    named.extend([merge, target]);
+                    continue_targets.insert(target);
+                }
+                (Op::Branch, &[target]) => {
+                    named.insert(target);
+                    branches.push((block.unwrap(), target));
+                }
+                (Op::BranchConditional | Op::Switch | Op::SelectionMerge, operands) => {
+                    named.extend(operands)
+                }
+                _ => {}
+            }
+        }
+
+        for (_, target) in branches.iter().filter(|(from, _)| !named.contains(from)) {
+            assert!(!continue_targets.contains(target), "seed {seed}");
+        }
+        with_dead_block +=
+            usize::from(features(["dead-block"]).is_subset(&features_of_binary(&words)));
+    }
+    assert!(
+        with_dead_block > 20,
+        "only {with_dead_block} have a dead block"
+    );
 }

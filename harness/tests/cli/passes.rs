@@ -126,8 +126,10 @@ fn a_stored_refusal_still_stands_for_output_that_fails_the_verifier() {
         return;
     }
     let sandbox = Sandbox::new();
-    let manifest = include_str!("../../../corpus/known/mlir-opt/canonicalize-unreachable-merge/case.toml");
-    let input = include_str!("../../../corpus/known/mlir-opt/canonicalize-unreachable-merge/input.mlir");
+    let manifest =
+        include_str!("../../../corpus/known/mlir-opt/canonicalize-unreachable-merge/case.toml");
+    let input =
+        include_str!("../../../corpus/known/mlir-opt/canonicalize-unreachable-merge/input.mlir");
     sandbox.write(
         "old/case/case.toml",
         manifest.replace("invalid-output", "rejected"),
