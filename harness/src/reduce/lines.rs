@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::search::{Move, Subject, halvings};
+use super::search::{Editable, Move, halvings};
 use crate::module::Module;
 
 #[derive(Clone, Debug)]
@@ -105,11 +105,11 @@ impl Lines {
     }
 }
 
-impl Subject for Lines {
+impl Editable for Lines {
     type Edit = Edit;
 
-    fn slices(&self) -> Vec<Move<Edit>> {
-        Vec::new()
+    fn slices(&self) -> impl Iterator<Item = Move<Edit>> {
+        std::iter::empty()
     }
 
     fn moves(&self) -> Vec<Move<Edit>> {
@@ -165,8 +165,8 @@ impl Subject for Lines {
         Some(Self(kept))
     }
 
-    fn is_plausible(&self) -> bool {
-        true
+    fn words(&self) -> Option<Vec<u32>> {
+        None
     }
 
     fn cost(&self) -> u64 {

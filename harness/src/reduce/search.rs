@@ -1,14 +1,16 @@
 //! The search for a smaller module, whatever its form.
 //!
 //! Each candidate costs the tool about 2 ms, and a launch as much as four candidates. So the search
-//! goes in short rounds, the boldest moves first: one success makes many other moves needless. It also
+//! goes in short rounds, the largest moves first: one success makes many other moves needless. It also
 //! guesses: it proposes the next moves on top of the union of the last successes, in the same round
 //! that tests that union.
 
+use std::cell::OnceCell;
 use std::hash::Hash;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
+use spvtrip_oracles::validator::{self, Environment};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{Predicate, Reduced};
@@ -24,6 +26,10 @@ const CANDIDATE_OVERHEAD: usize = 15;
 const LEAST_MOVES: usize = 6;
 /// Rounds that gain nothing grow, up to this many times `ROUND_SIZE`.
 const MOST_GROWTH: usize = 16;
+
+/// Candidates of more instructions are tested one at a time, so that the clock is read between them.
+/// The validator's time is cubic in the depth of nesting, and one candidate may take it seconds.
+const LARGE: usize = 1000;
 
 /// Runs shorter than this are left to the moves on single instructions.
 pub(super) const SHORTEST_RUN: usize = 4;
@@ -55,19 +61,20 @@ impl<E> Ranked<E> {
 }
 
 /// A module in a form that can be edited.
-pub(super) trait Subject: Clone {
+pub(super) trait Editable: Clone {
     /// Names its place in a way that stays true after other edits, and does nothing once that
     /// place is gone.
     type Edit: Clone + Eq + Hash;
 
-    /// Moves that each keep one small part and drop all the rest.
-    fn slices(&self) -> Vec<Move<Self::Edit>>;
+    /// Moves that each keep one small part and drop all the rest. Each is as long as the module,
+    /// so it is worked out only when it is asked for.
+    fn slices(&self) -> impl Iterator<Item = Move<Self::Edit>>;
     /// Every other move, those likely to gain most first.
     fn moves(&self) -> Vec<Move<Self::Edit>>;
     /// `None` if the result is known to be of no use.
     fn apply(&self, edits: &[Self::Edit]) -> Option<Self>;
-    /// Whether it passes the checks that need no tool.
-    fn is_plausible(&self) -> bool;
+    /// The binary that it stands for, if it has one.
+    fn words(&self) -> Option<Vec<u32>>;
     /// Falls with every step, so that the search ends.
     fn cost(&self) -> u64;
     /// Instructions or ops, which the time to test it follows.
@@ -75,7 +82,7 @@ pub(super) trait Subject: Clone {
     fn render(&self) -> Module;
 }
 
-/// What the result of a candidate teaches, apart from the candidate itself.
+/// How a candidate was made, which says what to learn from its result.
 enum Origin<E> {
     Slice,
     Single(Move<E>),
@@ -85,8 +92,8 @@ enum Origin<E> {
     Chain(Option<Move<E>>),
 }
 
-struct Candidate<S: Subject> {
-    subject: S,
+struct Candidate<S: Editable> {
+    editable: S,
     cost: u64,
     origin: Origin<S::Edit>,
     module: Module,
@@ -94,18 +101,20 @@ struct Candidate<S: Subject> {
 }
 
 /// The candidates of one call of the predicate.
-struct Round<S: Subject> {
+struct Round<S: Editable> {
     candidates: Vec<Candidate<S>>,
     hashes: FxHashSet<u128>,
     size: usize,
 }
 
-struct Search<S: Subject> {
+struct Search<S: Editable> {
     best: S,
     deadline: Instant,
+    /// Where the best module is valid. It is found on first use, by when the module is mostly small.
+    environment: OnceCell<Option<Environment>>,
     tried: FxHashSet<u128>,
     /// Moves that failed on an earlier module. They are tried again only when no other is left.
-    doubtful: FxHashSet<Move<S::Edit>>,
+    failed: FxHashSet<Move<S::Edit>>,
     /// Moves that succeeded alone in the last round.
     successes: Vec<Move<S::Edit>>,
     /// Slices of the best module that are yet to be tried, the cheapest last.
@@ -116,50 +125,41 @@ struct Search<S: Subject> {
 }
 
 /// Returns `start` itself when nothing smaller fails in the same way.
-pub(super) fn search<S: Subject>(
-    subject: S,
+pub(super) fn search<S: Editable>(
+    editable: S,
     start: &Module,
     deadline: Instant,
     predicate: &mut dyn Predicate,
 ) -> Reduced {
     let mut search = Search {
-        best: subject,
+        best: editable,
         deadline,
+        environment: OnceCell::new(),
         tried: FxHashSet::from_iter([hash_of(start)]),
-        doubtful: FxHashSet::default(),
+        failed: FxHashSet::default(),
         successes: Vec::new(),
         slices: Vec::new(),
         sliced_at: (usize::MAX, u64::MAX),
         growth: 1,
     };
     let mut module = start.clone();
-    loop {
+    let mut finished = false;
+    while !search.is_late() {
         let candidates = search.propose(predicate.stops_at_first_success());
-        if search.is_late() {
-            return Reduced {
-                module,
-                finished: false,
-            };
-        }
         if candidates.is_empty() {
-            return Reduced {
-                module,
-                finished: true,
-            };
+            finished = !search.is_late();
+            break;
         }
-        let modules: Vec<Module> = candidates.iter().map(|c| c.module.clone()).collect();
-        let results = predicate.test(&modules);
+        let results = search.test(&candidates, predicate);
         if results.iter().all(Option::is_none) {
-            return Reduced {
-                module,
-                finished: false,
-            };
+            break;
         }
         if let Some(better) = search.learn(candidates, &results) {
             predicate.improved(&better);
             module = better;
         }
     }
+    Reduced { module, finished }
 }
 
 fn hash_of(module: &Module) -> u128 {
@@ -168,9 +168,39 @@ fn hash_of(module: &Module) -> u128 {
     hasher.digest128()
 }
 
-impl<S: Subject> Search<S> {
+impl<S: Editable> Search<S> {
     fn is_late(&self) -> bool {
         Instant::now() >= self.deadline
+    }
+
+    /// The results of the first candidates, up to where the time ran out or a success ended the round.
+    fn test(
+        &self,
+        candidates: &[Candidate<S>],
+        predicate: &mut dyn Predicate,
+    ) -> Vec<Option<bool>> {
+        let is_small = |candidate: &Candidate<S>| candidate.editable.size() <= LARGE;
+        let mut results = Vec::new();
+        for batch in candidates.chunk_by(|a, b| is_small(a) && is_small(b)) {
+            let has_ended = predicate.stops_at_first_success() && results.contains(&Some(true));
+            if has_ended || results.contains(&None) || self.is_late() {
+                break;
+            }
+            let modules = Vec::from_iter(batch.iter().map(|it| it.module.clone()));
+            results.extend(predicate.test(&modules));
+        }
+        results
+    }
+
+    /// Whether the validator accepts it, if it accepts the best module.
+    fn is_plausible(&self, editable: &S) -> bool {
+        let of_best = || validator::environment_of(&self.best.words()?).ok();
+        self.environment
+            .get_or_init(of_best)
+            .is_none_or(|environment| {
+                let is_valid = |words: Vec<u32>| validator::validate(&words, environment).is_ok();
+                !self.is_late() && editable.words().is_some_and(is_valid)
+            })
     }
 
     /// No candidates, once nothing is left to try on the best module.
@@ -180,19 +210,21 @@ impl<S: Subject> Search<S> {
             hashes: FxHashSet::default(),
             size: 0,
         };
-        // While the module shrinks fast, only the slices that keep up that pace are worth a try.
+        // Each time the module has halved, try the slices that remove at least another quarter.
         if self.best.size() <= self.sliced_at.0 / 2 {
             self.cut_slices(self.best.size() * 3 / 4);
         }
         self.offer_slices(&mut round);
-        if round.candidates.is_empty() {
+        let goes_on =
+            |search: &Self, round: &Round<S>| round.candidates.is_empty() && !search.is_late();
+        if goes_on(self, &round) {
             self.offer_fresh_moves(&mut round, stops_at_first_success);
         }
-        if round.candidates.is_empty() {
+        if goes_on(self, &round) {
             let best = self.best.clone();
             self.offer_singles(&mut round, &best, best.moves());
         }
-        if round.candidates.is_empty() && self.sliced_at.1 != self.best.cost() {
+        if goes_on(self, &round) && self.sliced_at.1 != self.best.cost() {
             self.cut_slices(usize::MAX);
             self.offer_slices(&mut round);
         }
@@ -206,10 +238,10 @@ impl<S: Subject> Search<S> {
         let guess = union.filter(|union| self.offer(round, union.clone(), Origin::Guess));
         let base = guess.unwrap_or_else(|| self.best.clone());
         let mut fresh = base.moves();
-        fresh.retain(|edits| !self.doubtful.contains(edits));
+        fresh.retain(|edits| !self.failed.contains(edits));
         if stops_at_first_success {
-            // Only one success will be seen, so it should be a long stride. The least ambitious
-            // moves are the likeliest to hold, and come first in the chain.
+            // Only one success will be seen, so it should hold many moves. Those that gain least
+            // are the likeliest to succeed, and come first in the chain.
             let chain = fresh.iter().take(LONGEST_CHAIN).rev().cloned().collect();
             self.offer_chains(round, chain);
         }
@@ -221,16 +253,16 @@ impl<S: Subject> Search<S> {
     }
 
     /// Says whether the candidate is new.
-    fn offer(&self, round: &mut Round<S>, subject: S, origin: Origin<S::Edit>) -> bool {
-        let module = subject.render();
+    fn offer(&self, round: &mut Round<S>, editable: S, origin: Origin<S::Edit>) -> bool {
+        let module = editable.render();
         let hash = hash_of(&module);
         if self.tried.contains(&hash) || !round.hashes.insert(hash) {
             return false;
         }
-        round.size += subject.size() + CANDIDATE_OVERHEAD;
-        let cost = subject.cost();
+        round.size += editable.size() + CANDIDATE_OVERHEAD;
+        let cost = editable.cost();
         round.candidates.push(Candidate {
-            subject,
+            editable,
             cost,
             origin,
             module,
@@ -243,25 +275,31 @@ impl<S: Subject> Search<S> {
     fn chain(&self, moves: Vec<Move<S::Edit>>) -> Vec<(S, Move<S::Edit>)> {
         let mut steps: Vec<(S, Move<S::Edit>)> = Vec::new();
         for edits in moves.into_iter().take_while(|_| !self.is_late()) {
-            let last = steps.last().map_or(&self.best, |(subject, _)| subject);
-            let next = smaller(last, &edits).filter(S::is_plausible);
-            steps.extend(next.map(|subject| (subject, edits)));
+            let last = steps.last().map_or(&self.best, |(editable, _)| editable);
+            let next = smaller(last, &edits).filter(|next| self.is_plausible(next));
+            steps.extend(next.map(|editable| (editable, edits)));
         }
         steps
     }
 
     fn offer_chains(&self, round: &mut Round<S>, moves: Vec<Move<S::Edit>>) {
         let mut following = None;
-        for (subject, edits) in self.chain(moves).into_iter().rev() {
-            self.offer(round, subject, Origin::Chain(following.replace(edits)));
+        for (editable, edits) in self
+            .chain(moves)
+            .into_iter()
+            .rev()
+            .take_while(|_| !self.is_late())
+        {
+            self.offer(round, editable, Origin::Chain(following.replace(edits)));
         }
     }
 
     fn cut_slices(&mut self, largest: usize) {
         let best = &self.best;
-        let mut slices: Vec<S> = (best.slices().iter())
+        let mut slices: Vec<S> = best
+            .slices()
             .take_while(|_| !self.is_late())
-            .filter_map(|edits| smaller(best, edits))
+            .filter_map(|edits| smaller(best, &edits))
             .filter(|slice| slice.size() <= largest)
             .collect();
         slices.sort_by_key(|slice| std::cmp::Reverse(slice.cost()));
@@ -272,6 +310,7 @@ impl<S: Subject> Search<S> {
 
     fn offer_slices(&mut self, round: &mut Round<S>) {
         while !self.is_full(round)
+            && !self.is_late()
             && let Some(slice) = self.slices.pop()
         {
             self.offer(round, slice, Origin::Slice);
@@ -284,9 +323,9 @@ impl<S: Subject> Search<S> {
                 break;
             }
             let is_offered = smaller(base, &edits)
-                .is_some_and(|subject| self.offer(round, subject, Origin::Single(edits.clone())));
+                .is_some_and(|editable| self.offer(round, editable, Origin::Single(edits.clone())));
             if !is_offered {
-                self.doubtful.insert(edits);
+                self.failed.insert(edits);
             }
         }
     }
@@ -304,17 +343,17 @@ impl<S: Subject> Search<S> {
             self.tried.insert(candidate.hash);
             match candidate.origin {
                 Origin::Single(edits) if !holds && !is_guess_wrong => {
-                    self.doubtful.insert(edits);
+                    self.failed.insert(edits);
                 }
                 Origin::Single(edits) if holds && !is_best => self.successes.push(edits),
                 Origin::Chain(next) if holds && !is_chain_blamed => {
                     is_chain_blamed = true;
-                    self.doubtful.extend(next);
+                    self.failed.extend(next);
                 }
                 _ => {}
             }
             if is_best {
-                self.best = candidate.subject;
+                self.best = candidate.editable;
                 self.slices.clear();
                 better = Some(candidate.module);
             }
@@ -328,9 +367,9 @@ impl<S: Subject> Search<S> {
     }
 }
 
-fn smaller<S: Subject>(base: &S, edits: &[S::Edit]) -> Option<S> {
+fn smaller<S: Editable>(base: &S, edits: &[S::Edit]) -> Option<S> {
     base.apply(edits)
-        .filter(|subject| subject.cost() < base.cost())
+        .filter(|editable| editable.cost() < base.cost())
 }
 
 /// `items` in at most `count` runs of about one length.

@@ -5,7 +5,7 @@ use rspirv::spirv::{Op, StorageClass};
 use rustc_hash::FxHashSet;
 
 use super::declarations::Declarations;
-use super::mend::Repairs;
+use super::repair::Repairs;
 use super::{Binary, Block, Id, Instruction, Operand, control};
 
 fn index_of(binary: &Binary, function: Id) -> Option<usize> {
@@ -197,7 +197,7 @@ pub(super) fn inline(binary: &mut Binary, function: Id, repairs: &mut Repairs) -
         // A loop's back edge leads to the first half, which therefore stays its header.
         merge: block.merge.take_if(|merge| merge.op == Op::SelectionMerge),
         terminator: std::mem::replace(&mut block.terminator, enter),
-        was_stray: block.was_stray,
+        was_dead: block.was_dead,
     };
     let call = block.body.pop()?;
     for phi in caller

@@ -254,7 +254,6 @@ pub(super) fn decode(words: &[u32]) -> Option<Binary> {
         globals,
         functions,
         next_key,
-        environment: None,
         measure: Measure::default(),
     })
 }
@@ -267,10 +266,13 @@ fn until(
 }
 
 fn block(label: Id, mut body: Vec<Instruction>) -> Option<Block> {
-    // Debug lines may follow a terminator. They move in front of it, which loses nothing else.
-    let last = body
-        .iter()
-        .rposition(|found| !matches!(found.op, Op::Line | Op::NoLine))?;
+    // Debug information may follow a terminator. It moves in front of it, which loses nothing else.
+    let last = body.iter().rposition(|found| {
+        !matches!(
+            found.op,
+            Op::Line | Op::NoLine | Op::ExtInst | Op::ExtInstWithForwardRefsKHR
+        )
+    })?;
     let terminator = body.remove(last);
     let merge = body
         .iter()
@@ -281,7 +283,7 @@ fn block(label: Id, mut body: Vec<Instruction>) -> Option<Block> {
         body,
         merge,
         terminator,
-        was_stray: false,
+        was_dead: false,
     })
 }
 

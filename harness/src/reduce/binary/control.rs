@@ -3,8 +3,8 @@
 use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::mend::{ANY_VALUE, Repairs};
-use super::shape::Shape;
+use super::cfg::Cfg;
+use super::repair::{ANY_VALUE, Repairs};
 use super::{Block, Function, Id, Instruction, Operand};
 
 /// What becomes of the end of one block.
@@ -23,13 +23,13 @@ pub(super) enum Control {
     /// The block goes, and branches to it lead to its successor.
     Bypass,
     /// A block to which nothing leads goes.
-    DropStray,
+    DropDead,
 }
 
-pub(super) fn mark_strays(function: &mut Function) {
-    let shape = Shape::of(&function.blocks);
-    for (block, is_structured) in function.blocks.iter_mut().zip(shape.is_structured) {
-        block.was_stray = !is_structured;
+pub(super) fn mark_dead_blocks(function: &mut Function) {
+    let cfg = Cfg::of(&function.blocks);
+    for (block, is_structured) in function.blocks.iter_mut().zip(cfg.is_structured) {
+        block.was_dead = !is_structured;
     }
 }
 
@@ -46,7 +46,7 @@ fn retarget(block: &mut Block, from: Id, to: Id) {
 
 pub(super) fn apply(function: &mut Function, controls: &FxHashMap<Id, Control>) {
     let blocks = &mut function.blocks;
-    let before = Shape::of(blocks);
+    let before = Cfg::of(blocks);
     let was_reachable = before.reachable(blocks);
     let original = blocks.clone();
     for (index, block) in blocks.iter_mut().enumerate() {
@@ -75,7 +75,7 @@ pub(super) fn apply(function: &mut Function, controls: &FxHashMap<Id, Control>) 
                 block.merge = None;
                 make_return(block);
             }
-            (Control::DropStray, _) if !before.is_structured[index] => block.was_stray = false,
+            (Control::DropDead, _) if !before.is_structured[index] => block.was_dead = false,
             _ => {}
         }
     }
@@ -83,7 +83,7 @@ pub(super) fn apply(function: &mut Function, controls: &FxHashMap<Id, Control>) 
     bypass(blocks, controls, &before);
     reopen_loops(blocks, &before, &was_reachable);
 
-    let after = Shape::of(blocks);
+    let after = Cfg::of(blocks);
     for (index, is_reachable) in after.reachable(blocks).into_iter().enumerate() {
         if is_reachable && !was_reachable[index] && blocks[index].terminator.op == Op::Unreachable {
             make_return(&mut blocks[index]);
@@ -92,7 +92,7 @@ pub(super) fn apply(function: &mut Function, controls: &FxHashMap<Id, Control>) 
 }
 
 /// Redirects the back edges, breaks and continues of constructs that are gone.
-fn close_exits(blocks: &mut [Block], original: &[Block], shape: &Shape) {
+fn close_exits(blocks: &mut [Block], original: &[Block], cfg: &Cfg) {
     let mut owners: FxHashMap<Id, Vec<usize>> = FxHashMap::default();
     for (index, header) in original.iter().enumerate() {
         if let (Some(merge), None) = (&header.merge, &blocks[index].merge) {
@@ -109,7 +109,7 @@ fn close_exits(blocks: &mut [Block], original: &[Block], shape: &Shape) {
                 continue;
             };
             let mut innermost_kept = None;
-            let owner = shape.constructs_at(original, index).find(|header| {
+            let owner = cfg.constructs_at(original, index).find(|header| {
                 innermost_kept = innermost_kept.or(blocks[*header].merge_block());
                 owners.contains(header)
             });
@@ -141,7 +141,7 @@ fn close_exits(blocks: &mut [Block], original: &[Block], shape: &Shape) {
     }
 }
 
-fn bypass(blocks: &mut [Block], controls: &FxHashMap<Id, Control>, shape: &Shape) {
+fn bypass(blocks: &mut [Block], controls: &FxHashMap<Id, Control>, cfg: &Cfg) {
     for index in 0..blocks.len() {
         let Block {
             label, terminator, ..
@@ -150,11 +150,11 @@ fn bypass(blocks: &mut [Block], controls: &FxHashMap<Id, Control>, shape: &Shape
             continue;
         }
         let (label, target) = (*label, terminator.word(0));
-        for &from in &shape.predecessors[index] {
+        for &from in &cfg.predecessors[index] {
             retarget(&mut blocks[from], label, target);
         }
         // The value that came by way of this block now comes from its first predecessor.
-        let (Some(target), Some(&from)) = (shape.index(target), shape.predecessors[index].first())
+        let (Some(target), Some(&from)) = (cfg.index(target), cfg.predecessors[index].first())
         else {
             continue;
         };
@@ -170,23 +170,23 @@ fn bypass(blocks: &mut [Block], controls: &FxHashMap<Id, Control>, shape: &Shape
 }
 
 /// Gives a loop that lost its last exit one on its back edge, so that it still ends.
-fn reopen_loops(blocks: &mut [Block], before: &Shape, was_reachable: &[bool]) {
-    let shape = Shape::of(blocks);
+fn reopen_loops(blocks: &mut [Block], before: &Cfg, was_reachable: &[bool]) {
+    let cfg = Cfg::of(blocks);
     for header in 0..blocks.len() {
         let merge = blocks[header]
             .continue_target()
             .and(blocks[header].merge_block());
-        let Some(merge) = merge.and_then(|label| shape.index(label)) else {
+        let Some(merge) = merge.and_then(|label| cfg.index(label)) else {
             continue;
         };
-        let has_exit = shape.predecessors[merge]
+        let has_exit = cfg.predecessors[merge]
             .iter()
-            .any(|&from| shape.is_structured[from]);
+            .any(|&from| cfg.is_structured[from]);
         if has_exit || !was_reachable[merge] {
             continue;
         }
         let is_inside = |&&from: &&usize| from == header || before.parents[from] == Some(header);
-        if let Some(&latch) = shape.predecessors[header].iter().find(is_inside) {
+        if let Some(&latch) = cfg.predecessors[header].iter().find(is_inside) {
             let operands = [ANY_VALUE, blocks[header].label, blocks[merge].label].map(Operand::Id);
             blocks[latch]
                 .terminator
@@ -197,23 +197,23 @@ fn reopen_loops(blocks: &mut [Block], before: &Shape, was_reachable: &[bool]) {
 
 /// Drops the blocks to which nothing leads any more, and gives each phi one edge per predecessor.
 pub(super) fn prune(function: &mut Function) {
-    let shape = Shape::of(&function.blocks);
+    let cfg = Cfg::of(&function.blocks);
     let blocks = &mut function.blocks;
     let mut lost: Vec<usize> = (0..blocks.len())
-        .filter(|&i| !shape.is_structured[i] && !blocks[i].was_stray)
+        .filter(|&i| !cfg.is_structured[i] && !blocks[i].was_dead)
         .collect();
     let mut is_kept = vec![true; blocks.len()];
     while let Some(index) = lost.pop() {
         if std::mem::replace(&mut is_kept[index], false) {
             lost.extend(
-                shape.predecessors[index]
+                cfg.predecessors[index]
                     .iter()
-                    .filter(|&&from| !shape.is_structured[from]),
+                    .filter(|&&from| !cfg.is_structured[from]),
             );
         }
     }
     for index in 0..blocks.len() {
-        let kept = shape.predecessors[index]
+        let kept = cfg.predecessors[index]
             .iter()
             .filter(|&&from| is_kept[from]);
         let predecessors: Vec<Id> = kept.map(|&from| blocks[from].label).collect();
@@ -244,15 +244,15 @@ fn fit_phi(phi: &mut Instruction, predecessors: &[Id]) {
 }
 
 /// The blocks that can be appended to their only predecessor, each with that predecessor.
-pub(super) fn joinable(blocks: &[Block], shape: &Shape) -> Vec<(usize, usize)> {
+pub(super) fn joinable(blocks: &[Block], cfg: &Cfg) -> Vec<(usize, usize)> {
     let merges = blocks.iter().filter_map(|block| block.merge.as_ref());
     let named: FxHashSet<Id> = merges.flat_map(Instruction::operand_ids).collect();
     let pair = |(index, block): (usize, &Block)| {
-        let &[from] = shape.predecessors[index].as_slice() else {
+        let &[from] = cfg.predecessors[index].as_slice() else {
             return None;
         };
         let fits = from != index
-            && shape.is_structured[index]
+            && cfg.is_structured[index]
             && blocks[from].terminator.op == Op::Branch
             && !named.contains(&block.label);
         fits.then_some((index, from))
@@ -263,13 +263,13 @@ pub(super) fn joinable(blocks: &[Block], shape: &Shape) -> Vec<(usize, usize)> {
 /// Appends each block that `is_wanted` to its only predecessor.
 pub(super) fn join(function: &mut Function, is_wanted: impl Fn(Id) -> bool, repairs: &mut Repairs) {
     let blocks = &mut function.blocks;
-    let shape = Shape::of(blocks);
+    let cfg = Cfg::of(blocks);
     let mut followers: Vec<Option<usize>> = vec![None; blocks.len()];
-    for (index, from) in joinable(blocks, &shape) {
+    for (index, from) in joinable(blocks, &cfg) {
         followers[from] = is_wanted(blocks[index].label).then_some(index);
     }
     let mut joined: FxHashMap<Id, Id> = FxHashMap::default();
-    for head in shape.usual_order(blocks) {
+    for head in cfg.usual_order(blocks) {
         while let Some(next) = followers[head].take() {
             let Ok([into, block]) = blocks.get_disjoint_mut([head, next]) else {
                 break;
@@ -302,7 +302,7 @@ pub(super) fn join(function: &mut Function, is_wanted: impl Fn(Id) -> bool, repa
 }
 
 pub(super) fn reorder(function: &mut Function) {
-    let order = Shape::of(&function.blocks).usual_order(&function.blocks);
+    let order = Cfg::of(&function.blocks).usual_order(&function.blocks);
     let places: FxHashMap<Id, usize> = order
         .iter()
         .enumerate()

@@ -3,7 +3,7 @@
 use rspirv::spirv::{Capability, Decoration, ExecutionModel, MemoryModel, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::shape::Shape;
+use super::cfg::Cfg;
 use super::{Binary, Function, Id, Instruction, Operand, code, sharing};
 use crate::reduce::simplicity::{self, CODE, DECLARATION, DISTRACTION, ORNAMENT, SHARING, unless};
 
@@ -39,20 +39,20 @@ fn add_function(measure: &mut Measure, function: &Function, known: &FxHashMap<Id
     if blocks.len() < 2 {
         return;
     }
-    let shape = Shape::of(blocks);
-    let unreachable = shape
+    let cfg = Cfg::of(blocks);
+    let unreachable = cfg
         .reachable(blocks)
         .iter()
         .filter(|&&is_reachable| !is_reachable)
         .count();
     let early_exits = (0..blocks.len())
-        .filter(|&index| shape.exits_early(blocks, index))
+        .filter(|&index| cfg.exits_early(blocks, index))
         .count();
     let shared = (0..blocks.len())
-        .flat_map(|index| sharing::of(blocks, &shape, index))
+        .flat_map(|index| sharing::of(blocks, &cfg, index))
         .count();
     let do_whiles = (0..blocks.len())
-        .filter(|&index| shape.is_conditional_latch(blocks, index))
+        .filter(|&index| cfg.is_conditional_latch(blocks, index))
         .count();
     measure.cost += SHARING * (shared + do_whiles) as u64;
     measure.unreachable += unreachable;
@@ -61,9 +61,9 @@ fn add_function(measure: &mut Measure, function: &Function, known: &FxHashMap<Id
         .filter(|it| is_ambiguous(&it.terminator))
         .count();
     measure.endless +=
-        usize::from(!shape.can_end(blocks, |condition| known.get(&condition).copied()));
+        usize::from(!cfg.can_end(blocks, |condition| known.get(&condition).copied()));
     measure.cost += DISTRACTION * unreachable as u64 + ORNAMENT * 4 * early_exits as u64;
-    measure.cost += u64::from(!shape.usual_order(blocks).is_sorted());
+    measure.cost += u64::from(!cfg.usual_order(blocks).is_sorted());
 }
 
 fn matrices_without_stride(globals: &[Instruction]) -> usize {

@@ -32,7 +32,7 @@ impl Declarations {
             .globals
             .iter()
             .filter(|global| global.op.is_annotation());
-        let decorated: FxHashSet<Id> = decorations.filter_map(Instruction::subject).collect();
+        let decorated: FxHashSet<Id> = decorations.filter_map(Instruction::described_id).collect();
         let mut declarations = Self {
             types: FxHashMap::default(),
             plain: FxHashMap::default(),

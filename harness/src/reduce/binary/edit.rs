@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::control::{self, Control};
 use super::declarations::Declarations;
-use super::mend::{self, Repairs};
+use super::repair::{self, Repairs};
 use super::sharing::{self, Sharing};
 use super::{Binary, Id, Instruction, Key, Operand, calls, code, types};
 use crate::reduce::{FULL_INTERFACE_VERSION, PLAIN_VERSION};
@@ -65,7 +65,7 @@ pub(super) enum Change {
 
 /// The edits that are made in one pass over the module, by the place that they name.
 #[derive(Default)]
-struct Batch<'a> {
+struct BulkEdits<'a> {
     removed: FxHashSet<Key>,
     pinned: FxHashSet<Key>,
     rewritten: FxHashMap<Key, &'a Instruction>,
@@ -79,30 +79,30 @@ struct Batch<'a> {
 pub(super) fn apply(base: &Binary, edits: &[Edit]) -> Option<Binary> {
     let mut binary = base.clone();
     let mut repairs = Repairs::new(base);
-    let mut batch = Batch::default();
+    let mut bulk = BulkEdits::default();
     let changes = || edits.iter().map(|edit| &edit.0);
     for change in changes() {
         match change {
-            Change::Remove(key) => _ = batch.removed.insert(*key),
-            Change::Pin(key) => _ = batch.pinned.insert(*key),
-            Change::Rewrite(new) => _ = batch.rewritten.insert(new.key, new),
-            Change::Control(label, control) => _ = batch.controls.insert(*label, *control),
-            Change::Join(label) => _ = batch.joined.insert(*label),
-            Change::Sweep => batch.sweeps = true,
-            Change::JoinAll => batch.joins_all = true,
-            Change::Reorder => batch.reorders = true,
+            Change::Remove(key) => _ = bulk.removed.insert(*key),
+            Change::Pin(key) => _ = bulk.pinned.insert(*key),
+            Change::Rewrite(new) => _ = bulk.rewritten.insert(new.key, new),
+            Change::Control(label, control) => _ = bulk.controls.insert(*label, *control),
+            Change::Join(label) => _ = bulk.joined.insert(*label),
+            Change::Sweep => bulk.sweeps = true,
+            Change::JoinAll => bulk.joins_all = true,
+            Change::Reorder => bulk.reorders = true,
             _ => {}
         }
     }
-    batch.apply(&mut binary, &mut repairs);
+    bulk.apply(&mut binary, &mut repairs);
     for change in changes() {
         apply_one(&mut binary, change, &mut repairs);
     }
-    mend::mend(&mut binary, repairs)?;
+    repair::repair(&mut binary, repairs)?;
     Some(binary)
 }
 
-impl Batch<'_> {
+impl BulkEdits<'_> {
     fn apply(&self, binary: &mut Binary, repairs: &mut Repairs) {
         binary
             .functions
@@ -220,7 +220,7 @@ fn make_compute(binary: &mut Binary, key: Key) -> Option<()> {
     );
     binary
         .globals
-        .retain(|global| global.subject() != Some(function));
+        .retain(|global| global.described_id() != Some(function));
 
     Some(())
 }

@@ -1,18 +1,18 @@
 //! The editor of binaries. It works on the binary's own blocks and ids, on which faults depend.
 //!
-//! An [`Edit`] makes its change bluntly; [`mend`] then repairs what depended on the changed part
+//! An [`Edit`] makes one change and nothing else; [`repair`] then fixes what depended on the changed part
 //! and sweeps what is no longer used, so that most candidates are valid by construction.
 
 mod calls;
+mod cfg;
 mod code;
 mod control;
 mod cost;
 mod declarations;
 mod edit;
-mod mend;
 mod moves;
+mod repair;
 mod rewrites;
-mod shape;
 mod sharing;
 mod slices;
 mod types;
@@ -20,10 +20,9 @@ mod types;
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spvtrip_oracles::validator::{self, Environment};
 
 use self::edit::Edit;
-use super::search::{Move, Subject};
+use super::search::{Editable, Move};
 use crate::module::Module;
 
 type Id = u32;
@@ -115,8 +114,8 @@ impl Instruction {
         self.operands = operands.into_iter().collect();
     }
 
-    /// The id that this instruction only says something about, and with which it goes.
-    fn subject(&self) -> Option<Id> {
+    /// The target of a name, decoration or execution mode. The instruction is removed with it.
+    fn described_id(&self) -> Option<Id> {
         let describes = matches!(
             self.op,
             Op::Name
@@ -149,7 +148,7 @@ struct Block {
     merge: Option<Instruction>,
     terminator: Instruction,
     /// No branch or merge instruction led here in the module as it was read.
-    was_stray: bool,
+    was_dead: bool,
 }
 
 impl Block {
@@ -237,8 +236,6 @@ pub(super) struct Binary {
     globals: Vec<Instruction>,
     functions: Vec<Function>,
     next_key: Key,
-    /// Where the module as read was valid.
-    environment: Option<Environment>,
     measure: cost::Measure,
 }
 
@@ -246,9 +243,11 @@ impl Binary {
     /// `None` if the words are not whole instructions in whole functions.
     pub(super) fn read(words: &[u32]) -> Option<Self> {
         let mut binary = code::decode(words)?;
-        binary.environment = validator::environment_of(words).ok();
-        binary.functions.iter_mut().for_each(control::mark_strays);
-        mend::pin_unused(&mut binary);
+        binary
+            .functions
+            .iter_mut()
+            .for_each(control::mark_dead_blocks);
+        repair::pin_unused(&mut binary);
         binary.measure = cost::measure(&binary);
         Some(binary)
     }
@@ -303,10 +302,10 @@ impl Binary {
     }
 }
 
-impl Subject for Binary {
+impl Editable for Binary {
     type Edit = Edit;
 
-    fn slices(&self) -> Vec<Move<Edit>> {
+    fn slices(&self) -> impl Iterator<Item = Move<Edit>> {
         slices::slices(self)
     }
 
@@ -323,9 +322,8 @@ impl Subject for Binary {
             .then_some(edited)
     }
 
-    fn is_plausible(&self) -> bool {
-        let is_valid = |environment| validator::validate(&code::encode(self), environment).is_ok();
-        self.environment.is_none_or(is_valid)
+    fn words(&self) -> Option<Vec<u32>> {
+        Some(code::encode(self))
     }
 
     fn cost(&self) -> u64 {

@@ -3,13 +3,13 @@
 use rspirv::spirv::{AddressingModel, Capability, MemoryModel, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
+use super::cfg::Cfg;
 use super::control::{self, Control};
 use super::declarations::{Declarations, content};
 use super::edit::{Change, Edit};
-use super::shape::Shape;
 use super::sharing::Sharing;
 use super::types::Simpler;
-use super::{Binary, Block, Function, Id, Instruction, Key, Operand, mend, rewrites, sharing};
+use super::{Binary, Block, Function, Id, Instruction, Key, Operand, repair, rewrites, sharing};
 use crate::reduce::PLAIN_VERSION;
 use crate::reduce::search::{Move, Ranked, SHORTEST_RUN, halvings};
 
@@ -95,9 +95,9 @@ impl Moves<'_> {
         let binary = self.binary;
         let size = binary.measure.instructions;
         let code: Vec<&Instruction> = binary.blocks().flat_map(|block| &block.body).collect();
-        // Pointers stay for as long as they have users, which no constant could serve.
+        // No constant can replace a pointer, so pointers are removed only with their last user.
         let is_value = |found: &&Instruction| {
-            mend::is_root(found)
+            repair::is_root(found)
                 || found
                     .result_type
                     .is_some_and(|id| self.declarations.is_simple(id))
@@ -175,10 +175,10 @@ impl Moves<'_> {
 
     fn control_flow(&mut self, function: &Function) {
         let blocks = &function.blocks;
-        let shape = Shape::of(blocks);
+        let cfg = Cfg::of(blocks);
         let mut sizes: Vec<usize> = blocks.iter().map(|block| block.body.len() + 2).collect();
-        for index in shape.usual_order(blocks).into_iter().rev() {
-            if let Some(parent) = shape.parents[index] {
+        for index in cfg.usual_order(blocks).into_iter().rev() {
+            if let Some(parent) = cfg.parents[index] {
                 sizes[parent] += sizes[index];
             }
         }
@@ -187,8 +187,8 @@ impl Moves<'_> {
             let mut targets: Vec<Id> = block.targets().collect();
             targets.sort_unstable();
             targets.dedup();
-            if !shape.is_structured[index] {
-                add(sizes[index], Control::DropStray);
+            if !cfg.is_structured[index] {
+                add(sizes[index], Control::DropDead);
             }
             let is_selection = block.merge.is_some() && block.continue_target().is_none();
             if block.merge.is_some() {
@@ -210,7 +210,7 @@ impl Moves<'_> {
             if block.merge.is_none() && index > 0 {
                 add(2, Control::Bypass);
             }
-            match shape.parents[index].map(|header| &blocks[header]) {
+            match cfg.parents[index].map(|header| &blocks[header]) {
                 Some(header) if block.merge.is_none() => {
                     let onward = header
                         .continue_target()
@@ -230,15 +230,15 @@ impl Moves<'_> {
                 self.add(1, [fork, Change::Separate(block.label, Sharing::Target)]);
             }
             if let Some(header) =
-                shape.parents[index].filter(|_| shape.is_conditional_latch(blocks, index))
+                cfg.parents[index].filter(|_| cfg.is_conditional_latch(blocks, index))
             {
                 self.test_first(&blocks[header], block);
             }
-            for shared in sharing::of(blocks, &shape, index) {
+            for shared in sharing::of(blocks, &cfg, index) {
                 self.add(2, [Change::Separate(block.label, shared)]);
             }
         }
-        for (index, _) in control::joinable(blocks, &shape) {
+        for (index, _) in control::joinable(blocks, &cfg) {
             self.add(2, [Change::Join(blocks[index].label)]);
         }
     }
@@ -325,7 +325,7 @@ impl Moves<'_> {
         let kept = self
             .passes_through(instruction)
             .filter(|_| instruction.op != Op::Phi);
-        let operands = kept.chain([mend::ANY_VALUE; 2]).take(2).map(Operand::Id);
+        let operands = kept.chain([repair::ANY_VALUE; 2]).take(2).map(Operand::Id);
         let mut plain = instruction.clone();
         plain.become_(op, operands);
         Some(plain)
@@ -359,7 +359,7 @@ impl Moves<'_> {
             self.add(0, [Change::Fix(key, 1)]);
         }
         // The fault may lie in what the instruction uses, and need no use.
-        if instruction.subject().is_none() && instruction.op != Op::EntryPoint {
+        if instruction.described_id().is_none() && instruction.op != Op::EntryPoint {
             let pins = instruction.used_ids().map(Change::Pin);
             self.add(0, pins.chain([Change::Remove(key)]));
         }

@@ -5,7 +5,7 @@
 
 use rspirv::spirv::Op;
 
-use super::shape::Shape;
+use super::cfg::Cfg;
 use super::{Binary, Block, Id, Instruction, Operand, control};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,13 +21,13 @@ pub(super) enum Sharing {
 }
 
 /// What the block at `index` shares.
-pub(super) fn of(blocks: &[Block], shape: &Shape, index: usize) -> impl Iterator<Item = Sharing> {
+pub(super) fn of(blocks: &[Block], cfg: &Cfg, index: usize) -> impl Iterator<Item = Sharing> {
     let block = &blocks[index];
     let end = &block.terminator;
-    let outer_continue = shape.parents[index].and_then(|header| blocks[header].continue_target());
+    let outer_continue = cfg.parents[index].and_then(|header| blocks[header].continue_target());
     let shares_merge = block.merge_block().is_some_and(|merge| {
         Some(merge) == outer_continue
-            || shape
+            || cfg
                 .index(merge)
                 .is_some_and(|merge| blocks[merge].continue_target().is_some())
     });
@@ -36,7 +36,7 @@ pub(super) fn of(blocks: &[Block], shape: &Shape, index: usize) -> impl Iterator
             Sharing::Target,
             end.op == Op::BranchConditional && end.word(1) == end.word(2),
         ),
-        (Sharing::Arm, entered_loop(blocks, shape, index).is_some()),
+        (Sharing::Arm, entered_loop(blocks, cfg, index).is_some()),
         (
             Sharing::Continue,
             block.continue_target() == Some(block.label),
@@ -47,7 +47,7 @@ pub(super) fn of(blocks: &[Block], shape: &Shape, index: usize) -> impl Iterator
     .filter_map(|(sharing, is_there)| is_there.then_some(sharing))
 }
 
-fn entered_loop(blocks: &[Block], shape: &Shape, index: usize) -> Option<Id> {
+fn entered_loop(blocks: &[Block], cfg: &Cfg, index: usize) -> Option<Id> {
     let block = &blocks[index];
     let is_later_loop =
         |target: usize| target > index && blocks[target].continue_target().is_some();
@@ -61,7 +61,7 @@ fn entered_loop(blocks: &[Block], shape: &Shape, index: usize) -> Option<Id> {
     let mut arms = block.targets().filter(|&label| {
         block.merge.is_some() && block.terminator.op != Op::Branch && !named(label)
     });
-    arms.find(|&label| shape.index(label).is_some_and(is_later_loop))
+    arms.find(|&label| cfg.index(label).is_some_and(is_later_loop))
 }
 
 /// Adds a block that takes over one of the two purposes.
@@ -73,17 +73,17 @@ pub(super) fn separate(binary: &mut Binary, label: Id, sharing: Sharing) -> Opti
         .iter_mut()
         .find(|function| has_block(&function.blocks))?;
     let blocks = &mut function.blocks;
-    let shape = Shape::of(blocks);
-    let index = shape.index(label)?;
-    of(blocks, &shape, index).find(|&found| found == sharing)?;
+    let cfg = Cfg::of(blocks);
+    let index = cfg.index(label)?;
+    of(blocks, &cfg, index).find(|&found| found == sharing)?;
 
     let (target, place) = match sharing {
         Sharing::Target => (blocks[index].terminator.word(1), index + 1),
-        Sharing::Arm => (entered_loop(blocks, &shape, index)?, index + 1),
+        Sharing::Arm => (entered_loop(blocks, &cfg, index)?, index + 1),
         Sharing::Continue => (label, index + 1),
         Sharing::Merge => (
             blocks[index].merge_block()?,
-            shape.index(blocks[index].merge_block()?)?,
+            cfg.index(blocks[index].merge_block()?)?,
         ),
     };
     if sharing == Sharing::Target {
@@ -93,10 +93,9 @@ pub(super) fn separate(binary: &mut Binary, label: Id, sharing: Sharing) -> Opti
             let role = usize::from(sharing == Sharing::Continue);
             blocks[index].merge.as_mut()?.operands[role] = Operand::Id(new);
         }
-        let target_index = shape.index(target)?;
-        let mut sources = shape.predecessors[target_index].clone();
-        sources
-            .retain(|&from| from == index || shape.ancestors(from).any(|header| header == index));
+        let target_index = cfg.index(target)?;
+        let mut sources = cfg.predecessors[target_index].clone();
+        sources.retain(|&from| from == index || cfg.ancestors(from).any(|header| header == index));
         if sharing == Sharing::Arm {
             sources = vec![index];
         }
@@ -121,7 +120,7 @@ pub(super) fn separate(binary: &mut Binary, label: Id, sharing: Sharing) -> Opti
             body: Vec::new(),
             merge: None,
             terminator,
-            was_stray: false,
+            was_dead: false,
         },
     );
     control::prune(function);

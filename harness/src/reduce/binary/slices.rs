@@ -9,11 +9,11 @@ use std::collections::VecDeque;
 use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cfg::Cfg;
 use super::control::Control;
 use super::declarations::Declarations;
 use super::edit::{Change, Edit};
-use super::shape::Shape;
-use super::{Binary, Id, Instruction, Key};
+use super::{Binary, Block, Id, Instruction, Key};
 use crate::reduce::search::{Move, runs};
 
 const DECLARATION_SLICES: usize = 8;
@@ -39,7 +39,9 @@ struct Slicer<'a> {
     binary: &'a Binary,
     by_key: FxHashMap<Key, &'a Instruction>,
     places: FxHashMap<Key, Place>,
-    shapes: Vec<Shape>,
+    cfgs: Vec<Cfg>,
+    /// The [`arms`] of each function.
+    arms: Vec<Vec<Option<usize>>>,
     declarations: Declarations,
     /// For each function that an entry point reaches, a call on a shortest way there.
     calls: FxHashMap<Id, Key>,
@@ -47,13 +49,13 @@ struct Slicer<'a> {
     toward_effect: FxHashMap<Id, Key>,
 }
 
-pub(super) fn slices(binary: &Binary) -> Vec<Move<Edit>> {
+pub(super) fn slices(binary: &Binary) -> impl Iterator<Item = Move<Edit>> {
     let slicer = Slicer::new(binary);
     let mut seeds = vec![Seed::default()];
     slicer.seed_declarations(&mut seeds);
     slicer.seed_instructions(&mut seeds);
     slicer.seed_constructs(&mut seeds);
-    seeds.iter().map(|seed| slicer.slice(seed)).collect()
+    seeds.into_iter().map(move |seed| slicer.slice(&seed))
 }
 
 fn is_effect(instruction: &Instruction) -> bool {
@@ -72,15 +74,15 @@ impl<'a> Slicer<'a> {
                 );
             }
         }
+        let cfgs = Vec::from_iter(binary.functions.iter().map(|it| Cfg::of(&it.blocks)));
         let mut slicer = Self {
             binary,
             by_key: binary.by_key(),
             places,
-            shapes: binary
-                .functions
-                .iter()
-                .map(|function| Shape::of(&function.blocks))
+            arms: (binary.functions.iter().zip(&cfgs))
+                .map(|(function, cfg)| arms(&function.blocks, cfg))
                 .collect(),
+            cfgs,
             declarations: Declarations::of(binary),
             calls: FxHashMap::default(),
             toward_effect: FxHashMap::default(),
@@ -207,7 +209,7 @@ impl<'a> Slicer<'a> {
     fn seed_constructs(&self, seeds: &mut Vec<Seed>) {
         let mut headers: Vec<Place> = Vec::new();
         for (index, function) in self.binary.functions.iter().enumerate() {
-            let order = self.shapes[index].usual_order(&function.blocks).into_iter();
+            let order = self.cfgs[index].usual_order(&function.blocks).into_iter();
             headers.extend(
                 order
                     .filter(|&block| function.blocks[block].merge.is_some())
@@ -224,7 +226,7 @@ impl<'a> Slicer<'a> {
         }
         for run in runs(&headers, CONSTRUCT_SLICES) {
             let with_parents = run.iter().flat_map(|&(function, block)| {
-                [Some(block), self.shapes[function].parents[block]]
+                [Some(block), self.cfgs[function].parents[block]]
                     .into_iter()
                     .flatten()
                     .map(move |b| (function, b))
@@ -262,13 +264,13 @@ impl<'a> Slicer<'a> {
 
     /// The construct that follows this one, with no other branching between them.
     fn next_header(&self, (function, header): Place) -> Option<Place> {
-        let (blocks, shape) = (
+        let (blocks, cfg) = (
             &self.binary.functions[function].blocks,
-            &self.shapes[function],
+            &self.cfgs[function],
         );
-        let mut index = shape.index(blocks[header].merge_block()?)?;
+        let mut index = cfg.index(blocks[header].merge_block()?)?;
         while blocks[index].merge.is_none() {
-            let next = shape.index(blocks[index].targets().next()?)?;
+            let next = cfg.index(blocks[index].targets().next()?)?;
             index = (next > index).then_some(next)?;
         }
         Some((function, index))
@@ -284,7 +286,7 @@ impl<'a> Slicer<'a> {
             let labels = named
                 .chain(header.targets())
                 .chain(header.continue_target().map(|_| header.label));
-            for index in labels.filter_map(|label| self.shapes[function].index(label)) {
+            for index in labels.filter_map(|label| self.cfgs[function].index(label)) {
                 phis.extend(
                     blocks[index]
                         .body
@@ -333,10 +335,10 @@ impl<'a> Slicer<'a> {
                 pending.push(self.binary.functions[function].id());
             }
             if seed.computed {
-                let shape = &self.shapes[function];
-                let deciding = shape.parents[block]
+                let cfg = &self.cfgs[function];
+                let deciding = cfg.parents[block]
                     .into_iter()
-                    .chain(shape.predecessors[block].iter().copied());
+                    .chain(cfg.predecessors[block].iter().copied());
                 pending.extend(deciding.map(|block| terminator((function, block))));
             }
         }
@@ -364,12 +366,13 @@ impl<'a> Slicer<'a> {
                 _ => changes.push(Change::Pin(id)),
             }
         }
-        for index in 0..self.binary.functions.len() {
-            let blocks = places
-                .iter()
-                .filter(|place| place.0 == index)
-                .map(|place| place.1);
-            self.slice_control(index, blocks.collect(), seed, &mut changes);
+        let mut needed = vec![Vec::new(); self.binary.functions.len()];
+        for (function, block) in places {
+            needed[function].push(block);
+        }
+        let headers: FxHashSet<Place> = seed.headers.iter().copied().collect();
+        for (index, blocks) in needed.into_iter().enumerate() {
+            self.slice_control(index, blocks, (seed, &headers), &mut changes);
         }
         // A phi goes with the construct that it was in, and its users take its value.
         kept.extend(
@@ -390,12 +393,12 @@ impl<'a> Slicer<'a> {
         &self,
         function: usize,
         needed: Vec<usize>,
-        seed: &Seed,
+        (seed, headers): (&Seed, &FxHashSet<Place>),
         changes: &mut Vec<Change>,
     ) {
-        let (blocks, shape) = (
+        let (blocks, cfg) = (
             &self.binary.functions[function].blocks,
-            &self.shapes[function],
+            &self.cfgs[function],
         );
         if needed.is_empty() {
             changes.extend(
@@ -407,7 +410,7 @@ impl<'a> Slicer<'a> {
         // For each construct, its own blocks that are needed or lead to one that is.
         let mut contents: Vec<Vec<usize>> = vec![Vec::new(); blocks.len()];
         for mut block in needed.iter().copied() {
-            while let Some(header) = shape.parents[block] {
+            while let Some(header) = cfg.parents[block] {
                 contents[header].push(block);
                 if contents[header].len() > 1 {
                     break;
@@ -415,17 +418,14 @@ impl<'a> Slicer<'a> {
                 block = header;
             }
         }
-        let seeds: FxHashSet<usize> = seed
-            .headers
-            .iter()
-            .filter(|p| p.0 == function)
-            .map(|p| p.1)
-            .collect();
         let deciding: FxHashSet<usize> = needed.into_iter().filter(|_| seed.computed).collect();
         for (index, block) in blocks.iter().enumerate() {
-            let control = if !shape.is_structured[index] {
-                Some(Control::DropStray)
-            } else if block.merge.is_none() || seeds.contains(&index) || deciding.contains(&index) {
+            let control = if !cfg.is_structured[index] {
+                Some(Control::DropDead)
+            } else if block.merge.is_none()
+                || headers.contains(&(function, index))
+                || deciding.contains(&index)
+            {
                 None
             } else if contents[index].is_empty() {
                 Some(Control::Skip)
@@ -436,7 +436,7 @@ impl<'a> Slicer<'a> {
             } else {
                 let mut arms = contents[index]
                     .iter()
-                    .map(|&inner| self.arm_of((function, index), inner));
+                    .map(|&inner| Some(blocks[self.arms[function][inner]?].label));
                 let first = arms.next().flatten();
                 first
                     .filter(|_| arms.all(|arm| arm == first))
@@ -445,16 +445,22 @@ impl<'a> Slicer<'a> {
             changes.extend(control.map(|control| Change::Control(block.label, control)));
         }
     }
+}
 
-    /// The label of the arm of a selection in which `block` lies.
-    fn arm_of(&self, (function, header): Place, mut block: usize) -> Option<Id> {
-        let shape = &self.shapes[function];
-        // Blocks follow their dominators, so going to earlier predecessors ends at the header.
-        while !shape.predecessors[block].contains(&header) {
-            block = *shape.predecessors[block]
-                .iter()
-                .find(|&&from| from < block)?;
-        }
-        Some(self.binary.functions[function].blocks[block].label)
+/// For each block, the first block of the arm of its innermost construct in which it lies.
+fn arms(blocks: &[Block], cfg: &Cfg) -> Vec<Option<usize>> {
+    let mut arms = vec![None; blocks.len()];
+    let mut header_of = FxHashMap::default();
+    // Blocks follow their dominators, so the header and some predecessor have been seen.
+    for (index, block) in blocks.iter().enumerate() {
+        let (parent, from) = (cfg.parents[index], &cfg.predecessors[index]);
+        let merged = header_of.get(&block.label).copied();
+        let earlier = merged.or(from.iter().copied().find(|&from| from < index));
+        arms[index] = match parent {
+            Some(header) if from.contains(&header) => Some(index),
+            _ => earlier.and_then(|earlier| arms[earlier]),
+        };
+        header_of.extend(block.merge_block().map(|merge| (merge, index)));
     }
+    arms
 }

@@ -4,7 +4,7 @@ use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarations::{Declarations, content};
-use super::mend::Repairs;
+use super::repair::Repairs;
 use super::{Binary, Id, Instruction, Key, Operand};
 
 /// What a type can give way to.

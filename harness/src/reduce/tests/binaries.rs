@@ -1,4 +1,4 @@
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use spvtrip_dialect::Syntax;
 use spvtrip_generators::{Config, Feature, Program, features_of_binary};
@@ -6,7 +6,7 @@ use spvtrip_oracles::{assembly, validator};
 
 use super::{Fault, run};
 use crate::module::Module;
-use crate::reduce::{Binary, reduce, search::Subject};
+use crate::reduce::{Binary, Predicate, reduce, search::Editable};
 
 /// A compute shader that does nothing.
 const EMPTY: usize = 10;
@@ -211,6 +211,49 @@ fn a_passed_deadline_leaves_the_start_unfinished() {
     );
 }
 
+/// Selections inside one another.
+fn nested(depth: usize) -> Module {
+    let mut source = "OpCapability Shader OpCapability Linkage OpMemoryModel Logical GLSL450
+        %void = OpTypeVoid %fn = OpTypeFunction %void %bool = OpTypeBool %c = OpConstantTrue %bool
+        %f = OpFunction %void None %fn"
+        .to_owned();
+    for n in 0..depth {
+        source += &format!(
+            " %h{n} = OpLabel OpSelectionMerge %m{n} None OpBranchConditional %c %h{} %m{n}",
+            n + 1
+        );
+    }
+    source += &format!(" %h{depth} = OpLabel");
+    for n in (0..depth).rev() {
+        source += &format!(" OpBranch %m{n} %m{n} = OpLabel");
+    }
+    Module::Binary(assembly::assemble(&(source + " OpReturn OpFunctionEnd")).unwrap())
+}
+
+/// Refuses everything, and records the largest batch of large candidates.
+struct LargestBatch(usize);
+
+impl Predicate for LargestBatch {
+    fn test(&mut self, candidates: &[Module]) -> Vec<Option<bool>> {
+        let large = candidates.iter().filter(|it| it.instruction_count() > 1100);
+        self.0 = self.0.max(large.count());
+        vec![(self.0 == 0).then_some(false); candidates.len()]
+    }
+
+    fn improved(&mut self, _: &Module) {}
+
+    fn stops_at_first_success(&self) -> bool {
+        false
+    }
+}
+
+#[test]
+fn large_candidates_are_tested_one_at_a_time() {
+    let (mut largest, deadline) = (LargestBatch(0), Instant::now() + Duration::from_secs(3600));
+    let reduced = reduce(&nested(400), Syntax::Mlir22, deadline, &mut largest);
+    assert_eq!((largest.0, reduced.finished), (1, false));
+}
+
 #[test]
 fn damaged_words_never_panic() {
     let (text, _) = keeping(
@@ -233,7 +276,6 @@ fn damaged_words_never_panic() {
         };
         for edits in binary
             .slices()
-            .into_iter()
             .chain(binary.moves())
             .skip(index % 3)
             .step_by(3)

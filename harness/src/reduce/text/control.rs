@@ -74,7 +74,7 @@ pub(super) fn can_end(ir: &Module, owner: OpId) -> bool {
     false
 }
 
-/// Whether a block is what it is by its position: a merge block, a loop's header or continue block.
+/// Whether a block has a fixed position in its region: a merge block, a loop's header or continue block.
 pub(super) fn has_role(owner: &Op, block: BlockId) -> bool {
     match (owner.kind, &owner.region[..]) {
         (OpKind::Loop, &[_, header, .., next, merge]) => [header, next, merge].contains(&block),
@@ -206,7 +206,7 @@ pub(super) fn retarget(editor: &mut Editor, id: OpId, from: BlockId, to: BlockId
     if !shares_region(editor, id, to) {
         return;
     }
-    // What the bypassed block passed on still serves, unless that block made it.
+    // Reuse the bypassed block's arguments. The repair pass replaces those that it defined.
     let through = editor.ir[id]
         .successors
         .iter()
@@ -281,7 +281,7 @@ pub(super) fn tidy(editor: &mut Editor, is_joined: impl Fn(BlockId) -> bool) {
         }
         let mut lost: FxHashSet<BlockId> = unreachable(&editor.ir, owner).into_iter().collect();
         lost.retain(|&block| {
-            !editor.strays.contains(&block) && !has_role(&editor.ir[owner], block)
+            !editor.dead_blocks.contains(&block) && !has_role(&editor.ir[owner], block)
         });
         for &block in &editor.ir[owner].region {
             let leads_to_lost = successors(&editor.ir, block)

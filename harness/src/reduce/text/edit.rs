@@ -5,7 +5,7 @@ use spvtrip_dialect::ir::{Attr, BlockId, Op, OpId, StorageClass, Type, TypeKind,
 use spvtrip_dialect::{Module, OpKind};
 
 use super::types::Simpler;
-use super::{Place, Text, all_ops, calls, control, for_each_attribute, mend, places, types};
+use super::{Place, Text, all_ops, calls, control, for_each_attribute, places, repair, types};
 use crate::reduce::{FULL_INTERFACE_VERSION, PLAIN_VERSION};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,7 +46,7 @@ pub(super) enum Change {
     /// A switch becomes an `if` around this arm.
     MakeIf(OpId, BlockId),
     /// A block to which no branch leads goes.
-    DropStray(BlockId),
+    DropDead(BlockId),
     /// A block is appended to its only predecessor.
     Join(BlockId),
     JoinAll,
@@ -74,7 +74,7 @@ pub(super) enum Change {
 pub(super) struct Editor {
     pub ir: Module,
     pub pinned: FxHashSet<OpId>,
-    pub strays: FxHashSet<BlockId>,
+    pub dead_blocks: FxHashSet<BlockId>,
     pub removed: FxHashSet<OpId>,
     pub removed_values: FxHashSet<Value>,
     /// The constant that users of a value take.
@@ -90,7 +90,7 @@ pub(super) fn apply(base: &Text, edits: &[Edit]) -> (Module, FxHashSet<OpId>) {
     let ir = base.ir.clone();
     let mut editor = Editor {
         pinned: base.pinned.clone(),
-        strays: base.origin.strays.clone(),
+        dead_blocks: base.input.dead_blocks.clone(),
         removed: FxHashSet::default(),
         removed_values: FxHashSet::default(),
         fixed: FxHashMap::default(),
@@ -109,9 +109,9 @@ pub(super) fn apply(base: &Text, edits: &[Edit]) -> (Module, FxHashSet<OpId>) {
             _ => {}
         }
     }
-    mend::remove(&mut editor);
+    repair::remove(&mut editor);
     control::tidy(&mut editor, |block| joins_all || joined.contains(&block));
-    mend::mend(&mut editor);
+    repair::repair(&mut editor);
     (editor.ir, editor.pinned)
 }
 
@@ -186,7 +186,7 @@ impl Editor {
                 control::drop_case(&mut self.ir[switch], index, of)?
             }
             Change::MakeIf(id, arm) => control::make_if(self, id, arm)?,
-            Change::DropStray(block) => _ = self.strays.remove(&block),
+            Change::DropDead(block) => _ = self.dead_blocks.remove(&block),
             Change::RemoveValue(value) => _ = self.removed_values.insert(value),
             Change::MakeVoid(function) => calls::make_void(self, function)?,
             Change::Inline(function) => calls::inline(self, function)?,

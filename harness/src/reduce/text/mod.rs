@@ -6,8 +6,8 @@ mod calls;
 mod control;
 mod cost;
 mod edit;
-mod mend;
 mod moves;
+mod repair;
 mod slices;
 mod types;
 
@@ -16,10 +16,9 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvtrip_dialect::ir::{Attr, BlockId, Op, OpId};
 use spvtrip_dialect::{self as dialect, OpKind, Syntax};
-use spvtrip_oracles::validator::{self, Environment};
 
 use self::edit::Edit;
-use super::search::{Move, Subject};
+use super::search::{Editable, Move};
 use crate::module::Module;
 
 #[derive(Clone, Debug)]
@@ -27,20 +26,18 @@ pub(super) struct Text {
     ir: dialect::Module,
     /// Ops that stay although nothing uses them.
     pinned: FxHashSet<OpId>,
-    origin: Rc<Origin>,
+    input: Rc<Input>,
     measure: cost::Measure,
     printed: String,
 }
 
 /// What held for the text as it was read, and must go on holding.
 #[derive(Debug)]
-struct Origin {
+struct Input {
     syntax: Syntax,
     verifies: bool,
-    /// Where its binary was valid.
-    environment: Option<Environment>,
     /// Blocks to which no branch led.
-    strays: FxHashSet<BlockId>,
+    dead_blocks: FxHashSet<BlockId>,
 }
 
 /// Where an op stands: in this block, of the region of this op.
@@ -55,12 +52,10 @@ impl Text {
     pub(super) fn read(text: &str, syntax: Syntax) -> Option<Self> {
         let [ir] = <[_; 1]>::try_from(dialect::parse(text).ok()?).ok()?;
         let verifies = dialect::verify(&ir).is_ok();
-        let binary = verifies.then(|| dialect::serialize(&ir).ok()).flatten();
-        let origin = Origin {
+        let input = Input {
             syntax,
             verifies,
-            environment: binary.and_then(|words| validator::environment_of(&words).ok()),
-            strays: all_ops(&ir)
+            dead_blocks: all_ops(&ir)
                 .into_iter()
                 .flat_map(|id| control::unreachable(&ir, id))
                 .collect(),
@@ -68,8 +63,8 @@ impl Text {
         Some(Self {
             printed: dialect::print(&ir, syntax).ok()?,
             measure: cost::measure(&ir),
-            pinned: mend::unused(&ir),
-            origin: Rc::new(origin),
+            pinned: repair::unused(&ir),
+            input: Rc::new(input),
             ir,
         })
     }
@@ -135,10 +130,10 @@ fn for_each_attribute(op: &mut Op, mut change: impl FnMut(&mut Attr)) {
     }
 }
 
-impl Subject for Text {
+impl Editable for Text {
     type Edit = Edit;
 
-    fn slices(&self) -> Vec<Move<Edit>> {
+    fn slices(&self) -> impl Iterator<Item = Move<Edit>> {
         slices::slices(&self.ir)
     }
 
@@ -151,22 +146,19 @@ impl Subject for Text {
         let measure = cost::measure(&ir);
         let is_useful = measure.cost < self.measure.cost
             && measure.is_as_sound_as(&self.measure)
-            && (!self.origin.verifies || dialect::verify(&ir).is_ok());
-        let printed = is_useful.then(|| dialect::print(&ir, self.origin.syntax).ok())??;
+            && (!self.input.verifies || dialect::verify(&ir).is_ok());
+        let printed = is_useful.then(|| dialect::print(&ir, self.input.syntax).ok())??;
         Some(Self {
             ir,
             pinned,
-            origin: Rc::clone(&self.origin),
+            input: Rc::clone(&self.input),
             measure,
             printed,
         })
     }
 
-    fn is_plausible(&self) -> bool {
-        self.origin.environment.is_none_or(|environment| {
-            dialect::serialize(&self.ir)
-                .is_ok_and(|words| validator::validate(&words, environment).is_ok())
-        })
+    fn words(&self) -> Option<Vec<u32>> {
+        dialect::serialize(&self.ir).ok()
     }
 
     fn cost(&self) -> u64 {

@@ -1,18 +1,19 @@
 //! The moves that are worth trying on the IR, the most promising first.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spvtrip_dialect::ir::{Attr, BlockId, OpId, Type, Value};
 use spvtrip_dialect::ops::Arity;
 use spvtrip_dialect::{EnumKind, Module, OpKind};
 
 use super::edit::{Change, Edit};
-use super::{Text, all_ops, control, cost, is_construct, mend, references, symbols, types};
+use super::{Text, all_ops, control, cost, is_construct, references, repair, symbols, types};
 use crate::reduce::PLAIN_VERSION;
 use crate::reduce::search::{Move, Ranked, SHORTEST_RUN, halvings};
 
 struct Moves<'a> {
     ir: &'a Module,
-    verifies: bool,
+    /// Ops that no move removes.
+    essential: Vec<OpId>,
     symbols: FxHashMap<&'a str, OpId>,
     /// The instructions in each op, itself included.
     sizes: Vec<usize>,
@@ -31,7 +32,11 @@ pub(super) fn moves(text: &Text) -> Vec<Move<Edit>> {
     }
     let mut moves = Moves {
         ir,
-        verifies: text.origin.verifies,
+        essential: if text.input.verifies {
+            Vec::new()
+        } else {
+            essential(ir)
+        },
         symbols: symbols(ir),
         sizes,
         found: Ranked::default(),
@@ -48,6 +53,21 @@ pub(super) fn moves(text: &Text) -> Vec<Move<Edit>> {
         }
     }
     moves.found.into_moves()
+}
+
+/// The only entry point, its function and its mode. Text that does not verify has no binary to
+/// validate, so nothing else would keep its reproducer from gaining a second reason to be invalid.
+fn essential(ir: &Module) -> Vec<OpId> {
+    let only = |kind| {
+        let mut all = ir.body.iter().copied().filter(|&id| ir[id].kind == kind);
+        all.next().filter(|_| all.next().is_none())
+    };
+    let ops = [
+        super::entry_function(ir),
+        only(OpKind::EntryPoint),
+        only(OpKind::ExecutionMode),
+    ];
+    ops.into_iter().flatten().collect()
 }
 
 impl Moves<'_> {
@@ -77,22 +97,6 @@ impl Moves<'_> {
             .collect()
     }
 
-    /// Whether it is the only entry point, its function or its mode. Text that does not verify has no
-    /// binary to validate, so nothing else would keep its reproducer from being invalid twice over.
-    fn makes_module_whole(&self, id: OpId) -> bool {
-        let kind = self.ir[id].kind;
-        !self.verifies && super::entry_function(self.ir) == Some(id)
-            || matches!(kind, OpKind::EntryPoint | OpKind::ExecutionMode)
-                && !self.verifies
-                && self
-                    .ir
-                    .body
-                    .iter()
-                    .filter(|&&other| self.ir[other].kind == kind)
-                    .count()
-                    == 1
-    }
-
     fn whole_module(&mut self, ops: &[OpId], size: usize) {
         let ir = self.ir;
         self.add(size, [Change::Sweep]);
@@ -114,7 +118,7 @@ impl Moves<'_> {
                 self.add(2, [Change::DropExtension(extension.clone())]);
             }
         }
-        // Pointers stay for as long as they have users, which no constant could serve.
+        // No constant can replace a pointer, so pointers are removed only with their last user.
         let is_value = |&value: &Value| ir.types.is_scalar_or_vector(ir.type_of(value));
         let mut code = ops.to_vec();
         code.retain(|&id| {
@@ -139,7 +143,7 @@ impl Moves<'_> {
         let ir = self.ir;
         let op = &ir[id];
         let size = self.sizes[id.index()];
-        if !op.kind.is_terminator() && !self.makes_module_whole(id) {
+        if !op.kind.is_terminator() && !self.essential.contains(&id) {
             self.add(size + 1, [Change::Remove(id)]);
             // The fault may lie in what the op uses, and need no use.
             let named = references(op).filter_map(|name| self.symbols.get(name).copied());
@@ -239,7 +243,7 @@ impl Moves<'_> {
             }
         }
         for block in control::unreachable(ir, owner) {
-            self.add(4, [Change::DropStray(block)]);
+            self.add(4, [Change::DropDead(block)]);
         }
         let joinable = control::joinable(ir, owner);
         for &block in &op.region {
@@ -266,6 +270,7 @@ impl Moves<'_> {
         let Some(&entry) = ir[function].region.first() else {
             return;
         };
+        let in_entry: FxHashSet<OpId> = ir[entry].ops.iter().copied().collect();
         let mut first: FxHashMap<Type, Value> = FxHashMap::default();
         for id in ir
             .walk(&[function])
@@ -277,7 +282,7 @@ impl Moves<'_> {
             };
             match first.get(&ir.type_of(value)) {
                 Some(&earlier) => self.add(1, [Change::Substitute(value, earlier)]),
-                None if ir[entry].ops.contains(&id) => _ = first.insert(ir.type_of(value), value),
+                None if in_entry.contains(&id) => _ = first.insert(ir.type_of(value), value),
                 None => {}
             }
         }
@@ -323,7 +328,7 @@ fn plainer_attributes(ir: &Module, name: &str, value: &Attr) -> Vec<Attr> {
     let numbers = |ty: Type| {
         [0, 1]
             .into_iter()
-            .filter_map(move |number| mend::number(&ir.types, ty, number))
+            .filter_map(move |number| repair::number(&ir.types, ty, number))
     };
     match (name, value) {
         (
@@ -349,7 +354,7 @@ fn plainer_attributes(ir: &Module, name: &str, value: &Attr) -> Vec<Attr> {
         ("literals", Attr::Array(items)) => {
             let numbered = (1..)
                 .zip(items)
-                .filter_map(|(number, item)| mend::number(&ir.types, item.value_type()?, number));
+                .filter_map(|(number, item)| repair::number(&ir.types, item.value_type()?, number));
             vec![Attr::Array(numbered.collect())]
         }
         ("interface", Attr::Array(_)) => vec![Attr::Array(Vec::new())],

@@ -7,7 +7,7 @@ use spvtrip_dialect::ir::{BlockId, OpId, Value};
 use spvtrip_dialect::{Module, OpKind};
 
 use super::edit::{Change, Edit};
-use super::{Place, all_ops, entry_function, is_construct, mend, places, reference};
+use super::{Place, all_ops, entry_function, is_construct, places, reference, repair};
 use crate::reduce::search::{Move, runs};
 
 const DECLARATION_SLICES: usize = 4;
@@ -37,13 +37,10 @@ struct Slicer<'a> {
     toward_effect: FxHashMap<OpId, OpId>,
 }
 
-pub(super) fn slices(ir: &Module) -> Vec<Move<Edit>> {
+pub(super) fn slices(ir: &Module) -> impl Iterator<Item = Move<Edit>> {
     let slicer = Slicer::new(ir);
-    slicer
-        .seeds()
-        .iter()
-        .map(|seed| slicer.slice(seed))
-        .collect()
+    let seeds = slicer.seeds().into_iter();
+    seeds.map(move |seed| slicer.slice(&seed))
 }
 
 impl<'a> Slicer<'a> {
@@ -55,7 +52,7 @@ impl<'a> Slicer<'a> {
             .filter_map(|&id| Some((reference(&ir[id], "callee")?, id)))
             .collect();
         let mut toward_effect = FxHashMap::default();
-        let is_sink = |&id: &OpId| mend::is_effect(&ir[id]) && !ir[id].kind.is_terminator();
+        let is_sink = |&id: &OpId| repair::is_effect(&ir[id]) && !ir[id].kind.is_terminator();
         let mut pending: VecDeque<OpId> = ops.iter().copied().filter(is_sink).collect();
         while let Some(user) = pending.pop_front() {
             for id in ir[user].uses().filter_map(|value| ir[value].definition) {
@@ -108,7 +105,7 @@ impl<'a> Slicer<'a> {
         let effects: Vec<OpId> = plain
             .iter()
             .copied()
-            .filter(|&id| mend::is_effect(&ir[id]))
+            .filter(|&id| repair::is_effect(&ir[id]))
             .collect();
         for run in runs(&effects, EFFECT_SLICES) {
             seeds.push(Seed {
@@ -170,6 +167,7 @@ impl<'a> Slicer<'a> {
         let ir = self.ir;
         let mut kept = FxHashSet::default();
         let mut holders: FxHashMap<OpId, Vec<BlockId>> = FxHashMap::default();
+        let (seeds, mut held) = (FxHashSet::from_iter(&seed.ops), FxHashSet::default());
         let mut pending = seed.ops.clone();
         while let Some(id) = pending.pop() {
             if !kept.insert(id) {
@@ -179,9 +177,7 @@ impl<'a> Slicer<'a> {
             let is_needed = |&value: &Value| {
                 let is_cheap = |made: OpId| {
                     ir[made].kind == OpKind::Constant
-                        || seed.carries_values
-                            && is_construct(&ir[made])
-                            && seed.ops.contains(&made)
+                        || seed.carries_values && is_construct(&ir[made]) && seeds.contains(&made)
                 };
                 seed.computed
                     || !ir.types.is_scalar_or_vector(ir.type_of(value))
@@ -199,11 +195,10 @@ impl<'a> Slicer<'a> {
             }
             let mut inner = id;
             while let Some(&Place { owner, block }) = self.places.get(&inner) {
-                let blocks = holders.entry(owner).or_default();
-                if blocks.contains(&block) {
+                if !held.insert(block) {
                     break;
                 }
-                blocks.push(block);
+                holders.entry(owner).or_default().push(block);
                 pending.extend(seed.in_place.then_some(owner));
                 inner = owner;
             }

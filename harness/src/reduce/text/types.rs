@@ -6,7 +6,7 @@ use spvtrip_dialect::{Module, OpKind};
 
 use super::calls::remove_at;
 use super::edit::Editor;
-use super::{all_ops, for_each_attribute, mend};
+use super::{all_ops, for_each_attribute, repair};
 
 /// What a type can give way to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -246,7 +246,7 @@ fn fit_value(editor: &mut Editor, id: OpId) -> Option<()> {
                 _ if ir.types.is_scalar_or_vector(ty)
                     && ir[id].attributes.get("value")?.value_type() != Some(ty) =>
                 {
-                    value = mend::number(&ir.types, ty, 0)?;
+                    value = repair::number(&ir.types, ty, 0)?;
                 }
                 Attr::Array(items) => items.truncate(count as usize),
                 Attr::Dense {
@@ -350,7 +350,7 @@ impl Replacer {
                     elements: elements.iter().copied().take(count).map(cut).collect(),
                 }
             }
-            _ => mend::number(types, new, 1).unwrap_or(Attr::Type(old)),
+            _ => repair::number(types, new, 1).unwrap_or(Attr::Type(old)),
         };
     }
 }

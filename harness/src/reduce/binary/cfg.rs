@@ -7,7 +7,7 @@ use spvtrip_dialect::binary::{BlockEdges, ConstructKind, Nesting};
 use super::{Block, Id};
 
 /// Blocks are named by their index in the function.
-pub(super) struct Shape {
+pub(super) struct Cfg {
     indices: FxHashMap<Id, usize>,
     /// The header of the innermost construct around each block. A header is outside its own.
     pub parents: Vec<Option<usize>>,
@@ -17,9 +17,9 @@ pub(super) struct Shape {
     pub predecessors: Vec<Vec<usize>>,
 }
 
-impl Shape {
+impl Cfg {
     pub fn of(blocks: &[Block]) -> Self {
-        let mut shape = Self {
+        let mut cfg = Self {
             indices: blocks
                 .iter()
                 .enumerate()
@@ -30,20 +30,16 @@ impl Shape {
             predecessors: vec![Vec::new(); blocks.len()],
         };
         for (index, block) in blocks.iter().enumerate() {
-            for target in block
-                .targets()
-                .filter_map(|label| shape.indices.get(&label))
-            {
-                if shape.predecessors[*target].last() != Some(&index) {
-                    shape.predecessors[*target].push(index);
+            for target in block.targets().filter_map(|label| cfg.indices.get(&label)) {
+                if cfg.predecessors[*target].last() != Some(&index) {
+                    cfg.predecessors[*target].push(index);
                 }
             }
         }
-        let nesting = Nesting::of(blocks.len(), |index| shape.edges(&blocks[index]));
-        shape.parents = Vec::from_iter((0..blocks.len()).map(|it| nesting.enclosing_header(it)));
-        shape.is_structured =
-            Vec::from_iter(nesting.blocks.iter().map(|it| it.construct.is_some()));
-        shape
+        let nesting = Nesting::of(blocks.len(), |index| cfg.edges(&blocks[index]));
+        cfg.parents = Vec::from_iter((0..blocks.len()).map(|it| nesting.enclosing_header(it)));
+        cfg.is_structured = Vec::from_iter(nesting.blocks.iter().map(|it| it.construct.is_some()));
+        cfg
     }
 
     fn edges(&self, block: &Block) -> BlockEdges<impl Iterator<Item = usize>> {

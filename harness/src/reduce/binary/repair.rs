@@ -4,8 +4,8 @@
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cfg::Cfg;
 use super::declarations::Declarations;
-use super::shape::Shape;
 use super::{Binary, Function, Id, Instruction, Key, Operand};
 
 /// Stands for a constant of whatever type a phi or a condition needs.
@@ -69,9 +69,9 @@ impl Repairs {
 }
 
 /// `None` if a block cannot be ended for want of a value.
-pub(super) fn mend(binary: &mut Binary, repairs: Repairs) -> Option<()> {
+pub(super) fn repair(binary: &mut Binary, repairs: Repairs) -> Option<()> {
     if !repairs.substitutes.is_empty() || !repairs.values.is_empty() {
-        binary.retain(|found| !repairs.drops(found.subject().unwrap_or(found.key)));
+        binary.retain(|found| !repairs.drops(found.described_id().unwrap_or(found.key)));
         for instruction in binary.instructions_mut() {
             instruction.map_ids(|id| repairs.resolve(id));
         }
@@ -111,7 +111,7 @@ fn defined_ids(binary: &Binary) -> FxHashSet<Id> {
         .collect()
 }
 
-/// From which operand on an instruction only lists ids, of which any can go.
+/// Where a list of ids starts from which any can be removed, such as an interface.
 fn list_start(instruction: &Instruction) -> Option<usize> {
     match instruction.op {
         Op::EntryPoint => Some(2),
@@ -167,7 +167,7 @@ fn drop_stranded(binary: &mut Binary, defined: &mut FxHashSet<Id>, repairs: &Rep
                 } else {
                     repairs.type_of(id)
                 };
-                instruction.subject() != Some(id)
+                instruction.described_id() != Some(id)
                     && type_id.is_some_and(|id| simple.contains(&id) && defined.contains(&id))
             };
             let stays = instruction
@@ -227,7 +227,7 @@ impl Filler {
             .try_for_each(|instruction| self.fill(binary, instruction))
     }
 
-    /// A lost condition takes the short way out of the function, so that loops end.
+    /// A removed condition becomes the constant that leaves the function soonest, so that loops end.
     fn fill_conditions(&mut self, binary: &mut Binary, function: &mut Function) {
         let mut analysis = None;
         for index in 0..function.blocks.len() {
@@ -235,16 +235,12 @@ impl Filler {
             if end.op != Op::BranchConditional || self.defined.contains(&end.word(0)) {
                 continue;
             }
-            let (shape, distances) = analysis.get_or_insert_with(|| {
-                let shape = Shape::of(&function.blocks);
-                let distances = shape.distances_to_exit(&function.blocks);
-                (shape, distances)
+            let (cfg, distances) = analysis.get_or_insert_with(|| {
+                let cfg = Cfg::of(&function.blocks);
+                let distances = cfg.distances_to_exit(&function.blocks);
+                (cfg, distances)
             });
-            let distance = |operand| {
-                shape
-                    .index(end.word(operand))
-                    .map(|target| distances[target])
-            };
+            let distance = |operand| cfg.index(end.word(operand)).map(|target| distances[target]);
             let chosen = self.repairs.values.get(&end.word(0)).copied();
             let value = chosen.unwrap_or_else(|| u32::from(distance(1) < distance(2)));
             let boolean = self.declarations.intern(binary, Op::TypeBool, None, &[]);
@@ -295,7 +291,7 @@ impl Filler {
 pub(super) fn is_root(instruction: &Instruction) -> bool {
     instruction.pinned
         || instruction.op == Op::FunctionCall
-        || !instruction.has_result && instruction.subject().is_none()
+        || !instruction.has_result && instruction.described_id().is_none()
 }
 
 /// The ids that an instruction keeps alive.
@@ -309,8 +305,8 @@ fn live_keys(binary: &Binary) -> FxHashSet<Key> {
     let mut attached: FxHashMap<Id, Vec<Key>> = FxHashMap::default();
     let mut pending: Vec<Key> = Vec::new();
     for global in &binary.globals {
-        match global.subject() {
-            Some(subject) => attached.entry(subject).or_default().push(global.key),
+        match global.described_id() {
+            Some(described) => attached.entry(described).or_default().push(global.key),
             None => pending.extend(is_root(global).then_some(global.key)),
         }
     }
@@ -351,7 +347,7 @@ fn sweep(binary: &mut Binary) {
 pub(super) fn pin_unused(binary: &mut Binary) {
     let users = binary
         .instructions()
-        .filter(|found| found.subject().is_none());
+        .filter(|found| found.described_id().is_none());
     let used: FxHashSet<Id> = users.flat_map(needs).collect();
     for instruction in binary.instructions_mut().filter(|found| found.has_result) {
         instruction.pinned = !used.contains(&instruction.key);

@@ -70,7 +70,7 @@ pub(super) fn remove(editor: &mut Editor) {
     }
 }
 
-pub(super) fn mend(editor: &mut Editor) {
+pub(super) fn repair(editor: &mut Editor) {
     for id in all_ops(&editor.ir) {
         let resolved: Vec<Value> = editor.ir[id]
             .uses()
