@@ -139,3 +139,11 @@ pub enum RoundTripError {
     #[error(transparent)]
     Deserialize(#[from] DeserializeError),
 }
+
+#[cold]
+pub(crate) fn fault(op: &crate::ir::Op, message: impl Into<String>) -> VerifyError {
+    VerifyError {
+        culprit: Culprit::of(op),
+        message: message.into(),
+    }
+}

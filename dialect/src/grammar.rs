@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rspirv::dr::Operand;
 use rspirv::grammar::{INSTRUCTION_TABLE, Instruction, LogicalOperand, OperandKind};
 use rspirv::spirv::{self, Op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) type Row = &'static Instruction<'static>;
 
@@ -162,4 +162,20 @@ pub(crate) fn is_extended(op: Op) -> bool {
 
 pub(crate) fn may_vary(operand: &LogicalOperand) -> bool {
     operand.quantifier != rspirv::grammar::OperandQuantifier::One
+}
+
+/// The capabilities, and all that they declare implicitly.
+pub(crate) fn with_implied(capabilities: impl IntoIterator<Item = u32>) -> FxHashSet<u32> {
+    let mut all = FxHashSet::default();
+    let mut pending: Vec<u32> = capabilities.into_iter().collect();
+    while let Some(value) = pending.pop() {
+        if let Some(capability) =
+            spirv::Capability::from_u32(value).filter(|_| !all.contains(&value))
+        {
+            let implied = Operand::Capability(capability).required_capabilities();
+            pending.extend(implied.iter().map(|&implied| implied as u32));
+        }
+        all.insert(value);
+    }
+    all
 }

@@ -19,9 +19,9 @@ pub mod passes;
 mod print;
 pub mod rewrite;
 mod serialize;
+mod spelling;
+mod syntax;
 mod verify;
-
-use std::fmt;
 
 pub use deserialize::deserialize;
 pub use enums::EnumKind;
@@ -33,35 +33,11 @@ pub use ops::{OpKind, op_table};
 pub use parse::parse;
 pub use print::{print, print_generic};
 pub use serialize::{SerializeOptions, serialize, serialize_with};
+pub use syntax::Syntax;
 pub use verify::{check_op, verify};
 
 /// The deepest nesting of types, or of attributes, that any stage follows.
 pub const MAX_TYPE_DEPTH: usize = 300;
-
-/// A version of the text. Later ones compare greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Syntax {
-    /// MLIR 16.
-    Mlir16,
-    /// MLIR 19.
-    Mlir19,
-    /// MLIR 22.
-    Mlir22,
-    /// MLIR 22 and the `spvx` extension.
-    Extended,
-}
-
-impl fmt::Display for Syntax {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Syntax::Mlir16 => "MLIR 16",
-            Syntax::Mlir19 => "MLIR 19",
-            Syntax::Mlir22 => "MLIR 22",
-            Syntax::Extended => "the extended syntax",
-        })
-    }
-}
 
 /// Splits a lit test at its `// -----` lines. Each part comes with its first line's number,
 /// counted from 1.

@@ -3,10 +3,9 @@
 //! A construct cuts its block in two. Its first block (a selection's header, a loop's entry) ends
 //! the first part, and its merge block starts the second.
 
-use crate::error::VerifyError;
+use crate::error::{VerifyError, fault};
 use crate::ir::{BlockId, Module, Op, OpId, Value};
-use crate::verify::{checks, fault};
-use crate::{OpKind, ops::Place};
+use crate::{OpKind, ops::Place, ops::checks};
 
 #[derive(Clone, Default)]
 pub(crate) struct FlatBlock {

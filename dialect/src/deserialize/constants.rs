@@ -5,7 +5,7 @@ use rspirv::spirv::Op as Opcode;
 use super::{Deserializer, Read};
 use crate::ir::{Attr, Op, Type, TypeKind, Value};
 use crate::ops::Encoding;
-use crate::verify::checks;
+use crate::ops::checks;
 use crate::{OpKind, grammar};
 
 /// The most instructions that a specialization operation may be made of, and still be spelled in

@@ -14,6 +14,7 @@ use crate::cfg::Dominators;
 pub(super) struct SourceBlock {
     pub label: usize,
     pub phis: Vec<usize>,
+    /// Where its other instructions are. Debug information may lie before the label or after the terminator.
     pub body: Range<usize>,
     pub merge: Option<usize>,
     pub terminator: usize,

@@ -151,10 +151,22 @@ impl Deserializer<'_> {
                 (Opcode::FunctionParameter, None) if blocks.is_empty() => parameters.push(index),
                 (Opcode::Label, None) => {
                     self.entries[index].block = blocks.len();
+                    let first = if blocks.is_empty() {
+                        instructions.start
+                    } else {
+                        index
+                    };
                     open = Some(SourceBlock {
                         label: index,
+                        body: first + 1..index,
                         ..SourceBlock::default()
                     });
+                }
+                // It joins the block before it, or else the entry block.
+                (_, None) if binary.is_debug_information(index) => {
+                    if let Some(SourceBlock { body, .. }) = blocks.last_mut() {
+                        body.end = index + 1;
+                    }
                 }
                 (_, None) => return binary.malformed(index, "stands outside a block"),
                 (Opcode::Phi, Some(block)) if !blocks.is_empty() => block.phis.push(index),
@@ -167,7 +179,7 @@ impl Deserializer<'_> {
                     return binary.malformed(index, "cannot stand here");
                 }
                 (opcode, Some(block)) if grammar::is_terminator(opcode as u16) => {
-                    (block.body, block.terminator) = (block.label + 1..index, index);
+                    (block.body.end, block.terminator) = (index, index);
                     blocks.extend(open.take());
                 }
                 _ => {}

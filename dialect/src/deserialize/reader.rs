@@ -126,6 +126,18 @@ impl Binary {
         self.text(self.instructions[index].operands.start + operand)
     }
 
+    /// Whether it is an extended instruction with no semantics, which may stand between blocks.
+    pub fn is_debug_information(&self, index: usize) -> bool {
+        let set = self.ids(index).next();
+        let set = set.filter(|_| grammar::is_extended(self.opcode(index)));
+        set.map(|set| self.text_operand(set, 0))
+            .is_some_and(|name| {
+                name.starts_with(b"NonSemantic.")
+                    || name.ends_with(b"DebugInfo.100")
+                    || name == b"DebugInfo"
+            })
+    }
+
     #[cold]
     pub fn malformed<T>(&self, index: usize, problem: &str) -> Read<T> {
         let instruction = &self.instructions[index];

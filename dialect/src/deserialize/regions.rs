@@ -194,10 +194,16 @@ impl Builder<'_, '_> {
             }
             (host, site) = (parts.loop_header, inside);
         }
-        for local in block.body.clone() {
+        for local in block
+            .body
+            .clone()
+            .filter(|&local| local != block.terminator)
+        {
             if !matches!(
                 binary.opcode(local),
                 Opcode::Phi
+                    | Opcode::Label
+                    | Opcode::FunctionParameter
                     | Opcode::Line
                     | Opcode::NoLine
                     | Opcode::SelectionMerge

@@ -232,7 +232,7 @@ impl Deserializer<'_> {
     fn struct_name(&mut self, index: usize) -> String {
         let name = self
             .first_name(index)
-            .filter(|name| crate::print::is_identifier(name) && !is_made_up(name));
+            .filter(|name| crate::spelling::is_identifier(name) && !is_made_up(name));
         match name {
             Some(name) if self.taken_struct_names.insert(name.clone()) => name,
             _ => self.made_up_name("struct"),

@@ -8,7 +8,7 @@ use rspirv::spirv;
 
 pub(crate) use versions::extension_since;
 
-use crate::Syntax::{self, Extended, Mlir16, Mlir19, Mlir22};
+use crate::Syntax::{self, Extended, Mlir16, Mlir17, Mlir19, Mlir20};
 
 type Names = &'static [(&'static str, u32)];
 
@@ -98,16 +98,16 @@ kinds! {
     GroupOperation "group_operation" grammar!(GroupOperation,
         "PartitionedReduceNV" = 6, "PartitionedInclusiveScanNV" = 7, "PartitionedExclusiveScanNV" = 8);
     LinkageType "linkage_type" listed!(List Mlir16: Export = 0, Import = 1, LinkOnceODR = 2);
-    FpRoundingMode "fp_rounding_mode" listed!(List Mlir22: RTE = 0, RTZ = 1, RTP = 2, RTN = 3);
+    FpRoundingMode "fp_rounding_mode" listed!(List Mlir20: RTE = 0, RTZ = 1, RTP = 2, RTN = 3);
     PackedVectorFormat "packed_vector_format" listed!(List Mlir16: PackedVectorFormat4x8Bit = 0);
     ImageDepth "image_depth_info" listed!(List Mlir16: NoDepth = 0, IsDepth = 1, DepthUnknown = 2);
     ImageArrayed "image_arrayed_info" listed!(List Mlir16: NonArrayed = 0, Arrayed = 1);
     ImageSampling "image_sampling_info" listed!(List Mlir16: SingleSampled = 0, MultiSampled = 1);
     ImageSamplerUse "image_sampler_use_info" listed!(List Mlir16: SamplerUnknown = 0, NeedSampler = 1, NoSampler = 2);
-    CooperativeMatrixUse "coop_matrix_use_khr" listed!(List Mlir19: MatrixA = 0, MatrixB = 1, MatrixAcc = 2);
-    CooperativeMatrixLayout "coop_matrix_layout_khr" listed!(List Mlir19: RowMajor = 0, ColumnMajor = 1);
-    LoadCacheControl "load_cache_control" listed!(List Mlir22: Uncached = 0, Cached = 1, Streaming = 2, InvalidateAfterR = 3, ConstCached = 4);
-    StoreCacheControl "store_cache_control" listed!(List Mlir22: Uncached = 0, WriteThrough = 1, WriteBack = 2, Streaming = 3);
+    CooperativeMatrixUse "coop_matrix_use_khr" listed!(List Mlir17: MatrixA = 0, MatrixB = 1, MatrixAcc = 2);
+    CooperativeMatrixLayout "coop_matrix_layout_khr" listed!(List Mlir17: RowMajor = 0, ColumnMajor = 1);
+    LoadCacheControl "load_cache_control" listed!(List Mlir20: Uncached = 0, Cached = 1, Streaming = 2, InvalidateAfterR = 3, ConstCached = 4);
+    StoreCacheControl "store_cache_control" listed!(List Mlir20: Uncached = 0, WriteThrough = 1, WriteBack = 2, Streaming = 3);
     CooperativeMatrixOperands "cooperative_matrix_operands_khr" listed!(Mask Mlir19: ASigned = 1, BSigned = 2, CSigned = 4, ResultSigned = 8, AccSat = 16);
     FpFastMathMode "fastmath_mode" listed!(Mask Mlir19: NotNaN = 1, NotInf = 2, NSZ = 4, AllowRecip = 8, Fast = 16,
         AllowContractFastINTEL = 0x10000, AllowReassocINTEL = 0x20000);

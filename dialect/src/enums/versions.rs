@@ -1,7 +1,7 @@
 //! Which enumerants and extensions each version of MLIR can spell.
 
 use super::EnumKind;
-use crate::Syntax::{self, Extended, Mlir16, Mlir19, Mlir22};
+use crate::Syntax::{self, Extended, Mlir16, Mlir17, Mlir20, Mlir21, Mlir22};
 
 /// The oldest syntax that has this value of one of the enumerations that come from the grammar.
 pub(super) fn since(kind: EnumKind, value: u32) -> Syntax {
@@ -86,13 +86,15 @@ pub(super) fn since(kind: EnumKind, value: u32) -> Syntax {
             | 6114
             | 6141
             | 6400 => Mlir16,
-            6022 | 6115 => Mlir19,
-            4174..=4176 | 4191 | 5116..=5118 | 5283 | 5945 | 6024 | 6425 | 6441 => Mlir22,
+            6022 | 6115 => Mlir17,
+            6441 => Mlir20,
+            4174..=4176 | 5116..=5118 | 5283 | 6024 => Mlir21,
+            4191 | 5945 | 6425 => Mlir22,
             _ => Extended,
         },
         EnumKind::ExecutionModel => match value {
             0..=6 | 5313..=5318 => Mlir16,
-            5364..=5365 => Mlir22,
+            5364..=5365 => Mlir21,
             _ => Extended,
         },
         EnumKind::ExecutionMode => match value {
@@ -113,12 +115,12 @@ pub(super) fn since(kind: EnumKind, value: u32) -> Syntax {
             | 5903
             | 6154
             | 6417 => Mlir16,
-            5269..=5270 | 5298 => Mlir22,
+            5269..=5270 | 5298 => Mlir21,
             _ => Extended,
         },
         EnumKind::StorageClass => match value {
             0..=12 | 5328..=5329 | 5338..=5339 | 5342..=5343 | 5349 | 5605 | 5936..=5937 => Mlir16,
-            5402 => Mlir22,
+            5402 => Mlir21,
             _ => Extended,
         },
         EnumKind::Decoration => match value {
@@ -151,7 +153,8 @@ pub(super) fn since(kind: EnumKind, value: u32) -> Syntax {
             | 6085
             | 6087
             | 6140 => Mlir16,
-            5271 | 6442..=6443 => Mlir22,
+            6442..=6443 => Mlir20,
+            5271 => Mlir21,
             _ => Extended,
         },
         EnumKind::BuiltIn => match value {
@@ -178,7 +181,7 @@ pub(super) fn since(kind: EnumKind, value: u32) -> Syntax {
             | 5351..=5352
             | 5374..=5377
             | 6021 => Mlir16,
-            5294..=5296 | 5299 => Mlir22,
+            5294..=5296 | 5299 => Mlir21,
             _ => Extended,
         },
         EnumKind::Dim => match value {
@@ -202,7 +205,7 @@ pub(super) fn since(kind: EnumKind, value: u32) -> Syntax {
 }
 
 /// Extension names without their `SPV_`.
-const EXTENSIONS: [(Syntax, &str); 3] = [
+const EXTENSIONS: [(Syntax, &str); 5] = [
     (
         Mlir16,
         "AMD_gpu_shader_half_float_fetch AMD_shader_ballot \
@@ -239,11 +242,15 @@ const EXTENSIONS: [(Syntax, &str); 3] = [
          NV_shader_sm_builtins NV_shader_subgroup_partitioned NV_shading_rate \
          NV_stereo_view_rendering NV_viewport_array2",
     ),
-    (Mlir19, "INTEL_bfloat16_conversion KHR_cooperative_matrix"),
+    (Mlir17, "INTEL_bfloat16_conversion KHR_cooperative_matrix"),
+    (Mlir20, "INTEL_cache_controls"),
+    (
+        Mlir21,
+        "ARM_tensors EXT_mesh_shader EXT_replicated_composites KHR_bfloat16",
+    ),
     (
         Mlir22,
-        "ALTERA_blocking_pipes ARM_graph ARM_tensors EXT_mesh_shader EXT_replicated_composites \
-         INTEL_cache_controls INTEL_tensor_float32_conversion KHR_bfloat16",
+        "ALTERA_blocking_pipes ARM_graph INTEL_tensor_float32_conversion",
     ),
 ];
 

@@ -21,6 +21,9 @@ pub use types::{
 
 use crate::{EnumKind, OpKind};
 
+/// The attribute of a module that says what its target allows.
+pub(crate) const TARGET_ENV: &str = "spirv.target_env";
+
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident, $arena:ident, $data:ty) => {
         $(#[$doc])*
@@ -314,14 +317,6 @@ impl Module {
         let id = self.add_op(op, result_types);
         self[block].ops.push(id);
         id
-    }
-
-    /// Appends an op with one result to a block, and returns the result.
-    pub fn append_value(&mut self, block: BlockId, op: Op, ty: Type) -> Value {
-        let value = self.add_value(ty);
-        let results = vec![value];
-        self.append(block, Op { results, ..op }, &[]);
-        value
     }
 
     /// Appends an op to the module's body.

@@ -361,7 +361,7 @@ impl Types {
     }
 
     /// The struct of this name, whose body may follow later: the way to a recursive type.
-    pub fn named_struct(&mut self, name: &str) -> Type {
+    pub(crate) fn named_struct(&mut self, name: &str) -> Type {
         let key = StructType {
             name: Some(name.to_owned()),
             ..StructType::default()

@@ -1,5 +1,6 @@
 //! The op table: what each op takes and gives, how it is spelled, and what it is in a binary.
 
+pub(crate) mod checks;
 mod classes;
 pub(crate) mod format;
 mod shapes;
@@ -221,7 +222,7 @@ pub fn op_table() -> &'static [OpDef] {
 
 impl Slot {
     /// Whether the slot holds values, and not an attribute.
-    pub fn is_operand(&self) -> bool {
+    pub(crate) fn is_operand(&self) -> bool {
         matches!(self.kind, SlotKind::Operand(..))
     }
 }

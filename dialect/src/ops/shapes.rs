@@ -4,9 +4,9 @@ use super::TypeRule::*;
 use super::classes::*;
 use super::{Arity, Check, Place, Shape, Slot, SlotKind as K, TypeClass, TypeRule};
 use crate::EnumKind as E;
-use crate::Syntax::{self, Mlir16, Mlir19, Mlir22};
+use crate::Syntax::{self, Mlir17, Mlir19, Mlir20, Mlir22};
 use crate::ir::Type;
-use crate::verify::checks;
+use crate::ops::checks;
 
 const fn attr(name: &'static str, kind: K) -> Slot {
     Slot {
@@ -163,9 +163,9 @@ shapes! {
         => " %0, %1, %2D : T0, R";
     DOT [value("lhs", ANY_FLOAT_VECTOR), like("rhs", 0)].gives(ANY_FLOAT).infers(Scalar(0)) => " %0, %1D : T0 -> R";
     INT_DOT [value("lhs", INTS), like("rhs", 0), PACKED_FORMAT].gives(INT).checked(checks::integer_dot)
-        => " %0, %1{, A0}D : T0 -> R", Mlir16 " %0, %1D : (T0, T1) -> R";
+        => " %0, %1{, A0}D : T0 -> R", Mlir17 " %0, %1D : (T0, T1) -> R";
     INT_DOT_ACCUMULATE [value("lhs", INTS), like("rhs", 0), value("accumulator", INT), PACKED_FORMAT].infers(Same(2)).checked(checks::integer_dot)
-        => " %0, %1, %2{, A0}D : T0 -> R", Mlir16 " %0, %1, %2D : (T0, T1, T2) -> R";
+        => " %0, %1, %2{, A0}D : T0 -> R", Mlir17 " %0, %1, %2D : (T0, T1, T2) -> R";
     DISTANCE [value("p0", FLOATS), like("p1", 0)].infers(Scalar(0)) => " %0, %1D : T0, T1 -> R";
     LENGTH [value("operand", FLOATS)].infers(Scalar(0)) => " %0D : T0 -> R";
     FREXP [value("operand", FLOATS)].gives(STRUCT).checked(checks::fraction_and_exponent) => "D %0 : T0 -> R";
@@ -204,7 +204,7 @@ shapes! {
     INSERT_DYNAMIC [value("vector", VECTOR), ruled("component", SCALAR, Scalar(0)), value("index", INT)].infers(Same(0))
         => " %1, %0[%2]D : T0, T2";
     SHUFFLE [value("vector1", VECTOR), value("vector2", VECTOR), attr("components", K::Words)].gives(VECTOR).checked(checks::shuffle)
-        => "D A0 %0, %1 : T0, T1 -> R", Mlir16 "D A0 %0 : T0, %1 : T1 -> R";
+        => "D A0 %0, %1 : T0, T1 -> R", Mlir17 "D A0 %0 : T0, %1 : T1 -> R";
     VECTOR_TIMES_SCALAR [value("vector", SHORT_FLOAT_VECTOR), ruled("scalar", FLOAT, Scalar(0))].infers(Same(0)) => " %0, %1D : (T0, T1) -> R";
     MATRIX_TIMES_SCALAR [value("matrix", SCALABLE_MATRIX), ruled("scalar", FLOAT, Scalar(0))].infers(Same(0)) => " %0, %1D : T0, T1";
     MATRIX_TIMES_MATRIX [value("lhs", MATRIX), value("rhs", MATRIX)].gives(MATRIX).checked(checks::product) => " %0, %1D : T0, T1 -> R";
@@ -215,9 +215,9 @@ shapes! {
     TRANSPOSE [value("matrix", MATRIX)].gives(MATRIX).checked(checks::transpose) => " %0D : T0 -> R";
     COOPERATIVE_LENGTH [attr("cooperative_matrix_type", K::Type)].infers(Fixed(Type::I32)).checked(checks::cooperative_length) => "D : A0";
     COOPERATIVE_LOAD [POINTER_OPERAND, MATRIX_LAYOUT, value("stride", INT), MEMORY_OPERAND, ALIGNMENT].gives(COOPERATIVE).checked(checks::cooperative_access)
-        => " %0, %1, A0{, A1}{, A2}D : T0, T1 -> R", Mlir19 " %0, %1, A0{, A1}D : T0, T1 -> R";
+        => " %0, %1, A0{, A1}{, A2}D : T0, T1 -> R", Mlir20 " %0, %1, A0{, A1}D : T0, T1 -> R";
     COOPERATIVE_STORE [POINTER_OPERAND, value("object", COOPERATIVE), MATRIX_LAYOUT, value("stride", INT), MEMORY_OPERAND, ALIGNMENT].checked(checks::cooperative_access)
-        => " %0, %1, %2, A0{, A1}{, A2}D : T0, T1, T2", Mlir19 " %0, %1, %2, A0{, A1}D : T0, T1, T2";
+        => " %0, %1, %2, A0{, A1}{, A2}D : T0, T1, T2", Mlir20 " %0, %1, %2, A0{, A1}D : T0, T1, T2";
     COOPERATIVE_MUL_ADD [value("a", COOPERATIVE), value("b", COOPERATIVE), value("c", COOPERATIVE),
         optional(attr("matrix_operands", K::Enum(E::CooperativeMatrixOperands)))].infers(Same(2)).checked(checks::cooperative_product)
         => " %0, %1, %2{, A0}D : T0, T1 -> T2";
@@ -235,16 +235,16 @@ shapes! {
     POINTER_CHAIN [POINTER_OPERAND, value("element", INT), many(value("indices", INT))].infers(Indexed(2))
         => " %0[%1{ %2}]D : T0, T1{, T2} -> R", Mlir19 " %0[%1{, %2}] : T0, T1{, T2}";
     ATOMIC_STEP [POINTER_OPERAND, MEMORY_SCOPE, SEMANTICS].gives(INT).infers(Pointee(0)).checked(checks::ordering)
-        => " A0 A1 %0D : T0", Mlir16 " Q0 Q1 %0 : T0";
+        => " A0 A1 %0D : T0", Mlir17 " Q0 Q1 %0 : T0";
     ATOMIC_INT [POINTER_OPERAND, MEMORY_SCOPE, SEMANTICS, ruled("value", INT, Pointee(0))].infers(Pointee(0)).checked(checks::ordering)
-        => " A0 A1 %0, %1D : T0", Mlir16 " Q0 Q1 %0, %1 : T0";
+        => " A0 A1 %0, %1D : T0", Mlir17 " Q0 Q1 %0, %1 : T0";
     ATOMIC_FLOAT [POINTER_OPERAND, MEMORY_SCOPE, SEMANTICS, ruled("value", FLOAT, Pointee(0))].infers(Pointee(0)).checked(checks::ordering)
-        => " A0 A1 %0, %1D : T0", Mlir16 " Q0 Q1 %0, %1 : T0";
+        => " A0 A1 %0, %1D : T0", Mlir17 " Q0 Q1 %0, %1 : T0";
     ATOMIC_EXCHANGE [POINTER_OPERAND, MEMORY_SCOPE, SEMANTICS, ruled("value", NUMBER, Pointee(0))].infers(Pointee(0))
-        => " A0 A1 %0, %1D : T0", Mlir16 " Q0 Q1 %0, %1 : T0";
+        => " A0 A1 %0, %1D : T0", Mlir17 " Q0 Q1 %0, %1 : T0";
     ATOMIC_COMPARE [POINTER_OPERAND, MEMORY_SCOPE, attr("equal_semantics", K::EnumId(E::MemorySemantics)),
         attr("unequal_semantics", K::EnumId(E::MemorySemantics)), ruled("value", INT, Pointee(0)), like("comparator", 1)].infers(Pointee(0))
-        => " A0 A1 A2 %0, %1, %2D : T0", Mlir16 " Q0 Q1 Q2 %0, %1, %2 : T0";
+        => " A0 A1 A2 %0, %1, %2D : T0", Mlir17 " Q0 Q1 Q2 %0, %1, %2 : T0";
     CONTROL_BARRIER [EXECUTION_SCOPE, MEMORY_SCOPE, MEMORY_SEMANTICS].checked(checks::ordering) => " A0, A1, A2D";
     SPLIT_BARRIER [EXECUTION_SCOPE, MEMORY_SCOPE, MEMORY_SEMANTICS] => " A0 A1 A2D";
     MEMORY_BARRIER [MEMORY_SCOPE, MEMORY_SEMANTICS].checked(checks::ordering) => " A0, A1D";
@@ -279,8 +279,8 @@ shapes! {
 
 // Images, and the geometry and mesh stages.
 shapes! {
-    IMAGE_OF [SAMPLED].infers(Image(0)) => " %0D : T0", Mlir19 "D %0 : T0";
-    IMAGE_SIZE [value("image", IMAGE)].gives(INTS).checked(checks::image_size) => " %0D : T0 -> R", Mlir19 "D %0 : T0 -> R";
+    IMAGE_OF [SAMPLED].infers(Image(0)) => " %0D : T0", Mlir20 "D %0 : T0";
+    IMAGE_SIZE [value("image", IMAGE)].gives(INTS).checked(checks::image_size) => " %0D : T0 -> R", Mlir20 "D %0 : T0 -> R";
     IMAGE_FETCH [value("image", IMAGE), value("coordinate", INTS), IMAGE_MASK, IMAGE_ARGUMENTS].gives(NUMBER_X4).checked(checks::image_access)
         => " %0, %1{ [Q0]}{, %2}D : T0, T1{, T2} -> R";
     IMAGE_READ [value("image", IMAGE), value("coordinate", NUMBERS), IMAGE_MASK, IMAGE_ARGUMENTS].gives(NUMBERS).checked(checks::image_access)
@@ -295,7 +295,7 @@ shapes! {
     SAMPLE_DEPTH [SAMPLED, value("coordinate", NUMBERS), value("dref", F32), IMAGE_MASK, IMAGE_ARGUMENTS].gives(NUMBER).checked(checks::image_access)
         => " %0, %1, %2{ [Q0]}{, %3}D : T0, T1, T2{, T3} -> R";
     GATHER_DEPTH [SAMPLED, value("coordinate", FLOATS), value("dref", F32), IMAGE_MASK, IMAGE_ARGUMENTS].gives(NUMBER_X4).checked(checks::image_access)
-        => " %0, %1, %2{ [Q0]}{, %3}D : T0, T1, T2{, T3} -> R", Mlir19 " %0 : T0, %1 : T1, %2 : T2{ [Q0]}{(%3 : T3)}D -> R";
+        => " %0, %1, %2{ [Q0]}{, %3}D : T0, T1, T2{, T3} -> R", Mlir20 " %0 : T0, %1 : T1, %2 : T2{ [Q0]}{(%3 : T3)}D -> R";
     NULLARY [] => "D";
     MESH_OUTPUTS [value("vertex_count", UINT32), value("primitive_count", UINT32)] => " %0, %1D : T0, T1";
     MESH_TASKS [value("x", UINT32), value("y", UINT32), value("z", UINT32), optional(value("payload", POINTER))].terminator().checked(checks::payload)

@@ -6,9 +6,10 @@ use half::{bf16, f16};
 use rustc_hash::FxHashSet;
 
 use super::cursor::{Cursor, Number, hex_byte};
-use super::{MAX_ALIAS_EXPANSION, Parsed, Parser, malformed, unsupported};
+use super::{Parsed, Parser, malformed, unsupported};
 use crate::ir::{Attr, Attributes, FloatKind, Signedness, Type, TypeKind, Vce};
-use crate::verify::checks::dense_layout;
+use crate::ops::checks::dense_layout;
+use crate::ops::{OpDef, op_table};
 use crate::{EnumKind, decoration, extension};
 
 /// A name, or the names of a mask with `|` between them.
@@ -154,6 +155,15 @@ fn key(name: &str) -> Cow<'static, str> {
             decoration::lookup(name).map_or_else(|| name.to_owned().into(), |(_, name)| name.into())
         }
     }
+}
+
+/// Whether an attribute of this name means nothing to the SPIR-V dialect.
+fn is_foreign(name: &str) -> bool {
+    let is_own = |row: &OpDef| row.shape.owns(name);
+    !name.starts_with("spirv.")
+        && !name.starts_with(extension::PREFIX)
+        && decoration::lookup(name).is_none()
+        && !op_table().iter().any(is_own)
 }
 
 impl Parser<'_> {
@@ -317,10 +327,10 @@ impl Parser<'_> {
             _ if name.contains('.') => Ok(Attr::Opaque(format!("#{name}"))),
             _ => {
                 let Some((value, length)) = self.attribute_aliases.get(name) else {
-                    return malformed(position, format!("the alias '#{name}' is not defined"));
+                    return self.unknown_alias(b'#', name, position);
                 };
                 self.alias_expansion += length;
-                if self.alias_expansion > MAX_ALIAS_EXPANSION {
+                if self.is_over_alias_limit() {
                     return unsupported(
                         position,
                         "aliases that stand for more than 64 MiB of text",
@@ -355,7 +365,14 @@ impl Parser<'_> {
         self.fields(
             ["linkage_name", "linkage_type"],
             |this, field| match field {
-                0 => this.cursor.text_string().map(|text| name = text),
+                0 if this.cursor.peek() == b'"' => {
+                    this.cursor.text_string().map(|text| name = text)
+                }
+                // MLIR 17 prints the name without quotes.
+                0 => this
+                    .cursor
+                    .identifier("a string")
+                    .map(|text| name = text.to_owned()),
                 _ => bracketed_enumerant(&mut this.cursor, EnumKind::LinkageType)
                     .map(|value| kind = value),
             },
@@ -401,13 +418,31 @@ impl Parser<'_> {
             }
             let integers = if may_repeat { Type::I32 } else { Type::I64 };
             let value = if this.cursor.eat(b'=') {
-                this.attribute(integers)?
+                this.entry_value(&name, integers)?
             } else {
                 Attr::Unit
             };
             entries.push(name, value);
             Ok(())
         })
+    }
+
+    /// The value in a dictionary. One that only other dialects care about is kept as text if need be.
+    fn entry_value(&mut self, name: &str, integers: Type) -> Parsed<Attr> {
+        let start = self.cursor;
+        let value = self.attribute(integers);
+        let is_whole = value.is_ok() && matches!(self.cursor.peek(), b',' | b'}');
+        if is_whole || self.depth > 0 || self.is_over_alias_limit() || !is_foreign(name) {
+            return value;
+        }
+        let mut ahead = start;
+        match ahead.skip_entry() {
+            Ok(text) if !text.is_empty() => {
+                self.cursor = ahead;
+                Ok(Attr::Opaque(text.to_owned()))
+            }
+            _ => value,
+        }
     }
 
     pub(super) fn optional_dictionary(&mut self, entries: &mut Attributes) -> Parsed {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use crate::error::ParseError;
 use crate::ir::Position;
+use crate::spelling::{is_identifier_part, is_identifier_start};
 
 /// Boxed, to keep the frames of recursive calls small.
 pub(super) type Parsed<T = ()> = Result<T, Box<ParseError>>;
@@ -26,25 +27,6 @@ pub(super) enum Number {
         hexadecimal: bool,
     },
     Float(f64),
-}
-
-pub(crate) fn is_identifier_start(byte: u8) -> bool {
-    byte.is_ascii_alphabetic() || byte == b'_'
-}
-
-#[inline]
-pub(crate) fn is_identifier_part(byte: u8) -> bool {
-    // Most of a text's bytes are tested, and a table is quicker than the comparisons.
-    static IS_PART: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
-        while byte.is_ascii() {
-            table[byte as usize] =
-                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
-            byte += 1;
-        }
-        table
-    };
-    IS_PART[usize::from(byte)]
 }
 
 fn word_length(bytes: &[u8]) -> usize {
@@ -361,7 +343,8 @@ impl<'t> Cursor<'t> {
             match self.bytes() {
                 [] => return self.expected("a closing bracket"),
                 [b'"', ..] => drop(self.raw_string()?),
-                [b'-', b'>', ..] => self.advance(2),
+                // An arrow, or a constraint of an affine set.
+                [b'-', b'>', ..] | [b'>', b'=', b' ', ..] | [b'<', b'=', ..] => self.advance(2),
                 [b'(' | b'[' | b'{' | b'<', ..] => {
                     depth += 1;
                     self.advance(1);
@@ -377,6 +360,46 @@ impl<'t> Cursor<'t> {
                 _ => self.advance(self.rest().chars().next().map_or(1, char::len_utf8)),
             }
         }
+    }
+
+    /// Moves past a string, a name with its sigil, or else one character.
+    pub fn skip_token(&mut self) -> Parsed {
+        match self.bytes() {
+            [] => return self.expected("more"),
+            [b'"', ..] => drop(self.raw_string()?),
+            [b'%' | b'@' | b'#' | b'!' | b'^', rest @ ..] => self.advance(1 + word_length(rest)),
+            _ => self.advance(self.rest().chars().next().map_or(1, char::len_utf8)),
+        }
+        Ok(())
+    }
+
+    /// Moves past tokens and bracketed groups until `is_end`, and returns their text.
+    fn skip_until(&mut self, is_end: impl Fn(&Self) -> bool) -> Parsed<&'t str> {
+        let (start, mut end) = (self.offset, self.offset);
+        while !is_end(self) {
+            let (at, rest) = (self.offset, self.rest());
+            end = at
+                + match self.peek() {
+                    b'(' | b'[' | b'{' | b'<' => self.balanced()?.len(),
+                    b'"' => self.raw_string()?.len() + 2,
+                    _ if self.at_end() => return self.expected("a closing bracket"),
+                    _ => self
+                        .take(rest.chars().next().map_or(1, char::len_utf8))
+                        .len(),
+                };
+        }
+        Ok(&self.text[start..end])
+    }
+
+    /// Moves past a value in a dictionary, whatever it is, and returns its text.
+    pub fn skip_entry(&mut self) -> Parsed<&'t str> {
+        self.skip_until(|at| matches!(at.peek(), b',' | b'}'))
+    }
+
+    /// Moves past the rest of the line, and of any group that opens on it.
+    pub fn skip_line(&mut self) -> Parsed<&'t str> {
+        let line = self.line;
+        self.skip_until(|at| at.line > line || at.at_end())
     }
 
     /// Moves past a `loc(..)`, if there is one.

@@ -4,6 +4,7 @@
 
 mod attrs;
 mod cursor;
+mod file;
 mod formats;
 mod names;
 mod ops;
@@ -13,21 +14,16 @@ mod types;
 use rustc_hash::FxHashMap;
 
 use cursor::{Cursor, Parsed, malformed, unsupported};
-pub(crate) use cursor::{is_identifier_part, is_identifier_start};
 
 use crate::MAX_TYPE_DEPTH;
 use crate::error::ParseError;
-use crate::ir::{Attr, Attributes, Module, Type};
-use crate::passes::TARGET_ENV;
+use crate::ir::{Attr, Attributes, Module, Position, Type};
 
 /// How much text the attribute aliases of one input may stand for, in all.
 const MAX_ALIAS_EXPANSION: usize = 64 << 20;
 
-/// A little under the length of a usual line.
-const BYTES_PER_OP: usize = 48;
-
-/// Reads every `spirv.module` of a text, in custom or generic form, as MLIR 22, 19 or 16 spell it.
-/// The modules are not verified.
+/// Reads every `spirv.module` of a text, in custom or generic form, as MLIR 16 to 22 spell it.
+/// Other dialects' ops around them are skipped. The modules are not verified.
 pub fn parse(text: &str) -> Result<Vec<Module>, ParseError> {
     Parser::new(text).file().map_err(|error| *error)
 }
@@ -37,14 +33,6 @@ pub(crate) fn triple(text: &str) -> Option<crate::ir::Vce> {
     attrs::vce(&mut Cursor::new(text)).ok()
 }
 
-/// An enclosing builtin module.
-struct Wrapper {
-    is_generic: bool,
-    attributes: Attributes,
-    /// How many modules came before it.
-    first: usize,
-}
-
 struct Parser<'t> {
     cursor: Cursor<'t>,
     /// Between modules, this holds only the types that aliases have made.
@@ -52,6 +40,8 @@ struct Parser<'t> {
     type_aliases: FxHashMap<&'t str, Type>,
     /// Each with the length of the text that it stands for.
     attribute_aliases: FxHashMap<&'t str, (Attr, usize)>,
+    /// By sigil and name, why each could not be read.
+    unread_aliases: FxHashMap<(u8, &'t str), Box<ParseError>>,
     alias_expansion: usize,
     /// Types by their spelling, as a module repeats a few long ones.
     spelled_types: FxHashMap<&'t str, Type>,
@@ -66,6 +56,7 @@ impl<'t> Parser<'t> {
             module: Module::default(),
             type_aliases: FxHashMap::default(),
             attribute_aliases: FxHashMap::default(),
+            unread_aliases: FxHashMap::default(),
             alias_expansion: 0,
             spelled_types: FxHashMap::default(),
             depth: 0,
@@ -73,94 +64,22 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn file(&mut self) -> Parsed<Vec<Module>> {
-        let mut modules = Vec::new();
-        let mut wrappers = Vec::new();
-        while !(self.cursor.at_end() && wrappers.is_empty()) {
-            let start = self.cursor;
-            let name = match self.cursor.peek() {
-                b'!' | b'#' if wrappers.is_empty() => {
-                    self.alias()?;
-                    continue;
-                }
-                b'}' if !wrappers.is_empty() => {
-                    if let Some(wrapper) = wrappers.pop() {
-                        self.close_wrapper(wrapper, &mut modules)?;
-                    }
-                    continue;
-                }
-                b'"' => self.cursor.raw_string()?,
-                _ => self.cursor.identifier("a module")?,
-            };
-            let is_generic = start.peek() == b'"';
-            match name {
-                "module" | "builtin.module" => {
-                    let mut attributes = Attributes::default();
-                    self.open_wrapper(is_generic, &mut attributes)?;
-                    wrappers.push(Wrapper {
-                        is_generic,
-                        attributes,
-                        first: modules.len(),
-                    });
-                }
-                "spirv.module" => {
-                    let aliased = self.module.clone();
-                    if modules.is_empty() {
-                        self.module.reserve(self.cursor.rest().len() / BYTES_PER_OP);
-                    }
-                    self.spirv_module(is_generic)?;
-                    modules.push(std::mem::replace(&mut self.module, aliased));
-                    self.spelled_types.clear();
-                }
-                _ if name.contains('.') => {
-                    return unsupported(
-                        start.position(),
-                        format!("'{name}' outside a spirv.module"),
-                    );
-                }
-                _ => return start.expected("a module"),
-            }
-        }
-        Ok(modules)
+    fn is_over_alias_limit(&self) -> bool {
+        self.alias_expansion > MAX_ALIAS_EXPANSION
     }
 
-    fn alias(&mut self) -> Parsed {
-        let sigil = self.cursor.peek();
-        let name = self.cursor.prefixed(sigil, "an alias")?;
-        self.cursor.expect(b'=')?;
-        if sigil == b'!' {
-            let ty = self.ty()?;
-            self.type_aliases.insert(name, ty);
-            self.spelled_types.clear();
-        } else {
-            let before = self.cursor.offset + self.alias_expansion;
-            let value = self.attribute(Type::I64)?;
-            if attrs::height(&value) > MAX_TYPE_DEPTH {
-                return self.too_deep();
+    /// The error for the use of an alias that stands for nothing.
+    fn unknown_alias<T>(&self, sigil: u8, name: &str, position: Position) -> Parsed<T> {
+        match self.unread_aliases.get(&(sigil, name)) {
+            Some(error) => Err(error.clone()),
+            None => {
+                let sigil = char::from(sigil);
+                malformed(
+                    position,
+                    format!("the alias '{sigil}{name}' is not defined"),
+                )
             }
-            self.attribute_aliases.insert(
-                name,
-                (value, self.cursor.offset + self.alias_expansion - before),
-            );
         }
-        Ok(())
-    }
-
-    fn open_wrapper(&mut self, is_generic: bool, attributes: &mut Attributes) -> Parsed {
-        if is_generic {
-            self.cursor.expect_tokens("()")?;
-            self.properties(&mut Attributes::default())?;
-            self.cursor.expect_tokens("({")?;
-            self.skip_entry_label();
-            return Ok(());
-        }
-        if self.cursor.peek() == b'@' {
-            self.cursor.symbol()?;
-        }
-        if self.cursor.eat_tokens("attributes") {
-            self.dictionary(attributes)?;
-        }
-        self.cursor.expect(b'{')
     }
 
     /// The generic form of an empty module has a label.
@@ -168,24 +87,6 @@ impl<'t> Parser<'t> {
         if self.cursor.peek() == b'^' && self.cursor.prefixed(b'^', "a label").is_ok() {
             self.cursor.eat(b':');
         }
-    }
-
-    /// The modules inside inherit the wrapper's target environment.
-    fn close_wrapper(&mut self, mut wrapper: Wrapper, modules: &mut [Module]) -> Parsed {
-        self.cursor.expect(b'}')?;
-        if wrapper.is_generic {
-            self.cursor.expect(b')')?;
-            self.optional_dictionary(&mut wrapper.attributes)?;
-            self.cursor.expect_tokens(": () -> ()")?;
-        }
-        if let Some(environment @ Attr::Opaque(_)) = wrapper.attributes.get(TARGET_ENV) {
-            for module in &mut modules[wrapper.first..] {
-                if !module.attributes.contains(TARGET_ENV) {
-                    module.attributes.set(TARGET_ENV, environment.clone());
-                }
-            }
-        }
-        self.cursor.skip_location()
     }
 
     fn spirv_module(&mut self, is_generic: bool) -> Parsed {

@@ -281,7 +281,7 @@ impl<'t> Parser<'t> {
         for (&value, ty) in op.operands.iter().zip(inputs) {
             self.claim(value, Claim::Type(ty), position)?;
         }
-        // The spelling before 22.
+        // The spelling before 21.
         if let Some(mask) = op.attributes.remove("imageoperands") {
             op.attributes.set("image_operands", mask);
         }

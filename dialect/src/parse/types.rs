@@ -6,14 +6,14 @@ use crate::ir::{
     Attributes, Decoration, FloatKind, ImageType, Member, Signedness, StorageClass, StructType,
     Type, TypeKind,
 };
-use crate::print::{COOPERATIVE_USE, IMAGE_PARAMETERS};
+use crate::spelling::{IMAGE_PARAMETERS, is_identifier_part};
 use crate::{EnumKind, grammar};
 
 /// The length of the bracketed type that `text` starts with, if it is plain and on one line.
 fn plain_length(text: &[u8]) -> Option<usize> {
     let open = text
         .iter()
-        .position(|&byte| !super::is_identifier_part(byte) && byte != b'!')?;
+        .position(|&byte| !is_identifier_part(byte) && byte != b'!')?;
     if text[open] != b'<' {
         return None;
     }
@@ -168,7 +168,7 @@ impl Parser<'_> {
             Some(_) => unsupported(position, format!("the type '!{name}'")),
             None => match self.type_aliases.get(name) {
                 Some(&ty) => Ok(ty),
-                None => malformed(position, format!("the alias '!{name}' is not defined")),
+                None => self.unknown_alias(b'!', name, position),
             },
         }
     }
@@ -264,7 +264,7 @@ impl Parser<'_> {
                     self.parameter(EnumKind::Scope)?,
                     rows,
                     columns,
-                    self.parameter(COOPERATIVE_USE)?,
+                    self.parameter(EnumKind::CooperativeMatrixUse)?,
                 ];
                 TypeKind::CooperativeMatrix {
                     element,

@@ -4,9 +4,11 @@ use indexmap::IndexSet;
 use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::environment::{TARGET_ENV, target_environment, with_implied};
+use super::environment::target_environment;
 use super::{PassError, layout};
 use crate::builder::Builder;
+use crate::grammar::with_implied;
+use crate::ir::TARGET_ENV;
 use crate::ir::{
     Attr, Decoration, Member, Module, Op, OpId, StorageClass, StructType, Type, TypeKind, Value,
 };

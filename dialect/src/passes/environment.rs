@@ -1,28 +1,8 @@
 //! What a module's target allows.
 
-use rspirv::dr::Operand;
-use rspirv::spirv::Capability;
-use rustc_hash::FxHashSet;
-
 use super::{Pass, PassError};
 use crate::EnumKind;
-use crate::ir::{Attr, Module, Vce};
-
-pub(crate) const TARGET_ENV: &str = "spirv.target_env";
-
-/// The capabilities, and all that they declare implicitly.
-pub(crate) fn with_implied(capabilities: impl IntoIterator<Item = u32>) -> FxHashSet<u32> {
-    let mut all = FxHashSet::default();
-    let mut pending: Vec<u32> = capabilities.into_iter().collect();
-    while let Some(value) = pending.pop() {
-        if let Some(capability) = Capability::from_u32(value).filter(|_| !all.contains(&value)) {
-            let implied = Operand::Capability(capability).required_capabilities();
-            pending.extend(implied.iter().map(|&implied| implied as u32));
-        }
-        all.insert(value);
-    }
-    all
-}
+use crate::ir::{Attr, Module, TARGET_ENV, Vce};
 
 /// The triple of the module's `spirv.target_env`, or else its own.
 pub(super) fn target_environment(module: &Module) -> Result<Option<Vce>, PassError> {

@@ -8,7 +8,6 @@ mod vce;
 mod versions;
 
 pub use environment::set_target_environment;
-pub(crate) use environment::{TARGET_ENV, with_implied};
 
 use crate::builder::BuildError;
 use crate::rewrite::Rules;

@@ -8,9 +8,10 @@
 use rspirv::spirv::Capability as C;
 
 use super::abi::complete_interfaces;
-use super::environment::{target_environment, with_implied};
+use super::environment::target_environment;
 use super::needs::{self, Need, Needs};
 use super::{PassError, versions};
+use crate::grammar::with_implied;
 use crate::ir::{Module, Vce};
 use crate::{EnumKind, serialize};
 

@@ -5,12 +5,8 @@ use half::{bf16, f16};
 use super::{Printed, Printer};
 use crate::extension::{PREFIX, is_incidental};
 use crate::ir::{Attr, Attributes, FloatKind, Signedness, Type, TypeKind};
-use crate::parse::{is_identifier_part, is_identifier_start};
+use crate::spelling::is_identifier;
 use crate::{EnumKind, Syntax, decoration};
-
-pub(crate) fn is_identifier(name: &str) -> bool {
-    name.bytes().next().is_some_and(is_identifier_start) && name.bytes().all(is_identifier_part)
-}
 
 /// Decimal digits that read back to the same bits. MLIR reads every float as a double first.
 fn decimal(kind: FloatKind, bits: u64) -> Option<String> {
@@ -152,7 +148,7 @@ impl Printer<'_> {
             }
             Attr::Dense { ty, ref elements } => self.dense(ty, elements)?,
             Attr::Linkage { ref name, kind } => {
-                self.require(Syntax::Mlir19, || "linkage attributes".to_owned())?;
+                self.require(Syntax::Mlir17, || "linkage attributes".to_owned())?;
                 self.text("#spirv.linkage_attributes<linkage_name = ");
                 self.string(name.as_bytes());
                 self.enclosed_enumerant(", linkage_type = <", EnumKind::LinkageType, kind, ">>")?;
@@ -204,7 +200,7 @@ impl Printer<'_> {
     fn dense(&mut self, ty: Type, elements: &[u64]) -> Printed {
         let types = &self.module.types;
         if matches!(types[ty], TypeKind::CooperativeMatrix { .. }) {
-            self.require(Syntax::Mlir22, || {
+            self.require(Syntax::Mlir21, || {
                 "a constant cooperative matrix".to_owned()
             })?;
         }

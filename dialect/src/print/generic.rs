@@ -38,14 +38,14 @@ impl Printer<'_> {
             })?;
             self.text("]");
         }
-        if self.syntax >= Syntax::Mlir19 {
+        if self.syntax >= Syntax::Mlir17 {
             self.generic_attributes(op, " <{", |key| is_property(op, key), true, "}>")?;
         }
         Ok(())
     }
 
     pub(super) fn generic_tail(&mut self, op: &Op) -> Printed {
-        let holds_all = self.syntax < Syntax::Mlir19;
+        let holds_all = self.syntax < Syntax::Mlir17;
         self.generic_attributes(
             op,
             " {",
@@ -93,7 +93,7 @@ impl Printer<'_> {
         entries.sort_by_key(|&(key, _)| key);
         for (key, value) in entries {
             if self.keeps(key) {
-                let is_renamed = key == "image_operands" && self.syntax < Syntax::Mlir22;
+                let is_renamed = key == "image_operands" && self.syntax < Syntax::Mlir21;
                 self.entry(if is_renamed { "imageoperands" } else { key }, value)?;
                 self.text(", ");
             }
@@ -124,7 +124,7 @@ impl Printer<'_> {
             self.literals(op.attributes.items("literals"))?;
         }
         self.sizes(
-            if self.syntax < Syntax::Mlir19 {
+            if self.syntax < Syntax::Mlir17 {
                 "operand_segment_sizes"
             } else {
                 "operandSegmentSizes"

@@ -8,16 +8,12 @@ mod types;
 
 use std::fmt::{self, Write};
 
+use rspirv::spirv::Op as Opcode;
 use rustc_hash::FxHashSet;
 
-pub(crate) use attrs::is_identifier;
-pub(crate) use types::{COOPERATIVE_USE, IMAGE_PARAMETERS};
-
 use crate::enums::extension_since;
-use crate::error::PrintError;
-use crate::extension::is_incidental_op;
+use crate::error::{PrintError, fault};
 use crate::ir::{Attr, BlockId, Module, Op, OpId, Type, Value, Vce};
-use crate::verify::fault;
 use crate::{EnumKind, OpKind, Syntax};
 
 /// Deeper regions are indented no further, so that the text stays linear in the module's size.
@@ -35,6 +31,24 @@ pub fn print(module: &Module, syntax: Syntax) -> Result<String, PrintError> {
 /// [`print()`], with every op in the generic form.
 pub fn print_generic(module: &Module, syntax: Syntax) -> Result<String, PrintError> {
     Printer::new(module, syntax, true).run()
+}
+
+/// Whether a module-level op has no bearing on what the module means, and so is left out for MLIR.
+fn is_incidental_op(kind: OpKind) -> bool {
+    let OpKind::Instruction(opcode) = kind else {
+        return kind == OpKind::KeepType;
+    };
+    matches!(
+        crate::grammar::op(opcode),
+        Some(
+            Opcode::String
+                | Opcode::Source
+                | Opcode::SourceContinued
+                | Opcode::SourceExtension
+                | Opcode::ModuleProcessed
+                | Opcode::ExtInstImport
+        )
+    )
 }
 
 /// Boxed, to keep the frames of recursive calls small.
@@ -85,7 +99,7 @@ impl<'m> Printer<'m> {
             all_generic,
             out: String::with_capacity(80 * module.op_bound()),
             types: types::Spellings::new(&module.types),
-            buffer_structs: if syntax < Syntax::Mlir22 {
+            buffer_structs: if syntax < Syntax::Extended {
                 module.buffer_structs()
             } else {
                 FxHashSet::default()
@@ -159,6 +173,7 @@ impl<'m> Printer<'m> {
         let minor = vce.minor_version;
         let since = match minor {
             0..=5 => Syntax::Mlir16,
+            // Earlier versions parse it, but their deserializers refuse it.
             6 => Syntax::Mlir22,
             _ => Syntax::Extended,
         };

@@ -4,8 +4,9 @@ use super::formats::spells;
 use super::{Printed, Printer, ValueName};
 use crate::extension::PREFIX;
 use crate::ir::{Attr, Op, Successor, Type, TypeKind, Value};
+use crate::ops::checks;
 use crate::ops::format::{Piece, formats};
-use crate::verify::{checks, fits_row};
+use crate::verify::fits_row;
 use crate::{EnumKind, OpKind, Syntax};
 
 fn others(op: &Op) -> impl Iterator<Item = (&str, &Attr)> + Clone {
@@ -54,11 +55,11 @@ impl Printer<'_> {
             })?;
         }
         if matches!(op.kind, OpKind::Selection | OpKind::Loop) && !op.results.is_empty() {
-            self.require(Syntax::Mlir22, || {
+            self.require(Syntax::Mlir21, || {
                 format!("a {} that yields values", def.name)
             })?;
         }
-        if op.kind == OpKind::GlobalVariable && self.syntax == Syntax::Mlir16 {
+        if op.kind == OpKind::GlobalVariable && self.syntax < Syntax::Mlir19 {
             let initializer = op.attributes.symbol("initializer");
             if initializer.is_some_and(|name| self.composites.contains(name)) {
                 self.require(Syntax::Mlir19, || {
@@ -66,7 +67,7 @@ impl Printer<'_> {
                 })?;
             }
         }
-        if self.syntax < Syntax::Mlir22 {
+        if self.syntax < Syntax::Mlir21 {
             let is_image = |&value: &Value| {
                 matches!(
                     self.module.types[self.module.type_of(value)],
@@ -74,12 +75,12 @@ impl Printer<'_> {
                 )
             };
             if op.kind != OpKind::Image && op.results.iter().any(is_image) {
-                self.require(Syntax::Mlir22, || {
+                self.require(Syntax::Mlir21, || {
                     format!("a {} that gives an image", def.name)
                 })?;
             }
             if op.attributes.contains("memory_operand") && op.attributes.contains("alignment") {
-                self.require(Syntax::Mlir22, || format!("an aligned {}", def.name))?;
+                self.require(Syntax::Mlir21, || format!("an aligned {}", def.name))?;
             }
         }
         // MLIR reads a graph's type back as a function's.
@@ -122,6 +123,13 @@ impl Printer<'_> {
             OpKind::Instruction(_) => return self.instruction(op, is_global),
             OpKind::Module => return Ok(None),
             OpKind::AccessChain if op.operands.len() == 1 => return Ok(None),
+            // MLIR's custom syntax needs at least one constituent.
+            OpKind::CompositeConstruct | OpKind::ARMGraphOutputs if op.operands.is_empty() => {
+                return Ok(None);
+            }
+            OpKind::SpecConstantComposite if op.attributes.items("constituents").is_empty() => {
+                return Ok(None);
+            }
             OpKind::Switch => self.switch(op)?,
             kind if formats(kind).is_empty() && self.needs_generic(others(op)) => return Ok(None),
             OpKind::Selection | OpKind::Loop => return self.construct(op).map(|()| Some(true)),

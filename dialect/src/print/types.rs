@@ -6,20 +6,11 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Printed, Printer, is_identifier};
+use super::{Printed, Printer};
 use crate::error::PrintError;
 use crate::ir::{Decoration, FloatKind, Signedness, StructType, Type, TypeKind, Types};
+use crate::spelling::{IMAGE_PARAMETERS, is_identifier};
 use crate::{EnumKind, MAX_TYPE_DEPTH, Syntax, decoration, grammar};
-
-pub(crate) const IMAGE_PARAMETERS: [EnumKind; 6] = [
-    EnumKind::Dim,
-    EnumKind::ImageDepth,
-    EnumKind::ImageArrayed,
-    EnumKind::ImageSampling,
-    EnumKind::ImageSamplerUse,
-    EnumKind::ImageFormat,
-];
-pub(crate) const COOPERATIVE_USE: EnumKind = EnumKind::CooperativeMatrixUse;
 
 /// In bytes.
 const LONGEST_WITHOUT_ALIAS: usize = 500;
@@ -194,7 +185,7 @@ impl Printer<'_> {
                 self.number(width.into());
             }
             TypeKind::Float(FloatKind::BF16) => {
-                self.require(Syntax::Mlir22, || "the type bf16".to_owned())?;
+                self.require(Syntax::Mlir21, || "the type bf16".to_owned())?;
                 self.text("bf16");
             }
             TypeKind::Float(kind) => self.format(format_args!("f{}", kind.width())),
@@ -228,7 +219,7 @@ impl Printer<'_> {
                 self.shaped("!spirv.coopmatrix<", &parameters[1..3])
             }
             TypeKind::ArmTensor { ref shape, .. } => {
-                self.require(Syntax::Mlir22, || "the type !spirv.arm.tensor".to_owned())?;
+                self.require(Syntax::Mlir21, || "the type !spirv.arm.tensor".to_owned())?;
                 match shape {
                     Some(shape) => self.shaped("!spirv.arm.tensor<", shape),
                     None => self.text("!spirv.arm.tensor<*x"),
@@ -280,7 +271,10 @@ impl Printer<'_> {
             TypeKind::CooperativeMatrix {
                 parameters: [scope, .., usage],
                 ..
-            } => &[(EnumKind::Scope, scope), (COOPERATIVE_USE, usage)],
+            } => &[
+                (EnumKind::Scope, scope),
+                (EnumKind::CooperativeMatrixUse, usage),
+            ],
             _ => &[],
         };
         for &(kind, value) in parameters {
@@ -356,10 +350,17 @@ impl Printer<'_> {
     fn struct_decorations(&mut self, ty: Type, body: &StructType) -> Printed {
         self.text(")");
         for &decoration in &body.decorations {
-            // Before 22, `Block` goes without saying on a buffer, and cannot be said elsewhere.
-            if decoration.kind != decoration::BLOCK || !self.buffer_structs.contains(&ty) {
-                self.require(Syntax::Mlir22, || {
-                    format!("{} on a struct", EnumKind::Decoration.name(decoration.kind))
+            // `Block` goes without saying on a buffer, which is the only way to say it before 22.
+            // MLIR 22 cannot parse a decoration after an empty list of members.
+            let (since, place) = match body.members.is_empty() {
+                true => (Syntax::Extended, "an empty struct"),
+                false => (Syntax::Mlir22, "a struct"),
+            };
+            let is_implied =
+                decoration.kind == decoration::BLOCK && self.buffer_structs.contains(&ty);
+            if self.syntax >= since || !is_implied {
+                self.require(since, || {
+                    format!("{} on {place}", EnumKind::Decoration.name(decoration.kind))
                 })?;
                 self.text(", ");
                 self.decoration(decoration)?;

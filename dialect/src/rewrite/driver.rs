@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::apply::{Replacement, own_attributes};
 use super::{Random, Rule, Rules};
 use crate::OpKind;
+use crate::grammar::with_implied;
 use crate::ir::{Attr, BlockId, Module, OpId, Type, Value};
 use crate::ops::Encoding;
-use crate::passes::with_implied;
 
 /// Rules that undo each other stop here.
 const MAX_SWEEPS: usize = 32;
@@ -74,7 +74,7 @@ impl Capabilities {
     }
 
     /// False for narrow numbers that the module may only load, convert and store.
-    pub fn computes_with(&self, module: &Module, ty: Type) -> bool {
+    pub(crate) fn computes_with(&self, module: &Module, ty: Type) -> bool {
         let (Some(declared), true) = (&self.0, module.types.is_scalar_or_vector(ty)) else {
             return true;
         };
@@ -207,7 +207,12 @@ impl Rules {
     }
 
     /// Applies a random matching rule at about one op in `one_in`, and returns how many it applied.
-    pub fn apply_at_random(&self, module: &mut Module, one_in: u64, random: Random) -> usize {
+    pub(crate) fn apply_at_random(
+        &self,
+        module: &mut Module,
+        one_in: u64,
+        random: Random,
+    ) -> usize {
         let mut order: Vec<&Rule> = self.iter().collect();
         sweep(module, |site| {
             if !random().is_multiple_of(one_in.max(1)) {

@@ -28,6 +28,24 @@ pub(super) fn notes(op: &Op) -> Notes<'_> {
         .collect()
 }
 
+/// The notes of a function. As in MLIR, what is no decoration is ignored there: lowerings copy the
+/// attributes of the function that they started from, such as `workgroup_attributions`.
+pub(super) fn function_notes(function: &Op) -> Notes<'_> {
+    let mut notes = notes(function);
+    notes.retain(|(name, _)| is_for_binary(name));
+    notes
+}
+
+/// The same, for a parameter.
+pub(super) fn parameter_notes(attributes: &Attributes) -> Notes<'_> {
+    let notes = attributes.iter();
+    notes.filter(|(name, _)| is_for_binary(name)).collect()
+}
+
+fn is_for_binary(name: &str) -> bool {
+    name == NAME || name == decoration::PARAMETER || decoration::lookup(name).is_some()
+}
+
 impl<'m> Serializer<'m> {
     pub(super) fn annotate(&mut self, id: u32, notes: &[(&'m str, &'m Attr)]) -> Outcome {
         if notes.is_empty() {

@@ -8,7 +8,7 @@ use super::instruction::opcode;
 use super::{Notes, Outcome, Section, Serializer, check_length, malformed};
 use crate::OpKind;
 use crate::ir::{Attr, Op, Type, TypeKind, Value};
-use crate::verify::checks;
+use crate::ops::checks;
 
 /// Whether an op's result is an id of the module level.
 pub(super) fn is_hoisted(op: &Op) -> bool {

@@ -3,7 +3,7 @@
 use rspirv::spirv::Op as Opcode;
 use rustc_hash::FxHashMap;
 
-use super::annotations::{Target, notes};
+use super::annotations::{Target, function_notes, parameter_notes};
 use super::constants::is_hoisted;
 use super::edges::Layout;
 use super::instruction::opcode;
@@ -62,7 +62,12 @@ impl<'m> Serializer<'m> {
         let (ty, own_id) = (self.type_id(ty)?, self.own_id(id));
         self.op_lines(BODY, op)?;
         self.emit(BODY, Opcode::Function, &[result_type, own_id, control, ty])?;
-        self.annotate_with(Target(own_id, None), &notes(op), op.symbol(), Vec::new())?;
+        self.annotate_with(
+            Target(own_id, None),
+            &function_notes(op),
+            op.symbol(),
+            Vec::new(),
+        )?;
         for (index, &input) in inputs.iter().enumerate() {
             let ty = self.type_id(input)?;
             let parameter = match op.region.first() {
@@ -71,7 +76,7 @@ impl<'m> Serializer<'m> {
             };
             if let Some(attributes) = parameter_attributes(op, index) {
                 self.lines(BODY, attributes)?;
-                self.annotate_from(parameter, attributes)?;
+                self.annotate(parameter, &parameter_notes(attributes))?;
             }
             self.emit(BODY, Opcode::FunctionParameter, &[ty, parameter])?;
         }
@@ -265,7 +270,7 @@ impl<'m> Serializer<'m> {
         let (ty, _) = self.unique_type(Opcode::TypeGraphARM, words, None, Notes::new())?;
         let own_id = self.own_id(id);
         self.emit(GRAPHS, Opcode::GraphARM, &[ty, own_id])?;
-        self.annotate(own_id, &notes(graph))?;
+        self.annotate(own_id, &function_notes(graph))?;
         // An input that is an array is read one element at a time, by spvx ops.
         for (index, &input) in block.arguments.iter().enumerate() {
             if matches!(module.types[inputs[index]], TypeKind::ArmTensor { .. }) {
@@ -276,7 +281,7 @@ impl<'m> Serializer<'m> {
                 ];
                 self.emit(GRAPHS, Opcode::GraphInputARM, &words)?;
                 if let Some(attributes) = parameter_attributes(graph, index) {
-                    self.annotate_from(words[1], attributes)?;
+                    self.annotate(words[1], &parameter_notes(attributes))?;
                 }
             }
         }

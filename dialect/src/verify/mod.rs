@@ -1,8 +1,6 @@
 //! The verifier.
 
-pub(crate) mod checks;
 mod function;
-mod images;
 mod signature;
 mod symbols;
 mod types;
@@ -16,7 +14,7 @@ pub(crate) use symbols::symbol_type;
 pub(crate) use types::is_well_formed;
 
 use crate::cfg::{Flattener, Placed};
-use crate::error::{Culprit, VerifyError};
+use crate::error::{VerifyError, fault};
 use crate::ir::{Attr, Module, Op, OpId};
 use crate::ops::Place;
 use crate::{OpKind, grammar};
@@ -26,14 +24,6 @@ use crate::{OpKind, grammar};
 /// of a shader that can run, forks outside selections.
 pub fn verify(module: &Module) -> Result<(), VerifyError> {
     analyze(module).map(drop)
-}
-
-#[cold]
-pub(crate) fn fault(op: &Op, message: impl Into<String>) -> VerifyError {
-    VerifyError {
-        culprit: Culprit::of(op),
-        message: message.into(),
-    }
 }
 
 /// What the verifier learns on its way, and the serializer needs.

@@ -142,3 +142,9 @@ fn ids_far_above_the_length_of_the_module_are_found() {
     validate(&sparse);
     assert_eq!(through_text(&sparse), through_text(&dense));
 }
+
+#[test]
+fn debug_information_may_stand_between_blocks() {
+    let words = assemble(3, include_str!("data/debug-scopes.spvasm"));
+    assert_eq!(assert_lossless(&words).matches("spvx.ExtInst(").count(), 5);
+}

@@ -12,7 +12,7 @@ use crate::support::{lines_of, listing};
 use crate::table::{example, grammar, regular_rows};
 use crate::text::STRUCTURE;
 
-fn tool(name: &str) -> Option<PathBuf> {
+pub fn tool(name: &str) -> Option<PathBuf> {
     let path = which::which(name).ok();
     if path.is_none() {
         assert!(
@@ -28,7 +28,19 @@ fn tool(name: &str) -> Option<PathBuf> {
     path
 }
 
-fn run(tool: &PathBuf, flags: &[&str], texts: &[String]) -> Vec<u8> {
+/// The versions that `ci/setup` installs, and any other from 16 to 22 that is on `PATH`.
+pub fn versions_of(program: &str) -> impl Iterator<Item = (u32, PathBuf)> {
+    (16..=22).filter_map(move |major| {
+        let name = format!("{program}-{major}");
+        let path = match major {
+            16 | 19 | 22 => tool(&name),
+            _ => which::which(name).ok(),
+        };
+        Some((major, path?))
+    })
+}
+
+pub fn run(tool: &PathBuf, flags: &[&str], texts: &[String]) -> Vec<u8> {
     let mut input = tempfile::NamedTempFile::new().unwrap();
     input
         .write_all(texts.join("// -----\n").as_bytes())
@@ -143,12 +155,8 @@ fn without_blocks(lines: Vec<String>) -> Vec<String> {
 #[test]
 fn each_version_reads_our_text_and_we_read_its_own() {
     let modules = examples();
-    for (name, syntax) in [
-        ("mlir-opt-22", Syntax::Mlir22),
-        ("mlir-opt-19", Syntax::Mlir19),
-        ("mlir-opt-16", Syntax::Mlir16),
-    ] {
-        let Some(opt) = tool(name) else { continue };
+    for (major, opt) in versions_of("mlir-opt") {
+        let syntax = Syntax::of_mlir(major);
         for (form, flags) in [
             (
                 print as fn(&Module, Syntax) -> _,
@@ -168,7 +176,7 @@ fn each_version_reads_our_text_and_we_read_its_own() {
                 let echoed = parse(&String::from_utf8(run(&opt, flags, &texts)).unwrap()).unwrap();
                 assert_eq!(echoed.len(), sayable.len());
                 for ((echo, original), text) in echoed.iter().zip(&sayable).zip(&texts) {
-                    assert_eq!(serialize(echo), serialize(original), "{name}\n{text}");
+                    assert_eq!(serialize(echo), serialize(original), "{syntax}\n{text}");
                 }
             }
         }

@@ -289,12 +289,12 @@ fn every_regular_op_survives_each_syntax_and_the_binary() {
             "{}",
             row.name
         );
-        for syntax in [Syntax::Mlir22, Syntax::Mlir19, Syntax::Mlir16] {
+        for syntax in (16..=22).map(Syntax::of_mlir) {
             match print(&again, syntax) {
                 Ok(text) => assert_eq!(serialize(&module(&text)).as_ref(), Ok(&words), "{text}"),
                 Err(error) => {
-                    // Before 22, an image cannot be undefined, nor a cooperative matrix aligned.
-                    let is_newer_use = syntax < Syntax::Mlir22
+                    // Before 21, an image cannot be undefined, nor a cooperative matrix aligned.
+                    let is_newer_use = syntax < Syntax::Mlir21
                         && matches!(
                             row.kind,
                             OpKind::ImageQuerySize

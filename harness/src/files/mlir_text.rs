@@ -4,9 +4,8 @@
 use std::ops::Range;
 
 use memchr::memmem;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spvtrip_dialect::split_input;
-
-const OPENINGS: [&str; 2] = ["spirv.module", "\"spirv.module\""];
 
 /// What lies between the `// -----` lines, and between the uses of `marker`, with its first line.
 pub(crate) fn chunks<'t>(
@@ -36,7 +35,7 @@ fn line_ends(text: &str) -> usize {
     memchr::memchr_iter(b'\n', text.as_bytes()).count()
 }
 
-/// Each module's first line and text, out of any `module { }` wrapper, with the aliases of its chunk.
+/// Each module's first line and text, out of any `module { }` wrapper, with the aliases that it uses.
 /// Blank lines keep the line numbers of the file.
 pub(super) fn modules_in<'t>(
     text: &'t str,
@@ -45,10 +44,12 @@ pub(super) fn modules_in<'t>(
     let keep_line_numbers = text.len() < 1 << 20;
     chunks(text, marker).flat_map(move |(first_line, chunk)| {
         let Outline { modules, aliases } = outline(chunk);
+        let by_name = by_name(chunk, aliases);
         let (mut line, mut counted) = (first_line, 0);
         modules.into_iter().map(move |span| {
             line += line_ends(&chunk[counted..span.start]);
             counted = span.start;
+            let aliases = used_aliases(chunk, &span, &by_name);
             let ahead = aliases.partition_point(|alias| alias.start < span.start);
             let [before, after] = [&aliases[..ahead], &aliases[ahead..]].map(|aliases| {
                 let lines = aliases
@@ -67,6 +68,44 @@ pub(super) fn modules_in<'t>(
     })
 }
 
+type Aliases<'t> = FxHashMap<&'t str, Vec<Range<usize>>>;
+
+/// Each `#name` and `!name` in a text.
+fn alias_names(text: &str) -> impl Iterator<Item = &str> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "_$.-".contains(c);
+    memchr::memchr2_iter(b'#', b'!', text.as_bytes()).map(move |at| {
+        let rest = text[at + 1..].trim_start_matches(is_part);
+        &text[at..text.len() - rest.len()]
+    })
+}
+
+fn by_name(chunk: &str, definitions: Vec<Range<usize>>) -> Aliases<'_> {
+    let mut aliases = Aliases::default();
+    for definition in definitions {
+        if let Some(name) = alias_names(&chunk[definition.clone()]).next() {
+            aliases.entry(name).or_default().push(definition);
+        }
+    }
+    aliases
+}
+
+/// The definitions that a module needs, in order. The others may be of dialects that a SPIR-V
+/// translator does not load.
+fn used_aliases(chunk: &str, module: &Range<usize>, aliases: &Aliases) -> Vec<Range<usize>> {
+    let (mut used, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut pending = Vec::from_iter((!aliases.is_empty()).then_some(module));
+    while let Some(user) = pending.pop() {
+        for name in alias_names(&chunk[user.clone()]) {
+            if let Some(definitions) = aliases.get(name).filter(|_| seen.insert(name)) {
+                used.extend_from_slice(definitions);
+                pending.extend(definitions);
+            }
+        }
+    }
+    used.sort_by_key(|definition| definition.start);
+    used
+}
+
 #[derive(Default)]
 struct Outline {
     modules: Vec<Range<usize>>,
@@ -79,6 +118,19 @@ struct Open {
     depth: usize,
     is_module: bool,
     has_body: bool,
+}
+
+/// Whether the op's name stands here as a whole word, and not inside a name such as `@spirv.module_0`.
+fn opens_module(bytes: &[u8], at: usize) -> bool {
+    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.@%#!".contains(byte);
+    let after = |opening: &str| bytes[at..].strip_prefix(opening.as_bytes());
+    let is_custom = after("spirv.module").is_some_and(|rest| {
+        rest.first()
+            .is_none_or(|next| *next == b'@' || !is_part(next))
+    });
+    let is_generic =
+        after("\"spirv.module\"").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"("));
+    (is_custom || is_generic) && !bytes[..at].last().is_some_and(is_part)
 }
 
 fn outline(text: &str) -> Outline {
@@ -96,9 +148,7 @@ fn outline(text: &str) -> Outline {
     let (mut at, mut depth, mut line_is_blank) = (0, 0_usize, true);
     while let Some(&byte) = bytes.get(at) {
         let rest = &bytes[at..];
-        let is_module = OPENINGS
-            .iter()
-            .any(|opening| rest.starts_with(opening.as_bytes()));
+        let is_module = opens_module(bytes, at);
         let ends_here = |item: &mut Open| {
             let continued = || rest.trim_ascii_start().starts_with(b"{");
             let whole = item.has_body || !item.is_module;
@@ -197,20 +247,21 @@ mod tests {
 
     #[test]
     fn wrappers_comments_and_strings_are_seen_through() {
-        let text = "// spirv.module {\n!t = i32\nmodule attributes {a = \"}\"} {\n  spirv.module A {\n    // }\n  }\n  spirv.module B attributes {b}\n  { \"é{\" } }\n#l = loc(\"x\")\n";
+        let text = "// spirv.module {\nmodule attributes {a = \"}\", b = \"spirv.module\"} {\n  func.call @spirv.module_0()\n  spirv.module A {\n    // }\n  }\n  spirv.module B attributes {b}\n  { \"é{\" } }";
         assert_eq!(
             trimmed(text),
             [
-                (
-                    4,
-                    "!t = i32 spirv.module A { // } } #l = loc(\"x\")".to_owned()
-                ),
-                (
-                    7,
-                    "!t = i32 spirv.module B attributes {b} { \"é{\" } #l = loc(\"x\")".to_owned()
-                ),
+                (4, "spirv.module A { // } }".to_owned()),
+                (7, "spirv.module B attributes {b} { \"é{\" }".to_owned()),
             ]
         );
+    }
+
+    #[test]
+    fn a_module_gets_the_aliases_that_it_uses() {
+        let text = "!a = i32\n#other = #llvm.di_file<>\n!b = vector<2x!a>\nspirv.module A { !b } loc(#l)\n#l = loc(\"x\")\n#l1 = loc(\"y\")";
+        let kept = "!a = i32 !b = vector<2x!a> spirv.module A { !b } loc(#l) #l = loc(\"x\")";
+        assert_eq!(trimmed(text), [(4, kept.to_owned())]);
     }
 
     #[test]

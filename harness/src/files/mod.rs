@@ -203,6 +203,11 @@ pub(crate) fn decode_text<'b>(bytes: &'b [u8], path: &Path) -> Result<Cow<'b, st
             "this is a SPIR-V binary, and text was expected",
         ));
     }
+    if bytes.starts_with(b"ML\xefR") {
+        let problem =
+            "this is MLIR bytecode, and text was expected; `mlir-opt FILE` prints it as text";
+        return Err(Error::bad_file(path, problem));
+    }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let has = |byte| memchr::memchr(byte, text.as_bytes()).is_some();
     if malformed || has(0) {

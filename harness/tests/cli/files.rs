@@ -84,7 +84,7 @@ fn every_way_of_saving_a_module_gives_the_same_module() {
 fn a_bad_file_gets_its_cause_and_the_others_are_still_checked() {
     let sandbox = Sandbox::new();
     let binary = binary_of(LOOP);
-    let bad: [(&str, &[u8], &str); 9] = [
+    let bad: [(&str, &[u8], &str); 10] = [
         ("a.spv", b"", "empty"),
         ("b.spv", &binary[..binary.len() - 1], "truncated"),
         ("c.spv", &binary[..32], "truncated"),
@@ -102,6 +102,7 @@ fn a_bad_file_gets_its_cause_and_the_others_are_still_checked() {
             b"; Version: 1.3\rOpCapability Shader\r",
             "CR alone",
         ),
+        ("j.mlir", b"ML\xefR\x0dMLIR22", "bytecode"),
     ];
     for (name, content, _) in bad {
         sandbox.write(&format!("in/{name}"), content);

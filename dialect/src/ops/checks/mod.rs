@@ -3,10 +3,11 @@
 //! Each runs after the op's operand count, classes and attribute kinds have passed. They follow
 //! MLIR's, because an instruction that fails one is read as a `spvx` op.
 
-pub(crate) use super::images::{image_access, image_size};
 mod constants;
+mod images;
 
 pub(crate) use self::constants::*;
+pub(crate) use self::images::{image_access, image_size};
 use crate::ir::{Attr, Module, Op, StorageClass, Type, TypeKind, Types, Value};
 use crate::{OpKind, grammar};
 

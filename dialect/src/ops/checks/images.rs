@@ -1,6 +1,6 @@
 //! The conditions on image ops.
 
-use super::checks::{Outcome, ensure, operand, result};
+use super::{Outcome, ensure, operand, result};
 use crate::OpKind;
 use crate::ir::{ImageType, Module, Op, Type, TypeKind};
 
