@@ -16,4 +16,6 @@ pub struct Allowances {
     pub freeze_spec_constants: bool,
     /// Push constants may become a uniform buffer.
     pub push_constants_as_uniform: bool,
+    /// Ray payloads and callable data may get other locations, as GLSL names them by location.
+    pub renumber_payloads: bool,
 }

@@ -4,18 +4,26 @@
 //! on which the input module is undefined blame nobody.
 
 mod allowances;
+mod interface;
+mod pairing;
+mod search;
 mod verdict;
 
 use std::cell::OnceCell;
 
-pub use crate::execution::InterfaceDifference;
 pub use allowances::Allowances;
+pub use interface::{InterfaceDifference, same_interface};
+use search::Search;
 pub use verdict::{Breach, Counterexample, Misbehaviour, Refinement, Unknown};
 
-use crate::execution::{self, Inputs, Interpreter, Need, Outputs, Stop};
+use crate::execution::{Execution, Inputs, Interpreter, Outputs, Stage, Stop, VaryingDescriptors};
 
-/// How many seeds of inputs a baseline has.
+/// How many seeds of inputs a baseline has for its compute entry points.
 pub const SEEDS: usize = 16;
+/// How many variations it has for entry points of any stage.
+const VARIATIONS: usize = 216;
+/// For a spot check outside the compute stage, where one invocation runs and may well be endless.
+const SPOT_FUEL: u64 = 1 << 15;
 
 /// How hard to look for a difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +41,24 @@ pub struct Run {
     pub inputs: Inputs,
     /// What came out.
     pub result: Result<Outputs, Stop>,
+    work: u64,
+    varying_descriptors: VaryingDescriptors,
+}
+
+impl Run {
+    fn new(inputs: Inputs, execution: Execution) -> Self {
+        let Execution {
+            result,
+            work,
+            varying_descriptors,
+        } = execution;
+        Self {
+            inputs,
+            result,
+            work,
+            varying_descriptors,
+        }
+    }
 }
 
 /// A module that others are held against. Each of its runs is made when first needed, and kept.
@@ -43,16 +69,11 @@ pub struct Baseline {
     given: Vec<Inputs>,
     given_runs: OnceCell<Vec<Run>>,
     seeded_runs: [OnceCell<Vec<Run>>; SEEDS],
+    spot_runs: OnceCell<Vec<Run>>,
+    varied_runs: OnceCell<Vec<OnceCell<Variation>>>,
 }
 
-/// Checks that an application could swap `before` for `after`.
-pub fn same_interface(
-    before: &[u32],
-    after: &[u32],
-    _allowances: &Allowances,
-) -> Result<(), InterfaceDifference> {
-    execution::same_interface(before, after)
-}
+type Variation = Result<Vec<Run>, Stop>;
 
 impl Baseline {
     /// For a valid module. Nothing is decoded yet.
@@ -64,6 +85,8 @@ impl Baseline {
             given: Vec::new(),
             given_runs: OnceCell::new(),
             seeded_runs: Default::default(),
+            spot_runs: OnceCell::new(),
+            varied_runs: OnceCell::new(),
         }
     }
 
@@ -91,6 +114,7 @@ impl Baseline {
     pub fn for_same_structure(&self, words: &[u32]) -> Self {
         let mut next = Self::new(words);
         next.seeded_runs[0] = self.seeded_runs[0].clone();
+        next.spot_runs = self.spot_runs.clone();
         next
     }
 
@@ -99,33 +123,78 @@ impl Baseline {
         &self.words
     }
 
-    fn interpreter(&self) -> &Result<Interpreter, Stop> {
-        self.interpreter
-            .get_or_init(|| Ok(Interpreter::new(&self.words)?.with_fuel(self.fuel)))
+    fn interpreter(&self) -> Result<&Interpreter, Stop> {
+        let interpreter = self
+            .interpreter
+            .get_or_init(|| Interpreter::new(&self.words));
+        interpreter.as_ref().map_err(Stop::clone)
     }
 
-    fn run(&self, inputs: Inputs) -> Run {
-        let interpreter = self.interpreter().as_ref().map_err(Stop::clone);
-        Run {
-            result: interpreter.and_then(|interpreter| interpreter.run(&inputs)),
-            inputs,
-        }
+    fn run_given(&self, inputs: &Inputs) -> Run {
+        let execution = self.interpreter().map(|it| it.execute(inputs, self.fuel));
+        Run::new(inputs.clone(), execution.unwrap_or_else(Execution::from))
     }
 
-    fn run_seed(&self, seed: u64) -> Vec<Run> {
-        let inputs = self.interpreter().iter();
-        let inputs = inputs.flat_map(|it| it.seeded_inputs(seed).unwrap_or_default());
-        inputs.map(|inputs| self.run(inputs)).collect()
+    /// Runs on inputs that the interpreter makes, with their buffers lengthened to fit.
+    fn run_made(
+        &self,
+        fuel: u64,
+        make: impl FnOnce(&Interpreter) -> Result<Vec<Inputs>, Stop>,
+    ) -> Variation {
+        let interpreter = self.interpreter()?;
+        let run = |mut inputs| {
+            let execution = interpreter.execute_to_fit(&mut inputs, fuel);
+            Run::new(inputs, execution)
+        };
+        Ok(make(interpreter)?.into_iter().map(run).collect())
     }
 
-    /// The runs on the given inputs, then those on the first `seeds` seeds.
+    fn varied_runs(&self, variation: usize) -> &Variation {
+        let all = self
+            .varied_runs
+            .get_or_init(|| vec![OnceCell::new(); VARIATIONS]);
+        all[variation]
+            .get_or_init(|| self.run_made(self.fuel, |it| it.varied_inputs(variation as u64)))
+    }
+
+    /// One run of each entry point outside the compute stage.
+    fn spot_runs(&self) -> &[Run] {
+        let make = |interpreter: &Interpreter| {
+            let mut stages = interpreter
+                .program()
+                .entry_points
+                .iter()
+                .filter_map(|it| it.stage);
+            let is_needed = stages.any(|stage| stage != Stage::Compute);
+            let all = if is_needed {
+                interpreter.varied_inputs(0)?
+            } else {
+                Vec::new()
+            };
+            Ok(all
+                .into_iter()
+                .filter(|it| it.stage != Stage::Compute)
+                .collect())
+        };
+        self.spot_runs.get_or_init(|| {
+            self.run_made(self.fuel.min(SPOT_FUEL), make)
+                .unwrap_or_default()
+        })
+    }
+
+    /// The runs on the given inputs, then those of the compute entry points on the first `seeds` seeds.
     pub fn runs(&self, seeds: usize) -> impl Iterator<Item = &Run> {
         let given = self
             .given_runs
-            .get_or_init(|| self.given.iter().map(|it| self.run(it.clone())).collect());
+            .get_or_init(|| self.given.iter().map(|it| self.run_given(it)).collect());
+        let run_seed = |seed| {
+            self.run_made(self.fuel, |it| {
+                Ok(it.seeded_inputs(seed).unwrap_or_default())
+            })
+        };
         let seeded = (self.seeded_runs.iter().zip(0..))
             .take(seeds)
-            .flat_map(|(cell, seed)| cell.get_or_init(|| self.run_seed(seed)));
+            .flat_map(move |(cell, seed)| cell.get_or_init(|| run_seed(seed).unwrap_or_default()));
         given.iter().chain(seeded)
     }
 
@@ -139,6 +208,12 @@ impl Baseline {
                 starved <= 4 && !matches!(run.result, Err(Stop::Unsupported(..)))
             })
             .filter_map(|run| Some((&run.inputs, run.result.as_ref().ok()?)))
+            .filter(|(inputs, outputs)| {
+                !outputs.modelled
+                    && self
+                        .interpreter()
+                        .is_ok_and(|it| it.is_plain_dispatch(inputs))
+            })
     }
 
     /// Why a compute entry point is undefined or endless on its first inputs, if it is.
@@ -154,7 +229,7 @@ impl Baseline {
 
     /// Whether some instruction may change what an application sees. If none can, no run is evidence.
     pub fn has_effects(&self) -> bool {
-        (self.interpreter().as_ref()).map_or(true, Interpreter::has_effects)
+        self.interpreter().map_or(true, Interpreter::has_effects)
     }
 
     /// Runs both modules, which have the same interface, and compares what they write.
@@ -167,47 +242,8 @@ impl Baseline {
         &self,
         output: &[u32],
         effort: Effort,
-        _allowances: &Allowances,
+        allowances: &Allowances,
     ) -> Refinement {
-        let (least, most) = match effort {
-            Effort::Spot => (1, 1),
-            Effort::Full => (4 + self.given.len(), SEEDS),
-        };
-        let output = OnceCell::from(Interpreter::new(output));
-        let (mut compared, mut unknown) = (0, None);
-        for (tried, (inputs, expected)) in self.defined_runs(most).enumerate() {
-            if effort == Effort::Full && tried >= least && compared > 0 {
-                break;
-            }
-            let interpreter = output.get().unwrap().as_ref().map_err(Stop::clone);
-            let breach = match interpreter.and_then(|it| it.run(inputs)) {
-                Ok(actual) => match expected.first_difference(&actual) {
-                    Some(difference) => Breach::ResultsDiffer(difference),
-                    None => {
-                        compared += expected.compared_with(&actual, inputs);
-                        unknown.get_or_insert(Unknown::NothingComparable);
-                        continue;
-                    }
-                },
-                // Optimizers make unused lanes undefined, divisors included. That is no fault.
-                Err(Stop::Undefined(cause))
-                    if cause.unknown_value() != Some(Need::DivisorOrIndex) =>
-                {
-                    Breach::BecameUndefined(cause)
-                }
-                Err(stop) => {
-                    unknown = Some(Unknown::OutputStops(stop));
-                    continue;
-                }
-            };
-            let inputs = inputs.clone();
-            return Refinement::Broken(Box::new(Counterexample { inputs, breach }));
-        }
-        if compared > 0 {
-            return Refinement::Holds { compared };
-        }
-        let stop = || self.runs(1).find_map(|run| run.result.clone().err());
-        let unknown = unknown.or_else(|| stop().map(Unknown::InputStops));
-        Refinement::Unknown(unknown.unwrap_or(Unknown::NoEntryPoint))
+        Search::new(self, output, allowances).map_or_else(Refinement::Unknown, |it| it.run(effort))
     }
 }

@@ -35,6 +35,25 @@ pub enum Breach {
     /// The output has undefined behaviour.
     #[error("the output, unlike the input, stops with undefined behaviour: {0}")]
     BecameUndefined(Cause),
+    /// Two invocations of the output access one location in no fixed order.
+    #[error("the output, unlike the input, has {0}")]
+    NewRace(Cause),
+    /// The output is still running after a thousand times the work of the input.
+    #[error("the output, unlike the input, does not finish")]
+    Endless,
+    /// The output computes at half precision what the input computes in full.
+    #[error("precision is lowered: {0}")]
+    LoweredPrecision(OutputDifference),
+    /// An index into an array of descriptors differs between invocations, and only the input says so.
+    #[error(
+        "the output, unlike the input, indexes set {set}, binding {binding} by a varying value without NonUniform"
+    )]
+    NonUniformLost {
+        /// The array's `DescriptorSet`.
+        set: u32,
+        /// Its `Binding`.
+        binding: u32,
+    },
 }
 
 impl Breach {
@@ -43,6 +62,10 @@ impl Breach {
         match self {
             Self::ResultsDiffer(_) => "results differ",
             Self::BecameUndefined(_) => "defined behaviour became undefined",
+            Self::NewRace(_) => "a new data race",
+            Self::Endless => "the output does not finish",
+            Self::LoweredPrecision(_) => "precision is lowered",
+            Self::NonUniformLost { .. } => "NonUniform is lost",
         }
     }
 }
@@ -66,6 +89,22 @@ pub enum Unknown {
     /// What was written is inexact without bounds, or undefined.
     #[error("nothing that the input wrote has a value that can be compared")]
     NothingComparable,
+    /// The output was allowed to rename or rebind, and which part is which cannot be told.
+    #[error("the entry points or resources of the output cannot be paired with those of the input")]
+    Unpaired,
+}
+
+impl Unknown {
+    /// How far the run got that gave this reason.
+    pub(super) fn rank(&self) -> u8 {
+        match self {
+            Self::NoEntryPoint => 0,
+            Self::InputStops(_) => 1,
+            Self::NothingWritten => 2,
+            Self::NothingComparable => 3,
+            Self::OutputStops(_) | Self::Unpaired => 4,
+        }
+    }
 }
 
 /// Why a module is no fair test of a target on its first inputs.

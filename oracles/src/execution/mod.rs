@@ -1,37 +1,57 @@
-//! The reference interpreter for compute shaders, with its inputs and outputs.
+//! The reference interpreter, with its inputs and outputs.
 //!
 //! It runs a binary's own control-flow graph, one invocation after another from barrier to
 //! barrier. Its claim: every bit that it reports as determined is the same on each conforming
-//! Vulkan device. So it tracks, beside each value, which bits an implementation may choose
-//! (*inexact*) and whether the value is poison (*undefined*), and gives up when either reaches a
-//! branch or an address, or when invocations race.
+//! Vulkan device, and every float lies in its interval. So it tracks, beside each value, which bits
+//! an implementation may choose (*inexact*) and whether the value is poison (*undefined*), and
+//! gives up when either reaches a branch or an address, or when invocations race.
+//!
+//! What has no portable value at all, such as a filtered sample, is *modelled*. That serves to
+//! compare two modules, and no device is held to it.
 //!
 //! Modules are expected to be valid. An invalid one gets some answer, in bounded time and memory.
 
 mod cell;
-mod data;
+mod compare;
 mod decode;
-mod interface;
+mod inputs;
 mod lanes;
 mod machine;
+mod mixes;
+mod operations;
+mod outputs;
 pub(crate) mod program;
 mod seed;
 mod specialize;
 mod stop;
+pub(crate) mod surface;
 
-pub use data::{Buffer, Inputs, OutputDifference, Outputs, Undetermined};
-pub use interface::{InterfaceDifference, same_interface};
-pub use seed::{NotExecutable, seeded_inputs};
+use std::collections::BTreeMap;
+
+pub use compare::OutputDifference;
+pub use inputs::{Buffer, Image, Inputs, Port, Slot, Stage, StageInput};
+pub use outputs::{
+    BufferValue, Descriptor, Effect, EffectPart, Interval, Outputs, Place, Undetermined, Value,
+    Written,
+};
+pub use seed::NotExecutable;
 pub use stop::{Cause, Need, Stop};
 
+pub(crate) use cell::Scalar;
 pub(crate) use decode::decode;
+pub(crate) use machine::{Execution, NonUniformity, VaryingDescriptors};
 use program::Program;
 pub(crate) use specialize::specialize;
+use surface::{Count, Rebinding};
+
+/// How often inputs are lengthened for one run. Each time makes a buffer at least four times as long.
+const LENGTHENINGS: usize = 6;
 
 /// A module decoded once, to run on many inputs.
 pub struct Interpreter {
     words: Vec<u32>,
     program: Program,
+    rebinding: Rebinding,
     fuel: u64,
 }
 
@@ -41,10 +61,10 @@ impl Interpreter {
 
     /// Decodes a module. An instruction that is not supported stops only the runs that reach it.
     pub fn new(words: &[u32]) -> Result<Self, Stop> {
-        let program = decode(words)?;
         Ok(Self {
+            program: decode(words)?,
             words: words.to_vec(),
-            program,
+            rebinding: Rebinding::default(),
             fuel: Self::DEFAULT_FUEL,
         })
     }
@@ -55,38 +75,123 @@ impl Interpreter {
         Self { fuel, ..self }
     }
 
+    /// Makes it take the inputs of another module.
+    pub(crate) fn rebound(mut self, rebinding: Rebinding) -> Self {
+        rebinding.apply(&mut self.program);
+        Self { rebinding, ..self }
+    }
+
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
+
     /// The same as [`seeded_inputs`], without decoding the module again.
     pub fn seeded_inputs(&self, seed: u64) -> Result<Vec<Inputs>, NotExecutable> {
-        seed::inputs_for(&self.program, seed)
+        seed::plain(&self.program, seed)
+    }
+
+    /// One set of inputs for each entry point of any stage, the same for the same variation.
+    ///
+    /// Variations take turns at nine mixes of values. Odd ones also set specialization constants.
+    pub fn varied_inputs(&self, variation: u64) -> Result<Vec<Inputs>, Stop> {
+        let values = seed::specialization(&self.program, variation);
+        let mut all = self.specialized(&values, |program| seed::varied(program, variation))??;
+        all.iter_mut()
+            .for_each(|inputs| inputs.specialization.clone_from(&values));
+        Ok(all)
+    }
+
+    /// Runs one entry point.
+    pub fn run(&self, inputs: &Inputs) -> Result<Outputs, Stop> {
+        self.execute(inputs, self.fuel).result
+    }
+
+    pub(crate) fn execute(&self, inputs: &Inputs, fuel: u64) -> Execution {
+        let execution = self.specialized(&inputs.specialization, |program| {
+            machine::execute(program, inputs, fuel)
+        });
+        execution.unwrap_or_else(Execution::from)
+    }
+
+    /// Runs on seeded inputs, and lengthens each runtime array that the shader overruns.
+    pub(crate) fn execute_to_fit(&self, inputs: &mut Inputs, fuel: u64) -> Execution {
+        let execution = self.specialized(&inputs.specialization.clone(), |program| {
+            let mut execution = machine::execute(program, inputs, fuel);
+            for _ in 0..LENGTHENINGS {
+                let Err(Stop::Undefined(Cause {
+                    overrun: Some(overrun),
+                    ..
+                })) = execution.result
+                else {
+                    break;
+                };
+                if !seed::lengthen(program, inputs, overrun) {
+                    break;
+                }
+                execution = machine::execute(program, inputs, fuel);
+            }
+            execution
+        });
+        execution.unwrap_or_else(Execution::from)
+    }
+
+    /// Specialization constants size arrays, so they shape the decoded program.
+    fn specialized<T>(
+        &self,
+        values: &BTreeMap<u32, u64>,
+        then: impl FnOnce(&Program) -> T,
+    ) -> Result<T, Stop> {
+        if values.is_empty() {
+            return Ok(then(&self.program));
+        }
+        let mut program = decode(&specialize(&self.words, values))?;
+        self.rebinding.apply(&mut program);
+        Ok(then(&program))
     }
 
     /// Whether some instruction may change what an application sees.
     pub fn has_effects(&self) -> bool {
-        use program::{Space, Step};
-        self.program
-            .steps
-            .iter()
-            .zip(&self.program.origins)
-            .any(|(step, _)| match step {
-                Step::Store(transfer) => transfer.space == Space::Buffer,
-                Step::Atomic(atomic) => atomic.space == Space::Buffer,
-                Step::Stop(fault) => matches!(fault, stop::Fault::Unsupported(_)),
-                _ => false,
-            })
+        self.program.has_effects
     }
 
-    /// Runs one dispatch.
-    pub fn run(&self, inputs: &Inputs) -> Result<Outputs, Stop> {
-        if inputs.specialization.is_empty() {
-            return machine::dispatch(&self.program, inputs, self.fuel);
-        }
-        // Specialization constants size arrays, so they shape the decoded program.
-        let specialized = specialize(&self.words, &inputs.specialization);
-        machine::dispatch(&decode(&specialized)?, inputs, self.fuel)
+    /// Whether a run on these inputs is a compute dispatch that needs nothing but single buffers.
+    pub fn is_plain_dispatch(&self, inputs: &Inputs) -> bool {
+        let Program {
+            texel_steps,
+            models,
+            resources,
+            uses_addresses,
+            ..
+        } = &self.program;
+        let has_arrays = resources
+            .iter()
+            .any(|it| it.kind.is_block() && it.count != Count::One);
+        (inputs.stage, inputs.subgroup_size) == (Stage::Compute, None)
+            && inputs.stage_inputs.is_empty()
+            && texel_steps.is_empty()
+            && models.is_empty()
+            && !uses_addresses
+            && !has_arrays
     }
 }
 
-/// Decodes a module and runs one dispatch, with the default fuel.
+/// One set of inputs for each compute entry point, the same for the same module and seed.
+///
+/// Seeds take turns at four mixes of values. Seeds `4n + 1` hold only numbers up to 8, for shaders
+/// that take loop bounds and indices from a buffer.
+pub fn seeded_inputs(words: &[u32], seed: u64) -> Result<Vec<Inputs>, NotExecutable> {
+    seed::plain(&decode(words)?, seed)
+}
+
+/// Decodes a module and runs one entry point, with the default fuel.
 pub fn interpret(words: &[u32], inputs: &Inputs) -> Result<Outputs, Stop> {
     Interpreter::new(words)?.run(inputs)
+}
+
+/// [`crate::behaviour::same_interface`] with no allowances.
+pub fn same_interface(
+    before: &[u32],
+    after: &[u32],
+) -> Result<(), crate::behaviour::InterfaceDifference> {
+    crate::behaviour::same_interface(before, after, &Default::default())
 }

@@ -2,16 +2,19 @@
 //!
 //! Shaders cannot recurse, so every value, parameter and variable of an invocation has a fixed
 //! slot in that array. A composite takes consecutive slots. A pointer is one cell: a slot for the
-//! invocation's own memory and for workgroup memory, or a buffer's index above a byte offset.
+//! invocation's own memory and for shared memory, a device address, or a [`Handle`].
 
 use std::ops::Range;
 
-use rspirv::spirv::BuiltIn;
+use rspirv::spirv::StorageClass;
 
-use super::cell::{Cell, Scalar};
-use super::decode::types::{TypeIndex, Types};
+use super::cell::{Cell, Scalar, mask};
+use super::decode::types::Types;
+use super::inputs::Stage;
 use super::lanes::LaneFunction;
+use super::operations::{EffectStep, Model, SubgroupStep, TexelStep};
 use super::stop::{Fault, Origin};
+use super::surface::{EntryPoint, Resource, SpecConstant};
 
 /// Consecutive slots, or consecutive rows of one of the program's tables.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,6 +36,43 @@ impl Span {
     }
 }
 
+/// A pointer into a buffer, or an image, a sampler or an acceleration structure.
+#[derive(Clone, Copy)]
+pub(super) struct Handle(pub u64);
+
+impl Handle {
+    /// There are fewer resources than this, and fewer elements in an array of descriptors.
+    pub const LIMIT: u32 = u16::MAX as u32;
+
+    pub fn of_resource(resource: usize) -> Self {
+        Self((resource as u64) << 48)
+    }
+
+    pub fn with_element(self, element: u64) -> Self {
+        Self(self.0 | element << 32)
+    }
+
+    pub fn resource(self) -> usize {
+        (self.0 >> 48) as usize
+    }
+
+    pub fn element(self) -> u32 {
+        (self.0 >> 32 & mask(16)) as u32
+    }
+
+    /// In bytes.
+    pub fn offset(self) -> usize {
+        (self.0 & mask(32)) as usize
+    }
+}
+
+/// Cells of one scalar type: a scalar, a vector or a matrix, or a temporary.
+#[derive(Clone, Copy)]
+pub(super) struct Lanes {
+    pub span: Span,
+    pub scalar: Scalar,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Move {
     pub to: u32,
@@ -49,6 +89,19 @@ pub(super) struct Lanewise {
     pub advance: [u8; 4],
     pub width: u8,
     pub source_widths: [u8; 2],
+    pub relaxed: bool,
+}
+
+/// Applies `RelaxedPrecision`: rounds floats in place, and taints `result` where an integer in
+/// `checked` does not survive.
+#[derive(Clone, Copy)]
+pub(super) struct Relaxation {
+    pub result: Span,
+    pub checked: Span,
+    pub leaves: u32,
+    pub largest_integer: u16,
+    /// Whether to leave alone what is not in a decorated member.
+    pub members_only: bool,
 }
 
 /// A step that reads and writes only the invocation's cells, and cannot fail.
@@ -63,20 +116,42 @@ pub(super) enum Computation {
         from: u32,
         source: Scalar,
     },
-    /// Taints `result` where `checked` does not survive `RelaxedPrecision`.
-    Relax {
-        result: Span,
-        checked: Span,
-        leaves: u32,
-        largest_integer: u16,
-    },
+    Mark(Span, u8),
+    Relax(Relaxation),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Space {
     Invocation,
+    /// Workgroup variables and payloads.
     Workgroup,
+    /// A stage's outputs. They lie among the workgroup's cells, as a patch's invocations share them.
+    Output,
     Buffer,
+    Address,
+    Texel,
+}
+
+impl Space {
+    pub fn has_layout(self) -> bool {
+        matches!(self, Self::Buffer | Self::Address)
+    }
+}
+
+/// The variable or parameter that a pointer was made from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Declaration {
+    #[default]
+    Unknown,
+    Local(u32),
+    Global {
+        id: u32,
+        aliased: bool,
+    },
+    Parameter {
+        index: u32,
+        aliased: bool,
+    },
 }
 
 /// A load or a store.
@@ -84,9 +159,12 @@ pub(super) enum Space {
 pub(super) struct Transfer {
     pub space: Space,
     pub pointer: u32,
+    pub declaration: Declaration,
     pub value: Span,
-    /// For a buffer, where the value's rows start in [`Program::leaves`].
+    /// Under an explicit layout, where the value's rows start in [`Program::leaves`].
     pub leaves: u32,
+    /// What the address is promised to be a multiple of.
+    pub alignment: u32,
 }
 
 /// A scalar within a composite.
@@ -94,6 +172,8 @@ pub(super) struct Transfer {
 pub(super) struct Leaf {
     pub offset: u32,
     pub scalar: Scalar,
+    /// Whether it is in a member with `RelaxedPrecision`.
+    pub relaxed: bool,
 }
 
 /// An index of an access chain that is not a constant in range.
@@ -102,7 +182,8 @@ pub(super) struct Index {
     pub slot: u32,
     pub width: u8,
     pub stride: u32,
-    pub length: u32,
+    /// `None` for the element of an `OpPtrAccessChain`, which may be negative.
+    pub length: Option<u32>,
 }
 
 /// Atomic updates of one kind give the same final value in any order, except for `Ordered`.
@@ -123,11 +204,14 @@ pub(super) enum Update {
 pub(super) struct Atomic {
     pub space: Space,
     pub pointer: u32,
+    pub declaration: Declaration,
     pub scalar: Scalar,
     pub to: u32,
     /// The new value from the old one and the operands. A load has none.
     pub update: Option<(Update, LaneFunction)>,
     pub operands: [u32; 2],
+    /// False for a store.
+    pub reads: bool,
 }
 
 /// The kinds of memory whose accesses a barrier orders.
@@ -135,6 +219,26 @@ pub(super) struct Atomic {
 pub(super) struct Fence {
     pub workgroup: bool,
     pub buffers: bool,
+    pub images: bool,
+}
+
+/// What a loop's controls promise. Its two counters are of passes through the header and through
+/// the continue target.
+#[derive(Clone, Copy)]
+pub(super) struct LoopPromise {
+    pub counters: u32,
+    pub least: u32,
+    pub most: u32,
+    pub multiple: u32,
+    /// Iterations that are closer than this do not depend on each other.
+    pub distance: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum LoopPoint {
+    Header,
+    Continue,
+    Merge,
 }
 
 #[derive(Clone, Copy)]
@@ -150,6 +254,20 @@ pub(super) enum Step {
         base: u32,
         offset: u32,
         indices: Span,
+        /// What the members on the way forbid.
+        marks: u8,
+        is_address: bool,
+    },
+    /// Picks from an array of descriptors.
+    Descriptor {
+        to: u32,
+        base: u32,
+        index: Index,
+    },
+    /// Notes that the next step goes through a descriptor, by an operand that is or is not `NonUniform`.
+    UseDescriptor {
+        handle: u32,
+        decorated: bool,
     },
     Load(Transfer),
     Store(Transfer),
@@ -164,6 +282,12 @@ pub(super) enum Step {
         fence: Fence,
         wait: bool,
     },
+    Loop(LoopPoint, LoopPromise),
+    /// These four name a row of their table.
+    Model(u32),
+    Texel(u32),
+    Effect(u32),
+    Subgroup(u32),
     Jump {
         edge: u32,
     },
@@ -181,6 +305,10 @@ pub(super) enum Step {
         edge: u32,
         result: Span,
         running: u32,
+        /// Rows of [`Program::arguments`].
+        arguments: Span,
+        /// Whether the callee can reach one object through two declarations.
+        may_alias: bool,
     },
     Return(Span),
     Stop(Fault),
@@ -199,44 +327,18 @@ pub(super) struct Case {
     pub edge: u32,
 }
 
-pub(crate) struct EntryPoint {
-    pub name: String,
-    pub model: u32,
-    pub workgroup_size: Option<[u32; 3]>,
-    pub(super) function: u32,
-    pub(super) first_step: Option<u32>,
-}
-
-impl EntryPoint {
-    pub fn is_compute(&self) -> bool {
-        self.model == rspirv::spirv::ExecutionModel::GLCompute as u32
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum ResourceKind {
-    Storage,
-    Uniform,
-    PushConstants,
-    /// An image, a sampler, an array of descriptors and the like.
-    Other,
-}
-
-/// A variable that the application supplies.
-pub(crate) struct Resource {
-    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
-    pub id: u32,
-    pub kind: ResourceKind,
-    /// Set and binding.
-    pub descriptor: Option<(u32, u32)>,
-    pub(super) ty: TypeIndex,
-    pub(super) coherent: bool,
-}
-
 #[derive(Default)]
 pub(crate) struct Program {
     pub entry_points: Vec<EntryPoint>,
     pub resources: Vec<Resource>,
+    pub spec_constants: Vec<SpecConstant>,
+    /// The storage class and `Location` of each ray payload or callable data that has one.
+    pub payload_locations: Vec<(StorageClass, u32)>,
+    /// Whether some instruction may change what an application sees.
+    pub has_effects: bool,
+    pub uses_addresses: bool,
+    /// Ways to order accesses that the search for races does not follow, one bit each.
+    pub unfollowed_orderings: u8,
     /// The size of the workgroup variables, without padding.
     pub workgroup_bytes: u64,
     pub(super) types: Types,
@@ -248,11 +350,15 @@ pub(crate) struct Program {
     pub(super) cases: Vec<Case>,
     pub(super) indices: Vec<Index>,
     pub(super) leaves: Vec<Leaf>,
+    pub(super) arguments: Vec<Declaration>,
+    pub(super) models: Vec<Model>,
+    pub(super) texel_steps: Vec<TexelStep>,
+    pub(super) effects: Vec<EffectStep>,
+    pub(super) subgroup_steps: Vec<SubgroupStep>,
     /// An invocation's cells when it starts.
     pub(super) cells: Vec<Cell>,
     /// The slots among them that an invocation can change and then read without setting them.
     pub(super) private: Vec<Span>,
-    pub(super) built_ins: Vec<(BuiltIn, Span)>,
     pub(super) workgroup_cells: Vec<Cell>,
     /// Under the Vulkan memory model, some access to workgroup memory ignores barriers.
     pub(super) private_workgroup_accesses: bool,
@@ -262,12 +368,12 @@ pub(crate) struct Program {
     pub(super) workgroup_atomics_on_buffers: bool,
     /// The module's integer constants.
     pub(super) integers: Vec<u64>,
+    pub(super) floats: Vec<f64>,
 }
 
 impl Program {
-    pub fn compute_entry_point(&self, name: &str) -> Option<&EntryPoint> {
-        self.entry_points
-            .iter()
-            .find(|entry| entry.is_compute() && entry.name == name)
+    pub fn entry_point(&self, stage: Stage, name: &str) -> Option<&EntryPoint> {
+        let mut entries = self.entry_points.iter();
+        entries.find(|entry| entry.stage == Some(stage) && entry.name == name)
     }
 }

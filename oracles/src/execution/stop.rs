@@ -4,6 +4,8 @@ use std::fmt;
 
 use rspirv::spirv::Op;
 
+use super::cell::marks;
+
 /// Why the interpreter has no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -33,6 +35,9 @@ pub enum Stop {
 pub struct Cause {
     reason: &'static str,
     unknown_value: Option<Need>,
+    is_race: bool,
+    /// For an access past the end of a buffer, the resource and the bytes that it needs.
+    pub(super) overrun: Option<(u16, u32)>,
     origin: Option<Origin>,
 }
 
@@ -45,6 +50,11 @@ impl Cause {
     /// What an undefined or inexact value was needed for, if that is what stopped the run.
     pub fn unknown_value(&self) -> Option<Need> {
         self.unknown_value
+    }
+
+    /// Whether the run stopped because two invocations access one location in no fixed order.
+    pub fn is_race(&self) -> bool {
+        self.is_race
     }
 
     /// Index of the first word of the instruction, if one is to blame.
@@ -111,6 +121,8 @@ pub(super) enum Fault {
     Undefined(&'static str),
     UndefinedValue(Need),
     InexactValue(Need),
+    Overrun { resource: u16, bytes: u32 },
+    Race,
     OutOfFuel,
     Inconclusive(&'static str),
     Unsupported(&'static str),
@@ -119,20 +131,38 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    /// Fails if a pointer has one of the marks that forbid an access.
+    #[inline]
+    pub fn unless_allowed(forbidding: u8) -> Result<(), Self> {
+        match forbidding {
+            0 => Ok(()),
+            marks::NON_READABLE => Err(Self::Undefined("a read of `NonReadable` memory")),
+            _ => Err(Self::Undefined("a write to `NonWritable` memory")),
+        }
+    }
+
     pub fn at(self, origin: Option<Origin>) -> Stop {
         let unknown_value = match self {
             Self::UndefinedValue(need) | Self::InexactValue(need) => Some(need),
             _ => None,
         };
+        let overrun = match self {
+            Self::Overrun { resource, bytes } => Some((resource, bytes)),
+            _ => None,
+        };
         let cause = |reason| Cause {
             reason,
             unknown_value,
+            is_race: matches!(self, Self::Race),
+            overrun,
             origin,
         };
         match self {
             Self::UndefinedValue(need) => Stop::Undefined(cause(need.reasons().0)),
             Self::InexactValue(need) => Stop::Inconclusive(cause(need.reasons().1)),
             Self::Undefined(reason) => Stop::Undefined(cause(reason)),
+            Self::Overrun { .. } => Stop::Undefined(cause("an access is out of bounds")),
+            Self::Race => Stop::Inconclusive(cause("a data race between invocations")),
             Self::OutOfFuel => Stop::OutOfFuel,
             Self::Inconclusive(reason) => Stop::Inconclusive(cause(reason)),
             Self::Unsupported(reason) => Stop::Unsupported(cause(reason)),

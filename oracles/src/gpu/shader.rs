@@ -7,8 +7,9 @@ use rspirv::spirv::{Decoration, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::GpuError;
-use crate::execution::program::{Program, ResourceKind};
-use crate::execution::{Inputs, decode, specialize};
+use crate::execution::program::Program;
+use crate::execution::surface::{Count, ResourceKind};
+use crate::execution::{Inputs, Stage, decode, specialize};
 use crate::words::{self, HEADER_WORDS};
 
 /// What one binding of set 0 holds.
@@ -35,7 +36,7 @@ impl Shader {
     pub fn new(words: &[u32], inputs: &Inputs, limits: &wgpu::Limits) -> Result<Self, GpuError> {
         let words = specialize(words, &inputs.specialization);
         let program = decode(&words).or_else(|stop| unsupported(stop.to_string()))?;
-        let entry = program.compute_entry_point(&inputs.entry_point);
+        let entry = program.entry_point(Stage::Compute, &inputs.entry_point);
         let Some(workgroup_size) = entry.and_then(|entry| entry.workgroup_size) else {
             return unsupported(format!(
                 "no compute entry point is named {:?}",
@@ -60,7 +61,9 @@ impl Shader {
                 .position(|b| Some((b.set, b.binding)) == resource.descriptor);
             match (resource.kind, buffer) {
                 (ResourceKind::PushConstants, _) => shader.has_push_constants = true,
-                (ResourceKind::Storage | ResourceKind::Uniform, Some(buffer)) => {
+                (ResourceKind::Storage | ResourceKind::Uniform, Some(buffer))
+                    if resource.count == Count::One =>
+                {
                     let binding = Binding {
                         buffer,
                         uniform: resource.kind == ResourceKind::Uniform,

@@ -3,8 +3,7 @@
 use proptest::prelude::*;
 use spvtrip_oracles::assembly::{assemble, disassemble_friendly};
 use spvtrip_oracles::execution::{
-    InterfaceDifference, Interpreter, Need, NotExecutable, Stop, interpret, same_interface,
-    seeded_inputs,
+    Interpreter, Need, NotExecutable, Stop, interpret, seeded_inputs,
 };
 
 use crate::operations::{ROWS, with_row};
@@ -82,7 +81,7 @@ fn a_branch_needs_a_determined_condition() {
         branch("%c = OpUndef %bool"),
         Err(Stop::Undefined(_))
     ));
-    let inexact = "%q = OpFDiv %f32 %f32_1 %f32_3; %c = OpFOrdEqual %bool %q %f32_1";
+    let inexact = "%q = OpFDiv %f32 %f32_1 %f32_3; %c = OpFOrdEqual %bool %q %f32_0p33333334";
     assert!(matches!(branch(inexact), Err(Stop::Inconclusive(_))));
 }
 
@@ -276,8 +275,9 @@ fn outputs_differ_only_in_what_is_determined() {
         "OpCopyObject %u32 %u32_2147483648",
     ]
     .map(output);
-    let [one, inexact, poison] = [
+    let [one, inexact, third, poison] = [
         "OpCopyObject %u32 %u32_1",
+        "OpFDiv %f32 %f32_1 %f32_0",
         "OpFDiv %f32 %f32_1 %f32_3",
         "OpUndef %u32",
     ]
@@ -290,8 +290,13 @@ fn outputs_differ_only_in_what_is_determined() {
     );
     assert_eq!(inexact.first_difference(&one), None);
     assert_eq!(one.first_difference(&inexact), None);
+    assert_eq!(third.first_difference(&inexact), None);
+    assert_eq!(
+        third.first_difference(&zero).unwrap().to_string(),
+        "word 0 of set 0, binding 0 is 0.0, expected from 0.33333316 to 0.3333335"
+    );
     assert_eq!(poison.first_difference(&one), None);
-    assert_eq!(one.first_difference(&poison).unwrap().actual, None);
+    assert!(one.first_difference(&poison).unwrap().actual.undefined);
 }
 
 #[test]
@@ -319,38 +324,6 @@ fn some_early_seed_finds_a_changed_switch_literal() {
         seeded_inputs(&fragment, 0),
         Err(NotExecutable::NoComputeEntryPoint)
     );
-}
-
-#[test]
-fn interfaces_differ_in_what_an_application_sets() {
-    let (plain, two_buffers) = (shader("").words(), layout_shader().words());
-    assert_eq!(same_interface(&two_buffers, &plain), Ok(()));
-    let moved = edited(&two_buffers, "Binding 7", "Binding 6");
-    assert_eq!(
-        same_interface(&two_buffers, &moved),
-        Err(InterfaceDifference::Resource { set: 2, binding: 6 })
-    );
-    let renamed = same_interface(&plain, &edited(&plain, "\"main\"", "\"other\""));
-    assert!(matches!(
-        renamed,
-        Err(InterfaceDifference::EntryPointLost { .. })
-    ));
-    let overridden = specialized_shader().words();
-    assert_eq!(
-        same_interface(
-            &overridden,
-            &Shader {
-                invocations: 2,
-                ..shader("")
-            }
-            .words()
-        ),
-        Ok(())
-    );
-    assert!(matches!(
-        same_interface(&overridden, &plain),
-        Err(InterfaceDifference::WorkgroupSize { .. })
-    ));
 }
 
 #[test]

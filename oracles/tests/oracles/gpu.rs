@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
-use spvtrip_oracles::execution::{interpret, seeded_inputs};
+use spvtrip_oracles::execution::{Interpreter, interpret, seeded_inputs};
 use spvtrip_oracles::gpu::{Gpu, GpuError};
 
+use crate::behaviour::floats::computing;
 use crate::execution::{SWAP, edited, layout_shader, specialized_shader};
 use crate::operations::{Expected, ROWS, with_row};
 use crate::shader::{Shader, inputs, shader};
@@ -81,7 +82,7 @@ fn the_gpu_oracle_fires_on_a_changed_module() {
     let difference = |words| expected.first_difference(&gpu.run(words, &all).unwrap()[0]);
     assert_eq!(difference(&words), None);
     let changed = edited(&words, "OpULessThan ", "OpULessThanEqual ");
-    assert_eq!(difference(&changed).unwrap().actual, Some(10));
+    assert_eq!(difference(&changed).unwrap().actual.bits, 10);
 }
 
 #[test]
@@ -114,4 +115,50 @@ fn what_the_adapter_cannot_run_is_skipped() {
         Gpu::open(Some("no such adapter")),
         Err(GpuError::Unavailable(_))
     ));
+}
+
+#[test]
+fn the_driver_stays_within_each_interval() {
+    let Some(gpu) = gpu() else { return };
+    let unary = "Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Exp Exp2 Log Log2 Sqrt InverseSqrt Radians Degrees Fract";
+    let scalars = (unary.split(' ').map(|name| format!("{name} %a")))
+        .chain(
+            [
+                "Pow %a %b",
+                "Atan2 %a %b",
+                "SmoothStep %a %b %c",
+                "FMix %a %b %c",
+                "Length %v",
+            ]
+            .map(String::from),
+        )
+        .map(|call| format!("%r = OpExtInst %f32 %glsl {call}"));
+    let vectors = ["Normalize %v", "Cross %v %w", "Reflect %v %w", "Refract %v %w %c"].map(|call| {
+        format!("%w = OpVectorShuffle %vec3 %v %v 2 0 1; %x = OpExtInst %vec3 %glsl {call}; %r = OpCompositeExtract %f32 %x 1")
+    });
+    let quotients = ["OpFDiv", "OpFRem", "OpFMod"].map(|op| format!("%r = {op} %f32 %a %b"));
+    let mut outside = Vec::new();
+    for body in scalars.chain(vectors).chain(quotients) {
+        let words = computing(&body, "");
+        let interpreter = Interpreter::new(&words).unwrap();
+        let variations = (0..100).filter(|variation| variation % 4 != 2);
+        let all: Vec<_> = variations
+            .flat_map(|it| interpreter.varied_inputs(it).unwrap())
+            .collect();
+        let expected: Vec<_> = all
+            .iter()
+            .map(|inputs| interpreter.run(inputs).unwrap())
+            .collect();
+        assert!(
+            expected.iter().any(|it| !it.buffer_values.is_empty()),
+            "{body}"
+        );
+        let actual = gpu.run(&words, &all).unwrap();
+        let difference = expected
+            .iter()
+            .zip(&actual)
+            .find_map(|(a, b)| a.first_difference(b));
+        outside.extend(difference.map(|it| format!("{body}: {it}")));
+    }
+    assert_eq!(outside, [""; 0]);
 }

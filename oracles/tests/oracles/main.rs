@@ -1,5 +1,6 @@
 //! Every oracle, on modules where it must stay silent and modules where it must fire.
 
+mod behaviour;
 mod encoding;
 mod execution;
 #[cfg(feature = "gpu")]

@@ -1,6 +1,6 @@
 //! Core arithmetic. What is not one function on each component is a sequence of those.
 
-use rspirv::spirv::Op;
+use rspirv::spirv::{Decoration, Op};
 use smallvec::SmallVec;
 
 use super::decorations::Decorations;
@@ -32,6 +32,14 @@ impl Decoder {
             Op::Bitcast => {
                 let [source] = self.all_lanes(operands)?;
                 self.bitcast(self.lanes_of(result)?, source)
+            }
+            Op::ConvertUToPtr | Op::ConvertPtrToU => {
+                let source = self.all_lanes::<1>(operands)?;
+                self.lanewise(integer::zero_extend, self.lanes_of(result)?, &source)
+            }
+            Op::FmaKHR => {
+                let [a, b, c] = self.all_lanes(operands)?;
+                self.multiply_add(self.lanes_of(result)?, a, b, c)
             }
             Op::Any | Op::All => {
                 let [vector] = self.all_lanes(operands)?;
@@ -102,6 +110,7 @@ impl Decoder {
             advance: all.map(|operand| u8::from(operand.span.count > 1)),
             width: to.scalar.width,
             source_widths: [all[0].scalar.width, all[1].scalar.width],
+            relaxed: self.relaxed,
         }));
         Ok(())
     }
@@ -144,10 +153,10 @@ impl Decoder {
         decorations: &Decorations,
     ) -> Decoded {
         let signed = decorations
-            .no_signed_wrap
+            .has(Decoration::NoSignedWrap)
             .then(|| integer::no_signed_wrap(op));
         let unsigned = decorations
-            .no_unsigned_wrap
+            .has(Decoration::NoUnsignedWrap)
             .then(|| integer::no_unsigned_wrap(op));
         for function in [signed, unsigned].into_iter().flatten().flatten() {
             let checked = self.lanewise_temporary(function, result.scalar, operands)?;
@@ -160,6 +169,13 @@ impl Decoder {
     fn select(&mut self, result: Value, operands: &[u32]) -> Decoded {
         let [condition, yes, no] = first(operands)?;
         let (condition, yes, no) = (self.lanes(condition)?, self.peek(yes)?, self.peek(no)?);
+        if self.program.types[result.ty]
+            .scalar
+            .is_some_and(|it| it.float)
+        {
+            let operands = [condition, self.lanes_of(yes)?, self.lanes_of(no)?];
+            return self.lanewise(float::select, self.lanes_of(result)?, &operands);
+        }
         let untyped = |value: Value| Lanes {
             span: value.span,
             scalar: Scalar::BOOL,
@@ -215,6 +231,11 @@ impl Decoder {
             )?;
         }
         Ok(())
+    }
+
+    pub(super) fn multiply_add(&mut self, result: Lanes, a: Lanes, b: Lanes, c: Lanes) -> Decoded {
+        self.lanewise(float::multiply, result, &[a, b])?;
+        self.lanewise(float::add, result, &[result, c])
     }
 
     pub(super) fn dot(&mut self, result: Lanes, a: Lanes, b: Lanes) -> Decoded {

@@ -3,12 +3,14 @@
 //! An edge copies each phi operand to a staging slot, and the phi then copies from there. That
 //! makes the assignment simultaneous, whichever phis read each other.
 
-use rspirv::spirv::Op;
+use rspirv::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
-use super::{Decoded, Decoder, MISMATCH, Value, first};
-use crate::execution::cell::{Scalar, mask};
-use crate::execution::program::{Case, Edge, Move, Span, Step};
+use super::decorations::Decorations;
+use super::types::Kind;
+use super::{Decoded, Decoder, MAX_CELLS, MISMATCH, TOO_LARGE, Value, first};
+use crate::execution::cell::{Cell, Scalar, mask};
+use crate::execution::program::{Case, Computation, Declaration, Edge, Move, Span, Step};
 use crate::execution::stop::Fault;
 use crate::words;
 
@@ -17,6 +19,8 @@ struct Function {
     first_step: u32,
     parameters: Vec<Span>,
     has_body: bool,
+    /// What a call copies besides its arguments.
+    resets: Vec<Move>,
 }
 
 struct PhiOperand {
@@ -35,7 +39,7 @@ enum Destination {
 #[derive(Default)]
 pub(super) struct Flow {
     function: u32,
-    block: u32,
+    pub block: u32,
     functions: FxHashMap<u32, Function>,
     labels: FxHashMap<u32, u32>,
     phi_operands: Vec<PhiOperand>,
@@ -50,7 +54,8 @@ impl Decoder {
         let next_step = self.program.steps.len() as u32;
         match op {
             Op::Function => {
-                let [_, id] = first(operands)?;
+                let [_, id, control] = first(operands)?;
+                self.promises.start_function(control);
                 self.flow.function = id;
                 self.flow.functions.insert(
                     id,
@@ -64,6 +69,7 @@ impl Decoder {
                 [self.flow.block] = first(operands)?;
                 self.flow.labels.insert(self.flow.block, next_step);
                 self.current_function().has_body = true;
+                self.loop_points();
             }
             _ => self.emit(Step::Stop(RUNS_OFF_THE_END)),
         }
@@ -74,9 +80,35 @@ impl Decoder {
         self.flow.functions.entry(self.flow.function).or_default()
     }
 
-    pub(super) fn parameter(&mut self, result: Value) -> Decoded {
-        self.current_function().parameters.push(result.span);
+    /// Has each call of this function, and each invocation, start with these cells at zero.
+    pub(super) fn zeroed_on_entry(&mut self, count: u32) -> Decoded<Span> {
+        let (from, to) = (self.allocate(count)?, self.allocate(count)?);
+        self.program.cells[from.start as usize..].fill(Cell::known(0));
+        self.program.private.push(to);
+        self.current_function()
+            .resets
+            .push(Move { to: to.start, from });
+        Ok(to)
+    }
+
+    pub(super) fn parameter(&mut self, result: &mut Value, decorations: &Decorations) -> Decoded {
+        let parameters = &mut self.current_function().parameters;
+        let index = parameters.len() as u32;
+        parameters.push(result.span);
+        if self.is_logical_pointer(*result) {
+            let aliased = decorations.has(Decoration::Aliased);
+            result.declaration = Declaration::Parameter { index, aliased };
+        }
+        if decorations.marks() != 0 {
+            self.compute(Computation::Mark(result.span, decorations.marks()));
+        }
         Ok(())
+    }
+
+    fn is_logical_pointer(&self, value: Value) -> bool {
+        use StorageClass::{PhysicalStorageBuffer, UniformConstant};
+        let kind = self.program.types[value.ty].kind;
+        matches!(kind, Kind::Pointer { class, .. } if ![PhysicalStorageBuffer, UniformConstant].contains(&class))
     }
 
     pub(super) fn phi(&mut self, result: Value, operands: &[u32]) -> Decoded {
@@ -94,18 +126,31 @@ impl Decoder {
 
     pub(super) fn call(&mut self, result: Value, operands: &[u32]) -> Decoded {
         let [id] = first(operands)?;
-        let arguments = operands[1..]
-            .iter()
-            .map(|&argument| Ok(self.peek(argument)?.span));
-        let arguments = arguments.collect::<Decoded<_>>()?;
-        let running = self.literal(Scalar::BOOL, 0)?.span.start;
+        let values = operands[1..].iter().map(|&argument| self.peek(argument));
+        let values = values.collect::<Decoded<Vec<_>>>()?;
+        let start = self.program.arguments.len();
+        let mut may_alias = false;
+        // The specification's limit on parameters bounds this search.
+        for value in values.iter().take(256) {
+            let declaration = value.declaration;
+            may_alias |= match declaration {
+                Declaration::Unknown => false,
+                Declaration::Global { .. } => true,
+                _ => self.program.arguments[start..].contains(&declaration),
+            };
+            self.program.arguments.push(declaration);
+        }
+        let running = self.literal(Scalar::BOOL, 0)?.span;
+        let arguments = values.iter().map(|value| value.span).collect();
         let edge = self.edge(Destination::Function { id, arguments });
         self.emit(Step::Call {
             edge,
             result: result.span,
-            running,
+            running: running.start,
+            arguments: Span::between(start, self.program.arguments.len()),
+            may_alias,
         });
-        if self.decorations.of(id).relaxed {
+        if self.decorations.of(id).has(Decoration::RelaxedPrecision) {
             self.relax(result)
         } else {
             Ok(())
@@ -237,6 +282,10 @@ impl Decoder {
         for (&parameter, &argument) in callee.parameters.iter().zip(arguments) {
             self.add_move(parameter, argument)?;
         }
+        if start + callee.resets.len() > MAX_CELLS {
+            return Err(TOO_LARGE);
+        }
+        self.program.moves.extend(&callee.resets);
         Ok(Edge {
             target: callee.first_step,
             moves: Span::between(start, self.program.moves.len()),

@@ -1,49 +1,49 @@
-//! Everything before the first function: entry points, types, constants and variables.
+//! Everything before the first function: entry points, types and constants.
 
 use rspirv::spirv::{
-    BuiltIn, Capability, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass,
+    BuiltIn, Capability, Decoration, Dim, ImageFormat, MemoryModel, Op, StorageClass,
 };
 use rustc_hash::FxHashMap;
 
 use super::decorations::Decorations;
-use super::types::{Kind, MatrixStrides, Member, Type, TypeIndex};
-use super::{
-    Decoded, Decoder, Definition, MAX_CELLS, MISMATCH, TOO_FEW_OPERANDS, TOO_LARGE,
-    UNKNOWN_INSTRUCTION, Value, first,
-};
+use super::synchronization::VULKAN_MEMORY_MODEL;
+use super::types::{Kind, MatrixStrides, Member, TypeIndex};
+use super::{Decoded, Decoder, Definition, MISMATCH, UNKNOWN_INSTRUCTION, Value};
 use crate::execution::cell::{Cell, Scalar, mask};
-use crate::execution::lanes;
-use crate::execution::program::{EntryPoint, Resource, ResourceKind, Step};
+use crate::execution::lanes::{self, format};
+use crate::execution::program::Step;
 use crate::execution::stop::Fault;
+use crate::execution::surface::{EntryPoint, ImageType, Mode, SpecConstant};
 use crate::words;
 
 /// No buffer has this index, and no memory this many cells.
 const NULL_POINTER: u64 = u64::MAX;
 
-#[derive(Clone, Copy)]
-enum LocalSize {
-    Literals([u32; 3]),
-    Ids([u32; 3]),
-}
-
 /// What the first instructions say about later ones.
 #[derive(Default)]
 pub(super) struct Header {
     pub vulkan_memory_model: bool,
-    aliased_workgroup_memory: bool,
-    local_sizes: FxHashMap<u32, LocalSize>,
+    pub aliased_workgroup_memory: bool,
+    /// By function.
+    pub modes: FxHashMap<u32, Vec<Mode>>,
     /// The constant that overrides every local size.
-    workgroup_size: Option<Value>,
+    pub workgroup_size: Option<Value>,
 }
 
 impl Decoder {
     pub(super) fn global(&mut self, op: Op, operands: &[u32]) {
         let (id, definition) = match (op, operands) {
             (Op::ExtInstImport, [id, name @ ..]) => (id, Ok(import(&words::string(name)))),
-            (Op::TypeForwardPointer, [id, ..]) => (
-                id,
-                Ok(Definition::Type(self.program.types.add(Kind::Opaque))),
-            ),
+            (Op::TypeForwardPointer, [id, ..]) => {
+                let pointee = self.program.types.add(Kind::Opaque);
+                let class = StorageClass::PhysicalStorageBuffer;
+                let pointer = Kind::Pointer {
+                    class,
+                    pointee,
+                    stride: None,
+                };
+                (id, Ok(Definition::Type(self.program.types.add(pointer))))
+            }
             (_, [id, rest @ ..]) if op.is_type() => {
                 let ty = self.declare_type(op, *id, rest);
                 let ty = ty.unwrap_or_else(|_| self.program.types.add(Kind::Opaque));
@@ -72,25 +72,23 @@ impl Decoder {
             }
             (Op::MemoryModel, &[_, model]) => {
                 self.header.vulkan_memory_model = model == MemoryModel::Vulkan as u32;
+                if self.header.vulkan_memory_model {
+                    self.program.unfollowed_orderings |= VULKAN_MEMORY_MODEL;
+                }
             }
-            (Op::EntryPoint, &[model, function, ref name @ ..]) => {
-                let name = words::string(name);
-                let entry = EntryPoint {
-                    name,
-                    model,
-                    function,
-                    workgroup_size: None,
-                    first_step: None,
-                };
+            (Op::EntryPoint, &[model, function, ref rest @ ..]) => {
+                let name_words = rest.iter().position(|word| word >> 24 == 0);
+                let interface = name_words.map_or(&[][..], |last| &rest[last + 1..]);
+                let entry = EntryPoint::new(words::string(rest), model, function, interface);
                 self.program.entry_points.push(entry);
             }
-            (Op::ExecutionMode | Op::ExecutionModeId, &[function, mode, x, y, z]) => {
-                let size = match ExecutionMode::from_u32(mode) {
-                    Some(ExecutionMode::LocalSize) => LocalSize::Literals([x, y, z]),
-                    Some(ExecutionMode::LocalSizeId) => LocalSize::Ids([x, y, z]),
-                    _ => return,
-                };
-                self.header.local_sizes.insert(function, size);
+            (Op::ExecutionMode | Op::ExecutionModeId, &[function, mode, ref operands @ ..]) => {
+                let operands = operands.to_vec();
+                self.header
+                    .modes
+                    .entry(function)
+                    .or_default()
+                    .push(Mode { mode, operands });
             }
             _ => self.decorations.record(op, operands),
         }
@@ -128,16 +126,64 @@ impl Decoder {
                 }
             }
             (Op::TypeStruct, _) => return self.declare_struct(id, operands),
-            (Op::TypePointer, &[class, pointee]) => match StorageClass::from_u32(class) {
-                Some(StorageClass::PhysicalStorageBuffer) | None => Kind::Opaque,
-                Some(class) => Kind::Pointer {
-                    class,
-                    pointee: self.type_named(pointee)?,
-                },
-            },
+            (Op::TypePointer, &[class, pointee]) => {
+                return self.declare_pointer(id, class, pointee);
+            }
+            (
+                Op::TypeImage,
+                &[
+                    texel,
+                    dim,
+                    _depth,
+                    arrayed,
+                    multisampled,
+                    sampled,
+                    format,
+                    ..,
+                ],
+            ) => Kind::Image(ImageType {
+                texel: self.program.types[self.type_named(texel)?]
+                    .scalar
+                    .ok_or(MISMATCH)?,
+                dim: Dim::from_u32(dim).ok_or(MISMATCH)?,
+                arrayed: arrayed != 0,
+                multisampled: multisampled != 0,
+                storage: sampled == 2,
+                format: ImageFormat::from_u32(format).ok_or(MISMATCH)?,
+            }),
+            (Op::TypeSampledImage, &[image]) => {
+                match self.program.types[self.type_named(image)?].kind {
+                    Kind::Image(image) => Kind::SampledImage(image),
+                    _ => Kind::Opaque,
+                }
+            }
+            (Op::TypeSampler, _) => Kind::Sampler,
+            (Op::TypeAccelerationStructureKHR, _) => Kind::AccelerationStructure,
+            (Op::TypeRayQueryKHR, _) => Kind::RayQuery,
             _ => Kind::Opaque,
         };
         Ok(self.program.types.add(kind))
+    }
+
+    fn declare_pointer(&mut self, id: u32, class: u32, pointee: u32) -> Decoded<TypeIndex> {
+        let class = StorageClass::from_u32(class).ok_or(MISMATCH)?;
+        self.program.uses_addresses |= class == StorageClass::PhysicalStorageBuffer;
+        let (pointee, stride) = (
+            self.type_named(pointee)?,
+            self.decorations.of(id).array_stride,
+        );
+        let kind = Kind::Pointer {
+            class,
+            pointee,
+            stride,
+        };
+        match self.type_named(id) {
+            Ok(forward) if matches!(self.program.types[forward].kind, Kind::Pointer { .. }) => {
+                self.program.types.complete(forward, kind);
+                Ok(forward)
+            }
+            _ => Ok(self.program.types.add(kind)),
+        }
     }
 
     fn declare_struct(&mut self, id: u32, member_types: &[u32]) -> Decoded<TypeIndex> {
@@ -148,10 +194,9 @@ impl Decoder {
             let Decorations {
                 offset,
                 matrix_stride,
-                relaxed,
                 ..
             } = decorations;
-            let strides = if decorations.row_major {
+            let strides = if decorations.has(Decoration::RowMajor) {
                 MatrixStrides {
                     column: None,
                     component: matrix_stride,
@@ -162,20 +207,21 @@ impl Decoder {
                     component: None,
                 }
             };
-            coherent &= decorations.coherent;
+            coherent &= decorations.is_coherent();
             members.push(Member {
                 ty: self.type_named(ty)?,
                 first_cell: 0,
                 offset,
                 strides,
-                relaxed,
+                relaxed: decorations.has(Decoration::RelaxedPrecision),
+                marks: decorations.marks(),
             });
         }
-        let buffer_block = self.decorations.of(id).buffer_block;
+        let buffer_block = self.decorations.of(id).has(Decoration::BufferBlock);
         Ok(self
             .program
             .types
-            .add_struct(&members, buffer_block, coherent))
+            .add_struct(id, &members, buffer_block, coherent))
     }
 
     fn declare_constant(&mut self, op: Op, ty: u32, id: u32, operands: &[u32]) -> Decoded<Value> {
@@ -190,17 +236,31 @@ impl Decoder {
         match op {
             Op::Undef => {}
             Op::ConstantTrue | Op::SpecConstantTrue => fill(1),
-            Op::ConstantNull if matches!(declared.kind, Kind::Pointer { .. }) => fill(NULL_POINTER),
+            Op::ConstantNull if matches!(declared.kind, Kind::Pointer { class, .. } if class != StorageClass::PhysicalStorageBuffer) => {
+                fill(NULL_POINTER)
+            }
             Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull => fill(0),
             Op::Constant | Op::SpecConstant => {
                 let scalar = declared.scalar.ok_or(MISMATCH)?;
                 let bits = words::literal(operands) & mask(scalar.width);
                 fill(bits);
-                if !scalar.float {
+                if scalar.float {
+                    self.program.floats.push(format::decode(bits, scalar.width));
+                } else {
                     self.program.integers.push(bits);
                 }
             }
             _ => self.evaluate(op, &mut value, operands, &decorations)?,
+        }
+        if let (Some(id), Some(scalar), 1) =
+            (decorations.spec_id, declared.scalar, value.span.count)
+        {
+            let default = self.program.cells[value.span.start as usize].bits;
+            self.program.spec_constants.push(SpecConstant {
+                id,
+                scalar,
+                default,
+            });
         }
         if decorations.built_in == Some(BuiltIn::WorkgroupSize as u32) {
             self.header.workgroup_size = Some(value);
@@ -229,12 +289,13 @@ impl Decoder {
             _ => return Err(UNKNOWN_INSTRUCTION),
         };
         let start = self.program.steps.len();
+        self.relaxed = decorations.has(Decoration::RelaxedPrecision);
         let mut decoded = if super::composite::is_composite(op) {
             self.composite(op, *value, operands)
         } else {
             self.arithmetic(op, *value, operands, decorations)
         };
-        if decorations.relaxed {
+        if self.relaxed {
             decoded = decoded.and_then(|()| self.relax_operation(op, value));
         }
         let program = &mut self.program;
@@ -246,149 +307,6 @@ impl Decoder {
             }
         }
         decoded
-    }
-
-    fn global_variable(&mut self, ty: u32, id: u32, operands: &[u32]) -> Decoded<Value> {
-        let ty = self.type_named(ty)?;
-        let Kind::Pointer { class, pointee } = self.program.types[ty].kind else {
-            return Err(MISMATCH);
-        };
-        let decorations = self.decorations.of(id);
-        let [_class, initializer @ ..] = operands else {
-            return Err(TOO_FEW_OPERANDS);
-        };
-        let initializer = initializer.first().map(|&id| self.peek(id)).transpose()?;
-        let count = self.program.types[pointee].cells;
-        if initializer.is_some_and(|value| value.span.count != count) {
-            return Err(MISMATCH);
-        }
-        let address = match class {
-            StorageClass::Private => {
-                let span = self.allocate(count)?;
-                if let Some(value) = initializer {
-                    self.program
-                        .cells
-                        .copy_within(value.span.range(), span.start as usize);
-                }
-                self.program.private.push(span);
-                span.start.into()
-            }
-            StorageClass::Input => {
-                let span = self.allocate(count)?;
-                self.program.cells[span.range()].fill(Cell::INEXACT);
-                let built_in = decorations.built_in.and_then(BuiltIn::from_u32);
-                self.program
-                    .built_ins
-                    .extend(built_in.map(|built_in| (built_in, span)));
-                span.start.into()
-            }
-            StorageClass::Workgroup => self.workgroup_variable(pointee, initializer)?,
-            StorageClass::StorageBuffer
-            | StorageClass::Uniform
-            | StorageClass::UniformConstant
-            | StorageClass::PushConstant => self.resource(id, class, pointee, &decorations)?,
-            _ => return Err(Fault::Unsupported("this storage class")),
-        };
-        let pointer = self.new_value(ty)?;
-        self.program.cells[pointer.span.start as usize] = Cell::known(address);
-        Ok(Value {
-            relaxed: decorations.relaxed,
-            ..pointer
-        })
-    }
-
-    fn workgroup_variable(&mut self, ty: TypeIndex, initializer: Option<Value>) -> Decoded<u64> {
-        if self.header.aliased_workgroup_memory {
-            return Err(Fault::Unsupported(
-                "workgroup memory with an explicit layout",
-            ));
-        }
-        let Type {
-            cells: count,
-            bytes,
-            ..
-        } = self.program.types[ty];
-        self.program.workgroup_bytes += u64::from(bytes);
-        let memory = &mut self.program.workgroup_cells;
-        let start = memory.len();
-        if start + count as usize > MAX_CELLS {
-            return Err(TOO_LARGE);
-        }
-        match initializer {
-            Some(value) => memory.extend_from_slice(&self.program.cells[value.span.range()]),
-            None => memory.resize(start + count as usize, Cell::UNDEFINED),
-        }
-        Ok(start as u64)
-    }
-
-    fn resource(
-        &mut self,
-        id: u32,
-        class: StorageClass,
-        ty: TypeIndex,
-        decorations: &Decorations,
-    ) -> Decoded<u64> {
-        let (kind, coherent_members) = match self.program.types[ty].kind {
-            Kind::Struct {
-                buffer_block,
-                coherent,
-                ..
-            } => match class {
-                StorageClass::PushConstant => (ResourceKind::PushConstants, coherent),
-                StorageClass::Uniform if !buffer_block => (ResourceKind::Uniform, coherent),
-                StorageClass::UniformConstant => (ResourceKind::Other, coherent),
-                _ => (ResourceKind::Storage, coherent),
-            },
-            _ => (ResourceKind::Other, false),
-        };
-        let descriptor = decorations.set.zip(decorations.binding);
-        let coherent = coherent_members || decorations.coherent;
-        let index = self.program.resources.len() as u64;
-        self.program.resources.push(Resource {
-            id,
-            kind,
-            descriptor,
-            ty,
-            coherent,
-        });
-        match kind {
-            ResourceKind::Other => Err(Fault::Unsupported("images, samplers or descriptor arrays")),
-            _ => Ok(index << 32),
-        }
-    }
-
-    pub(super) fn resolve_workgroup_sizes(&mut self) {
-        for index in 0..self.program.entry_points.len() {
-            let size = self.workgroup_size(&self.program.entry_points[index]);
-            self.program.entry_points[index].workgroup_size = size;
-        }
-    }
-
-    fn workgroup_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
-        use ExecutionModel::{GLCompute, Kernel, MeshEXT, MeshNV, TaskEXT, TaskNV};
-        let model = ExecutionModel::from_u32(entry.model)?;
-        if !matches!(
-            model,
-            GLCompute | Kernel | MeshEXT | MeshNV | TaskEXT | TaskNV
-        ) {
-            return None;
-        }
-        let extents: Option<Vec<u32>> = match self.header.workgroup_size {
-            Some(value) => {
-                let cells = self.program.cells[value.span.range()].iter().take(3);
-                cells
-                    .map(|cell| (cell.unknown == 0).then_some(cell.bits as u32))
-                    .collect()
-            }
-            None => match *self.header.local_sizes.get(&entry.function)? {
-                LocalSize::Literals(size) => return Some(size),
-                LocalSize::Ids(ids) => ids
-                    .iter()
-                    .map(|&id| Some(self.constant(id)? as u32))
-                    .collect(),
-            },
-        };
-        first(&extents?).ok()
     }
 }
 

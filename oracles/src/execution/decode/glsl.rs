@@ -1,15 +1,21 @@
-//! GLSL.std.450. Where Vulkan says that precision is inherited from a formula, this is that formula.
+//! GLSL.std.450.
 
-use rspirv::spirv::GlslStd450Op as Glsl;
+use rspirv::spirv::{Decoration, GlslStd450Op as Glsl};
 
+use super::decorations::Decorations;
 use super::types::Layout;
 use super::{Decoded, Decoder, Definition, Lanes, MISMATCH, UNKNOWN_INSTRUCTION, Value, first};
 use crate::execution::cell::Scalar;
-use crate::execution::lanes::{self, LaneFunction, float, integer};
+use crate::execution::lanes::{LaneFunction, float, integer};
 use crate::execution::program::Span;
 
 impl Decoder {
-    pub(super) fn extended(&mut self, result: Value, operands: &[u32]) -> Decoded {
+    pub(super) fn extended(
+        &mut self,
+        result: Value,
+        operands: &[u32],
+        decorations: &Decorations,
+    ) -> Decoded {
         let [set, number] = first(operands)?;
         let Definition::Glsl = self.definition(set)? else {
             return Err(MISMATCH);
@@ -22,16 +28,22 @@ impl Decoder {
         ) {
             return self.split_float(op, result, operands);
         }
+        if matches!(
+            op,
+            Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset
+        ) {
+            return self.interpolate(op, result, operands);
+        }
         let result = self.lanes_of(result)?;
+        if op == Glsl::SAbs && decorations.has(Decoration::NoSignedWrap) {
+            let operands = self.all_lanes::<1>(operands)?;
+            return self.lanewise(integer::absolute_without_wrap, result, &operands);
+        }
         if let Some((function, arity)) = integer::glsl(op).or_else(|| float::glsl(op)) {
             let operands = self.operands(operands, arity)?;
             return self.lanewise(function, result, &operands);
         }
         match op {
-            Glsl::Fma | Glsl::FMix | Glsl::Reflect | Glsl::FaceForward => {
-                self.formula(op, result, operands)
-            }
-            Glsl::Cross => self.cross(result, operands),
             Glsl::PackUnorm4x8 => self.pack(
                 float::to_unsigned_normalized,
                 Scalar::integer(8),
@@ -58,10 +70,18 @@ impl Decoder {
             ),
             Glsl::PackHalf2x16 => self.pack(float::convert, Scalar::float(16), result, operands),
             Glsl::UnpackHalf2x16 => {
-                let [packed] = self.all_lanes(operands)?;
-                let halves = self.temporary(Scalar::float(16), 2)?;
-                self.bitcast(halves, packed)?;
-                self.lanewise(float::convert, result, &[halves])
+                self.unpack(float::convert, Scalar::float(16), result, operands)
+            }
+            Glsl::UnpackUnorm4x8
+            | Glsl::UnpackUnorm2x16
+            | Glsl::UnpackSnorm4x8
+            | Glsl::UnpackSnorm2x16 => {
+                let piece = Scalar::integer(if result.span.count == 4 { 8 } else { 16 });
+                let convert = match op {
+                    Glsl::UnpackUnorm4x8 | Glsl::UnpackUnorm2x16 => float::from_unsigned_normalized,
+                    _ => float::from_signed_normalized,
+                };
+                self.unpack(convert, piece, result, operands)
             }
             Glsl::PackDouble2x32 | Glsl::UnpackDouble2x32 => {
                 let [source] = self.all_lanes(operands)?;
@@ -70,73 +90,25 @@ impl Decoder {
                     return Ok(());
                 }
                 // Unlike a bitcast, this one may flush a denormal.
-                let is_normal = self.lanewise_temporary(float::less, Scalar::BOOL, &[source])?;
+                let is_normal =
+                    self.lanewise_temporary(float::require_normal, Scalar::BOOL, &[source])?;
                 self.lanewise(integer::agree, result, &[result, is_normal])
             }
-            Glsl::IMix
-            | Glsl::InterpolateAtCentroid
-            | Glsl::InterpolateAtSample
-            | Glsl::InterpolateAtOffset => Err(UNKNOWN_INSTRUCTION),
-            // The rest divide, take roots or are transcendental, all with some error allowed.
-            _ => self.lanewise(float::inexact, result, &[result]),
+            _ => self.formula(op, result, operands),
         }
     }
 
-    fn formula(&mut self, op: Glsl, result: Lanes, operands: &[u32]) -> Decoded {
-        let scalar = result.scalar;
-        let [x, y] = self.all_lanes(operands)?;
-        let number =
-            |this: &mut Self, value| this.literal(scalar, float::encode(value, scalar.width));
-        if op == Glsl::Reflect {
-            let (incident, normal) = (x, y);
-            let scale = self.projection(normal, incident)?;
-            self.lanewise(float::add, scale, &[scale, scale])?;
-            self.lanewise(float::multiply, result, &[normal, scale])?;
-            return self.lanewise(float::subtract, result, &[incident, result]);
-        }
-        let z = self.lanes(first::<3>(operands)?[2])?;
-        match op {
-            Glsl::Fma => {
-                self.lanewise(float::multiply, result, &[x, y])?;
-                self.lanewise(float::add, result, &[result, z])
-            }
-            Glsl::FMix => {
-                let one = number(self, 1.0)?;
-                self.lanewise(float::subtract, result, &[one, z])?;
-                self.lanewise(float::multiply, result, &[x, result])?;
-                let other = self.lanewise_temporary(float::multiply, scalar, &[y, z])?;
-                self.lanewise(float::add, result, &[result, other])
-            }
-            _ => {
-                let (facing, zero) = (self.projection(z, y)?, number(self, 0.0)?);
-                let keep = self.lanewise_temporary(float::less, Scalar::BOOL, &[facing, zero])?;
-                self.lanewise(float::negate, result, &[x])?;
-                let kept = self.lanewise_temporary(float::convert, scalar, &[x])?;
-                self.lanewise(lanes::select, result, &[keep, kept, result])
-            }
-        }
-    }
-
-    /// The dot product, of scalars too.
-    fn projection(&mut self, a: Lanes, b: Lanes) -> Decoded<Lanes> {
-        if a.span.count == 1 {
-            return self.lanewise_temporary(float::multiply, a.scalar, &[a, b]);
-        }
-        let result = self.temporary(a.scalar, 1)?;
-        self.dot(result, a, b)?;
-        Ok(result)
-    }
-
-    fn cross(&mut self, result: Lanes, operands: &[u32]) -> Decoded {
-        let [x, y] = self.all_lanes(operands)?;
-        let other = self.temporary(result.scalar, 1)?;
-        for lane in 0..3 {
-            let (to, next, last) = (result.lane(lane)?, (lane + 1) % 3, (lane + 2) % 3);
-            self.lanewise(float::multiply, to, &[x.lane(next)?, y.lane(last)?])?;
-            self.lanewise(float::multiply, other, &[x.lane(last)?, y.lane(next)?])?;
-            self.lanewise(float::subtract, to, &[to, other])?;
-        }
-        Ok(())
+    fn unpack(
+        &mut self,
+        convert: LaneFunction,
+        piece: Scalar,
+        result: Lanes,
+        operands: &[u32],
+    ) -> Decoded {
+        let [packed] = self.all_lanes(operands)?;
+        let pieces = self.temporary(piece, result.span.count)?;
+        self.bitcast(pieces, packed)?;
+        self.lanewise(convert, result, &[pieces])
     }
 
     fn pack(
@@ -167,7 +139,7 @@ impl Decoder {
             let pointer = self.pointer(first::<2>(operands)?[1])?;
             let second = self.new_value(pointer.pointee)?;
             self.lanewise(second_part, self.lanes_of(second)?, &[source])?;
-            return self.store(pointer, second, None);
+            return self.store(pointer, second, &[]);
         }
         let member = self.program.types.part(result.ty, Layout::Cells, 1)?;
         let span = Span {

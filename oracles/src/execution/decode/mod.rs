@@ -7,19 +7,30 @@ mod arithmetic;
 mod composite;
 mod control;
 pub(super) mod decorations;
+mod effects;
+mod geometry;
 mod globals;
 mod glsl;
+mod images;
 mod memory;
+mod models;
+mod pointers;
+mod promises;
+mod stages;
+mod subgroups;
+mod synchronization;
 pub(super) mod types;
+mod variables;
 
-use rspirv::spirv::Op;
+use rspirv::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::decorations::{DecorationTable, Decorations};
 use self::types::{Kind, Layout, MatrixStrides, Part, TypeIndex, UNSIZED};
-use super::cell::{Cell, Scalar};
-use super::program::{Computation, Move, Program, Span, Step};
+use super::cell::{Cell, Scalar, marks};
+use super::lanes::format;
+use super::program::{Computation, Declaration, Lanes, Move, Program, Relaxation, Span, Step};
 use super::stop::{Fault, Origin, Stop};
 use crate::words;
 
@@ -43,13 +54,16 @@ struct Value {
     strides: MatrixStrides,
     /// For a pointer, whether its object has `RelaxedPrecision`.
     relaxed: bool,
+    declaration: Declaration,
+    /// For a pointer, whether it is to an array of descriptors, or into one.
+    descriptors: Descriptors,
 }
 
-/// Cells of one scalar type: a scalar, a vector or a matrix, or a temporary.
-#[derive(Clone, Copy)]
-struct Lanes {
-    span: Span,
-    scalar: Scalar,
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Descriptors {
+    None,
+    Array,
+    Element,
 }
 
 impl Lanes {
@@ -92,8 +106,17 @@ struct Decoder {
     parts_visited: u32,
     header: globals::Header,
     flow: control::Flow,
+    promises: promises::Promises,
+    stage_variables: Vec<stages::StageVariable>,
+    lists_every_variable: bool,
+    /// The variables of [`Program::payload_locations`].
+    payloads: FxHashMap<(StorageClass, u32), u32>,
+    /// A cell that counts an invocation's rays and calls, so that each gets an answer of its own.
+    calls: Option<Lanes>,
     origin: Origin,
-    /// The values that the current instruction has read.
+    /// Whether the current instruction has `RelaxedPrecision`.
+    relaxed: bool,
+    /// The integers that it has read.
     read: SmallVec<[Value; 4]>,
 }
 
@@ -101,7 +124,10 @@ pub(crate) fn decode(words: &[u32]) -> Result<Program, Stop> {
     if words::check_framing(words).is_err() {
         return Err(Fault::Malformed("the words are not a header and whole instructions").into());
     }
-    let mut decoder = Decoder::default();
+    let mut decoder = Decoder {
+        lists_every_variable: words[1] >= 0x1_0400,
+        ..Decoder::default()
+    };
     // Instructions average four words.
     let expected = (words.len() / 4).min(1 << 16);
     decoder.definitions.reserve(expected);
@@ -116,23 +142,28 @@ pub(crate) fn decode(words: &[u32]) -> Result<Program, Stop> {
             offset: instruction.offset as u32,
         };
         decoder.read.clear();
+        decoder.relaxed = false;
         let op = instruction.op();
         in_functions |= op == Some(Op::Function);
         match op {
             Some(op) if in_functions => {
                 if let Err(fault) = decoder.instruction(op, instruction.operands) {
+                    decoder.program.has_effects |= matches!(fault, Fault::Unsupported(_));
                     decoder.emit(Step::Stop(fault));
                 }
             }
             Some(op) => decoder.global(op, instruction.operands),
-            None => decoder.emit(Step::Stop(UNKNOWN_INSTRUCTION)),
+            None => {
+                decoder.program.has_effects = true;
+                decoder.emit(Step::Stop(UNKNOWN_INSTRUCTION));
+            }
         }
         if decoder.program.steps.len() > MAX_CELLS + words.len() {
             return Err(Fault::Unsupported("a module this large").into());
         }
     }
     decoder.link();
-    decoder.resolve_workgroup_sizes();
+    decoder.resolve_entry_points();
     Ok(decoder.program)
 }
 
@@ -144,7 +175,17 @@ fn first<const N: usize>(operands: &[u32]) -> Decoded<[u32; N]> {
 impl Decoder {
     fn instruction(&mut self, op: Op, operands: &[u32]) -> Decoded {
         match op {
-            Op::Nop | Op::Line | Op::NoLine | Op::SelectionMerge | Op::LoopMerge => Ok(()),
+            Op::Nop | Op::Line | Op::NoLine | Op::SelectionMerge => Ok(()),
+            // One fragment runs, so there is nothing to exclude.
+            Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT => Ok(()),
+            Op::LoopMerge => self.loop_header(operands),
+            Op::AssumeTrueKHR => {
+                let [condition] = self.all_lanes(operands)?;
+                self.require(condition, "an assumption is false");
+                Ok(())
+            }
+            Op::ImageWrite => self.write_texel(operands),
+            _ if effects::is_statement(op) => self.statement(op, operands),
             Op::Function | Op::FunctionEnd | Op::Label => self.boundary(op, operands),
             Op::Branch
             | Op::BranchConditional
@@ -162,9 +203,13 @@ impl Decoder {
                 let ty = self.type_named(*ty).map_err(|_| UNKNOWN_INSTRUCTION)?;
                 let mut result = self.new_value(ty)?;
                 let decorations = self.decorations.of(*id);
-                self.operation(op, &mut result, operands, &decorations)?;
-                if decorations.relaxed {
+                self.relaxed = decorations.has(Decoration::RelaxedPrecision);
+                self.operation(op, *id, &mut result, operands, &decorations)?;
+                if self.relaxed {
                     self.relax_operation(op, &mut result)?;
+                }
+                if decorations.has(Decoration::NonUniform) {
+                    self.compute(Computation::Mark(result.span, marks::NON_UNIFORM));
                 }
                 self.definitions.insert(*id, Definition::Value(result));
                 Ok(())
@@ -176,6 +221,7 @@ impl Decoder {
     fn operation(
         &mut self,
         op: Op,
+        id: u32,
         result: &mut Value,
         operands: &[u32],
         decorations: &Decorations,
@@ -183,19 +229,30 @@ impl Decoder {
         match op {
             Op::Undef => Ok(()),
             Op::Phi => self.phi(*result, operands),
-            Op::FunctionParameter => self.parameter(*result),
+            Op::FunctionParameter => self.parameter(result, decorations),
             Op::FunctionCall => self.call(*result, operands),
-            Op::Variable => self.function_variable(*result, operands),
+            Op::Variable => self.function_variable(id, result, operands, decorations),
             Op::Load => self.load(*result, operands),
-            Op::AccessChain | Op::InBoundsAccessChain => self.access_chain(result, operands),
+            Op::AccessChain | Op::InBoundsAccessChain => self.access_chain(result, operands, false),
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                self.access_chain(result, operands, true)
+            }
             Op::ArrayLength => self.array_length(*result, operands),
-            Op::ExtInst => self.extended(*result, operands),
-            Op::CopyObject | Op::CopyLogical => {
+            Op::ExtInst => self.extended(*result, operands, decorations),
+            Op::CopyObject | Op::CopyLogical | Op::ExpectKHR => {
                 let source = self.value(first::<1>(operands)?[0])?;
-                (result.strides, result.relaxed) = (source.strides, source.relaxed);
+                *result = Value {
+                    ty: result.ty,
+                    span: result.span,
+                    constant: false,
+                    ..source
+                };
                 self.copy(result.span, source.span)
             }
-            _ if memory::is_atomic(op) => self.atomic(op, *result, operands),
+            _ if synchronization::is_atomic(op) => self.atomic(op, *result, operands),
+            _ if images::is_image(op) => self.image(op, *result, operands),
+            _ if models::is_modelled(op) => self.modelled(op, *result, operands),
+            _ if subgroups::is_subgroup(op) => self.subgroup(op, *result, operands),
             _ if composite::is_composite(op) => self.composite(op, *result, operands),
             _ => self.arithmetic(op, *result, operands, decorations),
         }
@@ -248,13 +305,31 @@ impl Decoder {
 
     fn relax_by(&mut self, result: Span, checked: Value, largest_integer: u16) -> Decoded {
         let leaves = self.leaves(checked.ty, Layout::Cells)?;
-        self.compute(Computation::Relax {
+        let checked = checked.span;
+        let relaxation = Relaxation {
             result,
-            checked: checked.span,
+            checked,
             leaves,
             largest_integer,
-        });
+            members_only: false,
+        };
+        self.compute(Computation::Relax(relaxation));
         Ok(())
+    }
+
+    /// Relaxes the members within a value that are decorated so.
+    fn relax_members(&mut self, value: Value) -> Decoded {
+        self.relax(value)?;
+        if let Some(Step::Compute(Computation::Relax(last))) = self.program.steps.last_mut() {
+            last.members_only = true;
+        }
+        Ok(())
+    }
+
+    fn duplicate(&mut self, value: Value) -> Decoded<Value> {
+        let copy = self.new_value(value.ty)?;
+        self.copy(copy.span, value.span)?;
+        Ok(copy)
     }
 
     /// Where the rows for a sized type start in the program's table of leaves.
@@ -312,8 +387,15 @@ impl Decoder {
 
     /// An operand of the current instruction.
     fn value(&mut self, id: u32) -> Decoded<Value> {
-        let value = self.peek(id)?;
-        self.read.push(value);
+        let mut value = self.peek(id)?;
+        match self.program.types[value.ty].scalar {
+            Some(Scalar::FLOAT) if self.relaxed => {
+                value = self.duplicate(value)?;
+                self.relax(value)?;
+            }
+            _ if self.relaxed => self.read.push(value),
+            _ => {}
+        }
         Ok(value)
     }
 
@@ -370,6 +452,8 @@ impl Decoder {
             constant: false,
             strides: MatrixStrides::default(),
             relaxed: false,
+            declaration: Declaration::Unknown,
+            descriptors: Descriptors::None,
         })
     }
 
@@ -384,6 +468,10 @@ impl Decoder {
         let lanes = self.temporary(scalar, 1)?;
         self.program.cells[lanes.span.start as usize] = Cell::known(bits);
         Ok(lanes)
+    }
+
+    fn float_literal(&mut self, scalar: Scalar, value: f64) -> Decoded<Lanes> {
+        self.literal(scalar, format::encode(value, scalar.width))
     }
 
     fn emit(&mut self, step: Step) {

@@ -7,6 +7,7 @@ use rspirv::spirv::StorageClass;
 use crate::execution::cell::Scalar;
 use crate::execution::program::{Leaf, Span};
 use crate::execution::stop::Fault;
+use crate::execution::surface::ImageType;
 
 /// The cell count of a type that has no values here: opaque, unbounded or too large.
 pub const UNSIZED: u32 = u32::MAX;
@@ -59,6 +60,7 @@ pub(in crate::execution) enum Kind {
         stride: Option<u32>,
     },
     Struct {
+        id: u32,
         members: Span,
         buffer_block: bool,
         coherent: bool,
@@ -66,7 +68,15 @@ pub(in crate::execution) enum Kind {
     Pointer {
         class: StorageClass,
         pointee: TypeIndex,
+        stride: Option<u32>,
     },
+    /// A value of these four is a handle. A sampled image has two: its image's and its sampler's.
+    Image(ImageType),
+    SampledImage(ImageType),
+    Sampler,
+    AccelerationStructure,
+    /// Two cells: a float that stands for the ray and what was done with it, and a count of steps.
+    RayQuery,
     Void,
     Opaque,
 }
@@ -81,6 +91,8 @@ pub(in crate::execution) struct Type {
     pub scalar: Option<Scalar>,
     /// Whether some member within it has `RelaxedPrecision`.
     pub relaxed: bool,
+    /// What the members within it forbid.
+    pub marks: u8,
     depth: u16,
 }
 
@@ -91,6 +103,7 @@ pub(in crate::execution) struct Member {
     pub offset: Option<u32>,
     pub strides: MatrixStrides,
     pub relaxed: bool,
+    pub marks: u8,
 }
 
 /// The parts of a vector, a matrix or an array.
@@ -106,6 +119,7 @@ pub(in crate::execution) struct Part {
     pub offset: u32,
     pub layout: Layout,
     pub relaxed: bool,
+    pub marks: u8,
 }
 
 #[derive(Default)]
@@ -151,16 +165,28 @@ impl Types {
                 ..repeated(self[element], length)
             },
             Kind::Pointer { .. } => Type {
-                scalar: Some(Scalar::integer(64)),
+                scalar: Some(Scalar::ADDRESS),
                 ..Type::simple(kind, 1)
             },
             Kind::Void => Type::simple(kind, 0),
+            Kind::Image(_) | Kind::Sampler | Kind::AccelerationStructure => Type::simple(kind, 1),
+            Kind::SampledImage(_) | Kind::RayQuery => Type::simple(kind, 2),
             _ => Type::simple(Kind::Opaque, UNSIZED),
         })
     }
 
+    /// Completes a pointer that was declared forward.
+    pub fn complete(&mut self, pointer: TypeIndex, kind: Kind) {
+        self.types[pointer.0 as usize].kind = kind;
+    }
+
+    pub fn members(&self, members: Span) -> &[Member] {
+        &self.members[members.range()]
+    }
+
     pub fn add_struct(
         &mut self,
+        id: u32,
         members: &[Member],
         buffer_block: bool,
         coherent: bool,
@@ -168,6 +194,7 @@ impl Types {
         let span = Span::between(self.members.len(), self.members.len() + members.len());
         let mut ty = Type::simple(
             Kind::Struct {
+                id,
                 members: span,
                 buffer_block,
                 coherent,
@@ -184,6 +211,7 @@ impl Types {
             ty.bytes = ty.bytes.saturating_add(part.bytes);
             ty.depth = ty.depth.max(part.depth + 1);
             ty.relaxed |= member.relaxed | part.relaxed;
+            ty.marks |= member.marks | part.marks;
         }
         self.push(ty)
     }
@@ -249,6 +277,7 @@ impl Types {
                 offset,
                 layout,
                 relaxed: false,
+                marks: 0,
             });
         };
         let member = self.members[members.range()]
@@ -266,6 +295,7 @@ impl Types {
             offset,
             layout,
             relaxed: member.relaxed,
+            marks: member.marks,
         })
     }
 
@@ -290,17 +320,34 @@ impl Types {
             Kind::Vector { length, .. } | Kind::Matrix { length, .. } => length,
             Kind::Array { length, .. } => length.unwrap_or(runtime_length),
             _ => {
-                let scalar = ty.scalar.unwrap_or(Scalar::integer(64));
-                return visit(Leaf {
-                    offset: whole.offset,
-                    scalar,
+                let scalar = ty.scalar.unwrap_or(Scalar::ADDRESS);
+                let Part {
+                    offset, relaxed, ..
+                } = *whole;
+                let cells = if ty.cells == UNSIZED { 1 } else { ty.cells };
+                return (0..cells).try_for_each(|_| {
+                    visit(Leaf {
+                        offset,
+                        scalar,
+                        relaxed,
+                    })
                 });
             }
         };
         for index in 0..count {
             let part = self.part(whole.ty, whole.layout, index)?;
             let offset = whole.offset.saturating_add(part.offset);
-            self.for_each_leaf(&Part { offset, ..part }, runtime_length, visited, visit)?;
+            let relaxed = whole.relaxed || part.relaxed;
+            self.for_each_leaf(
+                &Part {
+                    offset,
+                    relaxed,
+                    ..part
+                },
+                runtime_length,
+                visited,
+                visit,
+            )?;
         }
         Ok(())
     }
@@ -331,6 +378,7 @@ impl Type {
             bytes: 0,
             scalar: None,
             relaxed: false,
+            marks: 0,
             depth: 0,
         }
     }
@@ -343,6 +391,7 @@ impl Part {
             offset: 0,
             layout,
             relaxed: false,
+            marks: 0,
         }
     }
 }

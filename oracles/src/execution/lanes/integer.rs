@@ -97,6 +97,10 @@ fn insert_field(lane: &Lane<'_>) -> Cell {
     })
 }
 
+pub fn inexact(_: &Lane<'_>) -> Cell {
+    Cell::INEXACT
+}
+
 pub fn add(lane: &Lane<'_>) -> Cell {
     lane.unsigned(u64::wrapping_add)
 }
@@ -259,6 +263,11 @@ pub fn no_signed_wrap(op: Op) -> Option<LaneFunction> {
         }
         _ => return None,
     })
+}
+
+/// `SAbs` under `NoSignedWrap`.
+pub fn absolute_without_wrap(lane: &Lane<'_>) -> Cell {
+    lane.without_signed_wrap(|a, _| Some(a.abs()))
 }
 
 /// The operation under `NoUnsignedWrap`.

@@ -1,10 +1,14 @@
 //! What each operation does to one component, and the steps that apply it.
 
+mod elementary;
+pub(super) mod estimate;
+mod exact;
 pub(super) mod float;
+pub(super) mod format;
 pub(super) mod integer;
 
-use super::cell::{Cell, Scalar, mask};
-use super::program::{Computation, Lanewise, Leaf, Move, Span};
+use super::cell::{Cell, Scalar, marks, mask};
+use super::program::{Computation, Lanewise, Leaf, Move, Relaxation, Span};
 
 pub(super) type LaneFunction = fn(&Lane<'_>) -> Cell;
 
@@ -20,9 +24,31 @@ pub(super) struct Lane<'a> {
     pub source: u8,
     /// Of `b`.
     pub second_source: u8,
+    /// Whether the instruction has `RelaxedPrecision`.
+    pub relaxed: bool,
 }
 
-impl Lane<'_> {
+impl<'a> Lane<'a> {
+    /// Operands and a result of one width.
+    pub fn of(a: &'a Cell, b: &'a Cell, c: &'a Cell, width: u8) -> Self {
+        Self {
+            a,
+            b,
+            c,
+            d: c,
+            width,
+            source: width,
+            second_source: width,
+            relaxed: false,
+        }
+    }
+
+    #[inline]
+    pub fn apply(&self, function: LaneFunction) -> Cell {
+        let inherited = self.a.marks | self.b.marks | self.c.marks | self.d.marks;
+        function(self).marked(inherited & marks::INHERITED)
+    }
+
     fn is_known(&self) -> bool {
         self.a.unknown | self.b.unknown | self.c.unknown | self.d.unknown == 0
     }
@@ -81,20 +107,15 @@ pub(super) fn compute(computation: &Computation, cells: &mut [Cell], leaves: &[L
             bitcast(cells, to, result, from as usize, source);
             to.count
         }
-        Computation::Relax {
-            result,
-            checked,
-            leaves: first,
-            largest_integer,
-        } => {
-            relax(
-                cells,
-                result,
-                checked,
-                &leaves[first as usize..],
-                largest_integer,
-            );
-            result.count + checked.count
+        Computation::Mark(span, marks) => {
+            cells[span.range()]
+                .iter_mut()
+                .for_each(|cell| cell.marks |= marks);
+            span.count
+        }
+        Computation::Relax(ref relaxation) => {
+            relax(relaxation, cells, &leaves[relaxation.leaves as usize..]);
+            relaxation.result.count + relaxation.checked.count
         }
     }
 }
@@ -106,7 +127,7 @@ fn apply(step: &Lanewise, cells: &mut [Cell]) {
         let operand =
             |n: usize| &cells[(step.operands[n] + lane * step.advance[n] as u32) as usize];
         let (a, b, c, d) = (operand(0), operand(1), operand(2), operand(3));
-        let result = (step.function)(&Lane {
+        let result = Lane {
             a,
             b,
             c,
@@ -114,7 +135,9 @@ fn apply(step: &Lanewise, cells: &mut [Cell]) {
             width: step.width,
             source,
             second_source,
-        });
+            relaxed: step.relaxed,
+        }
+        .apply(step.function);
         cells[(step.to.start + lane) as usize] = result;
     }
 }
@@ -124,7 +147,11 @@ fn bitcast(cells: &mut [Cell], to: Span, result: Scalar, from: usize, source: Sc
     let (result_width, source_width) = (usize::from(result.width), usize::from(source.width));
     let piece_width = result.width.min(source.width);
     for (lane, slot) in to.range().enumerate() {
-        let (mut bits, mut unknown, mut undefined) = (0, 0, false);
+        if result_width == source_width {
+            cells[slot] = cells[from + lane].as_raw_bits(source);
+            continue;
+        }
+        let (mut bits, mut unknown, mut undefined, mut marks) = (0, 0, false, 0);
         for shift in (0..result_width).step_by(piece_width.into()) {
             let position = lane * result_width + shift;
             let piece = cells[from + position / source_width].as_raw_bits(source);
@@ -133,28 +160,35 @@ fn bitcast(cells: &mut [Cell], to: Span, result: Scalar, from: usize, source: Sc
             bits |= extract(piece.bits);
             unknown |= extract(piece.unknown);
             undefined |= piece.undefined;
+            marks |= piece.marks;
         }
-        cells[slot] = Cell::partly_known(bits, unknown, undefined);
+        cells[slot] = Cell::partly_known(bits, unknown, undefined).marked(marks);
     }
 }
 
-fn relax(cells: &mut [Cell], result: Span, checked: Span, leaves: &[Leaf], largest_integer: u16) {
-    let survives = |cell: &Cell, scalar: Scalar| match scalar {
-        _ if scalar.width != 32 || cell.undefined => true,
-        Scalar { float: true, .. } => float::survives_relaxed_precision(cell),
-        _ => cell.unknown == 0 && cell.bits <= largest_integer.into(),
-    };
+fn relax(step: &Relaxation, cells: &mut [Cell], leaves: &[Leaf]) {
+    let Relaxation {
+        result, checked, ..
+    } = *step;
     for (lane, (slot, leaf)) in checked.range().zip(leaves).enumerate() {
-        if survives(&cells[slot], leaf.scalar) {
+        let cell = cells[slot];
+        if leaf.scalar.width != 32 || cell.undefined || step.members_only && !leaf.relaxed {
             continue;
         }
-        if result.count != checked.count {
-            cells[result.range()]
-                .iter_mut()
-                .for_each(|cell| *cell = cell.taint());
-            return;
+        if leaf.scalar.float {
+            // An operand that is a float was rounded in a copy of its own.
+            if checked.start == result.start {
+                cells[slot] = float::relaxed(&cell);
+            }
+            continue;
         }
-        let cell = &mut cells[result.start as usize + lane];
-        *cell = cell.taint();
+        let survives = cell.unknown == 0 && cell.bits <= step.largest_integer.into();
+        let touched = match result.count == checked.count {
+            true => &mut cells[result.start as usize + lane..][..1],
+            false => &mut cells[result.range()],
+        };
+        for cell in touched {
+            *cell = if survives { *cell } else { cell.taint() }.marked(marks::COARSE);
+        }
     }
 }

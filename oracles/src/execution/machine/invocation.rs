@@ -1,17 +1,30 @@
-//! One invocation, run up to its next barrier.
+//! One invocation, run until it has to wait for others.
 
-use super::memory::{Memory, OUT_OF_BOUNDS};
+use super::memory::Memory;
+use super::models::{self, mix};
+use super::promises::Watch;
 use super::races::Access;
-use crate::execution::cell::{Cell, Scalar, mask, sign_extend};
-use crate::execution::lanes::{self, Lane};
-use crate::execution::program::{Atomic, Fence, Move, Program, Space, Span, Step, Transfer};
+use super::trace::Trace;
+use crate::execution::cell::Cell;
+use crate::execution::lanes;
+use crate::execution::operations::TexelAccess;
+use crate::execution::outputs::Effect;
+use crate::execution::program::{Fence, Handle, Move, Program, Span, Step};
 use crate::execution::stop::{Fault, Need};
 
+/// What the invocations of a run have in common.
+pub(super) struct Shared<'a> {
+    pub memory: Memory<'a>,
+    pub trace: Trace<'a>,
+    pub fuel: u64,
+}
+
 #[derive(Clone, Copy)]
-struct Frame {
+pub(super) struct Frame {
     return_to: usize,
     result: Span,
     running: u32,
+    pub arguments: Span,
 }
 
 pub(super) struct Invocation {
@@ -19,45 +32,58 @@ pub(super) struct Invocation {
     pub cells: Vec<Cell>,
     /// The step after the one that ran last.
     pub next: usize,
+    pub pause: Pause,
     /// The memory that it has fenced, and not touched since.
     pub fence: Fence,
-    frames: Vec<Frame>,
+    pub frames: Vec<Frame>,
+    pub watch: Watch,
+    /// A hash of its backward branches since the last barrier.
+    pub laps: u64,
+    /// Whether its subgroup has since been found waiting in different places.
+    pub has_strayed: bool,
+    effects: u32,
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pause {
+    Ready,
     Barrier,
+    /// At a row of the program's subgroup steps.
+    Subgroup(u32),
     Finished,
+    /// Ended by an effect, with its calls under way.
+    Terminated,
 }
 
 impl Invocation {
-    pub fn new(program: &Program) -> Self {
-        let cells = program.cells.clone();
+    pub fn new(index: u32, first_step: u32, cells: Vec<Cell>) -> Self {
         Self {
-            index: 0,
+            index,
             cells,
-            next: 0,
+            next: first_step as usize,
+            pause: Pause::Ready,
             fence: Fence::default(),
             frames: Vec::new(),
+            watch: Watch::default(),
+            laps: 0,
+            has_strayed: false,
+            effects: 0,
         }
     }
 
-    pub fn waits_with(&self, other: &Self) -> bool {
-        let callers = |frame: &Frame| frame.return_to;
-        self.next == other.next
-            && self
-                .frames
-                .iter()
-                .map(callers)
-                .eq(other.frames.iter().map(callers))
+    /// The step that it is at in each function, from the entry point in.
+    pub fn position(&self) -> impl Iterator<Item = usize> {
+        self.frames
+            .iter()
+            .map(|frame| frame.return_to)
+            .chain([self.next])
     }
 
-    pub fn run(
-        &mut self,
-        program: &Program,
-        memory: &mut Memory,
-        fuel: &mut u64,
-    ) -> Result<Pause, Fault> {
+    pub fn waits_with(&self, other: &Self) -> bool {
+        self.position().eq(other.position())
+    }
+
+    pub fn run(&mut self, program: &Program, shared: &mut Shared<'_>) -> Result<Pause, Fault> {
         loop {
             let step = &program.steps[self.next];
             self.next += 1;
@@ -74,70 +100,149 @@ impl Invocation {
                     base,
                     offset,
                     indices,
+                    marks,
+                    is_address,
                 } => {
-                    self.cells[to as usize] = self.access_chain(program, base, offset, indices);
-                    indices.count
+                    let indices = &program.indices[indices.range()];
+                    self.cells[to as usize] = self
+                        .access_chain(base, offset, indices, is_address)
+                        .marked(marks);
+                    indices.len() as u32
                 }
-                Step::Load(transfer) => self.transfer(program, memory, transfer, Access::Read)?,
-                Step::Store(transfer) => self.transfer(program, memory, transfer, Access::Write)?,
-                Step::ArrayLength {
-                    to,
-                    pointer,
-                    offset,
-                    stride,
-                } => {
-                    let bytes = memory.bytes_from(self.address(pointer)?)?;
-                    let length = bytes.saturating_sub(offset.into()) / u64::from(stride);
-                    self.cells[to as usize] = Cell::known(length);
-                    1
-                }
-                Step::Atomic(ref atomic) => self.atomic(memory, atomic)?,
+                Step::Load(ref transfer) => self.transfer(shared, transfer, Access::Read)?,
+                Step::Store(ref transfer) => self.transfer(shared, transfer, Access::Write)?,
+                Step::Atomic(ref atomic) => self.atomic(shared, atomic)?,
                 Step::Barrier { fence, wait } => {
                     self.fence.workgroup |= fence.workgroup;
                     self.fence.buffers |= fence.buffers;
+                    self.fence.images |= fence.images;
                     if wait {
                         return Ok(Pause::Barrier);
                     }
                     1
                 }
-                Step::Jump { edge } => self.follow(program, edge),
+                Step::Jump { edge } => self.branch(program, edge),
                 Step::Branch { condition, edges } => {
-                    self.follow(program, edges[usize::from(self.choice(condition)? == 0)])
+                    let is_false = self.decide(condition, Need::Branch, shared)? == 0;
+                    self.branch(program, edges[usize::from(is_false)])
                 }
                 Step::Switch {
                     selector,
                     default,
                     cases,
                 } => {
-                    let (selector, cases) = (self.choice(selector)?, &program.cases[cases.range()]);
+                    let (selector, cases) = (
+                        self.decide(selector, Need::Branch, shared)?,
+                        &program.cases[cases.range()],
+                    );
                     let found = cases.get(cases.partition_point(|case| case.literal < selector));
                     let found = found.filter(|case| case.literal == selector);
-                    self.follow(program, found.map_or(default, |case| case.edge))
+                    self.branch(program, found.map_or(default, |case| case.edge))
                 }
                 Step::Call {
                     edge,
                     result,
                     running,
+                    arguments,
+                    may_alias,
                 } => {
-                    self.enter(result, running)?;
+                    self.enter(
+                        Frame {
+                            return_to: self.next,
+                            result,
+                            running,
+                            arguments,
+                        },
+                        may_alias,
+                    )?;
                     self.follow(program, edge)
                 }
                 Step::Return(value) => match self.frames.pop() {
                     Some(frame) => self.leave(frame, value)?,
                     None => return Ok(Pause::Finished),
                 },
+                Step::Subgroup(row) => return Ok(Pause::Subgroup(row)),
                 Step::Stop(fault) => return Err(fault),
+                _ => match self.run_rare(step, shared)? {
+                    Some(work) => work,
+                    None => return Ok(Pause::Terminated),
+                },
             };
-            spend(fuel, 1 + u64::from(work / 4))?;
+            spend(&mut shared.fuel, 1 + u64::from(work / 4))?;
         }
     }
 
-    fn choice(&self, slot: u32) -> Result<u64, Fault> {
-        self.cells[slot as usize].decide(Need::Branch)
+    /// The steps that are kept out of the main loop. Returns the work, unless the invocation ends.
+    #[inline(never)]
+    fn run_rare(&mut self, step: &Step, shared: &mut Shared<'_>) -> Result<Option<u32>, Fault> {
+        let program = shared.memory.program;
+        match *step {
+            Step::ArrayLength {
+                to,
+                pointer,
+                offset,
+                stride,
+            } => {
+                let handle = Handle(self.decide(pointer, Need::Address, shared)?);
+                let bytes = shared
+                    .memory
+                    .bytes_from(handle)?
+                    .saturating_sub(offset as usize);
+                self.cells[to as usize] = Cell::known(bytes as u64 / u64::from(stride));
+            }
+            Step::Descriptor { to, base, index } => {
+                self.cells[to as usize] = self.descriptor(base, &index)
+            }
+            Step::UseDescriptor { handle, decorated } => {
+                shared.trace.use_descriptor(
+                    &self.cells[handle as usize],
+                    decorated,
+                    &shared.memory,
+                );
+            }
+            Step::Loop(point, promise) => {
+                self.watch
+                    .pass(point, promise, self.frames.len(), &mut self.cells)?
+            }
+            Step::Model(row) => {
+                return models::evaluate(
+                    &program.models[row as usize],
+                    &mut self.cells,
+                    &shared.memory,
+                )
+                .map(Some);
+            }
+            Step::Texel(row) => {
+                let step = &program.texel_steps[row as usize];
+                shared.trace.deciding_marks |= shared.memory.access_texel(step, &mut self.cells)?;
+                self.fence.images &= step.access != TexelAccess::Write;
+                return Ok(Some(16 * step.value.span.count));
+            }
+            Step::Effect(row) => {
+                let (step, at) = (&program.effects[row as usize], [self.index, self.effects]);
+                self.effects += 1;
+                let work = shared
+                    .trace
+                    .record(step, at, &self.cells, &mut shared.memory)?;
+                let ends = [
+                    Effect::Discard,
+                    Effect::IgnoreIntersection,
+                    Effect::TerminateRay,
+                    Effect::EmitMeshTasks,
+                ];
+                return Ok((!ends.contains(&step.effect)).then_some(work));
+            }
+            _ => {}
+        }
+        Ok(Some(1))
     }
 
-    fn address(&self, slot: u32) -> Result<u64, Fault> {
-        self.cells[slot as usize].decide(Need::Address)
+    /// The bits of a value that chooses what happens next.
+    #[inline]
+    pub fn decide(&self, slot: u32, need: Need, shared: &mut Shared<'_>) -> Result<u64, Fault> {
+        let cell = &self.cells[slot as usize];
+        shared.trace.deciding_marks |= cell.marks;
+        cell.decide(need)
     }
 
     fn require(&self, conditions: Span, otherwise: &'static str) -> Result<u32, Fault> {
@@ -147,6 +252,16 @@ impl Invocation {
             }
         }
         Ok(conditions.count)
+    }
+
+    #[inline]
+    fn branch(&mut self, program: &Program, edge: u32) -> u32 {
+        let from = self.next;
+        let work = self.follow(program, edge);
+        if self.next < from && !program.subgroup_steps.is_empty() {
+            self.laps = mix(self.laps, self.next as u64);
+        }
+        work
     }
 
     #[inline]
@@ -161,16 +276,15 @@ impl Invocation {
         work
     }
 
-    fn enter(&mut self, result: Span, running: u32) -> Result<(), Fault> {
-        let flag = std::mem::replace(&mut self.cells[running as usize], Cell::known(1));
+    fn enter(&mut self, frame: Frame, may_alias: bool) -> Result<(), Fault> {
+        let flag = std::mem::replace(&mut self.cells[frame.running as usize], Cell::known(1));
         if flag.bits != 0 || self.frames.len() >= self.cells.len() {
             return Err(Fault::Unsupported("recursion"));
         }
-        self.frames.push(Frame {
-            return_to: self.next,
-            result,
-            running,
-        });
+        self.frames.push(frame);
+        if may_alias {
+            self.watch.enter(self.frames.len());
+        }
         Ok(())
     }
 
@@ -187,137 +301,10 @@ impl Invocation {
         );
         self.cells[frame.running as usize] = Cell::known(0);
         self.next = frame.return_to;
+        if !self.watch.is_idle() {
+            self.watch.leave(self.frames.len() + 1);
+        }
         Ok(value.count)
-    }
-
-    /// An index out of range gives a pointer that is poison. Only using it is undefined behaviour.
-    #[inline]
-    fn access_chain(&self, program: &Program, base: u32, offset: u32, indices: Span) -> Cell {
-        let base = &self.cells[base as usize];
-        if base.unknown != 0 {
-            return base.taint();
-        }
-        let mut offset = (base.bits & mask(32)) + u64::from(offset);
-        for index in &program.indices[indices.range()] {
-            let cell = &self.cells[index.slot as usize];
-            if cell.unknown != 0 {
-                return cell.taint();
-            }
-            let position = sign_extend(cell.bits, index.width) as u64;
-            if position >= index.length.into() {
-                return Cell::UNDEFINED;
-            }
-            offset = offset.saturating_add(position * u64::from(index.stride));
-        }
-        if offset > mask(32) {
-            Cell::UNDEFINED
-        } else {
-            Cell::known(base.bits & !mask(32) | offset)
-        }
-    }
-
-    #[inline]
-    fn transfer(
-        &mut self,
-        program: &Program,
-        memory: &mut Memory,
-        Transfer {
-            space,
-            pointer,
-            value,
-            leaves,
-        }: Transfer,
-        access: Access,
-    ) -> Result<u32, Fault> {
-        let address = self.address(pointer)?;
-        let is_load = matches!(access, Access::Read);
-        if space == Space::Invocation {
-            if address.saturating_add(value.count.into()) > self.cells.len() as u64 {
-                return Err(OUT_OF_BOUNDS);
-            }
-            let object = Span {
-                start: address as u32,
-                count: value.count,
-            };
-            let (to, from) = if is_load {
-                (value, object)
-            } else {
-                (object, value)
-            };
-            lanes::copy(&mut self.cells, Move { to: to.start, from });
-            return Ok(value.count);
-        }
-        for lane in 0..value.count {
-            let place = if space == Space::Buffer {
-                let leaf = program.leaves[(leaves + lane) as usize];
-                memory.place(space, address, leaf.offset, leaf.scalar)?
-            } else {
-                memory.place(space, address, lane, Scalar::BOOL)?
-            };
-            memory.track(place, access)?;
-            let cell = &mut self.cells[(value.start + lane) as usize];
-            if is_load {
-                *cell = memory.read(place)
-            } else {
-                memory.write(place, cell)
-            }
-        }
-        if !is_load {
-            self.unfence(space);
-        }
-        Ok(4 * value.count)
-    }
-
-    fn atomic(&mut self, memory: &mut Memory, atomic: &Atomic) -> Result<u32, Fault> {
-        if atomic.space == Space::Invocation {
-            return Err(Fault::Unsupported(
-                "an atomic on an invocation's own memory",
-            ));
-        }
-        let place = memory.place(
-            atomic.space,
-            self.address(atomic.pointer)?,
-            0,
-            atomic.scalar,
-        )?;
-        let contention =
-            memory.track(place, Access::Atomic(atomic.update.map(|(kind, _)| kind)))?;
-        let old = memory.read(place);
-        if let Some((_, function)) = atomic.update {
-            let [b, c] = atomic.operands.map(|slot| &self.cells[slot as usize]);
-            let width = atomic.scalar.width;
-            let new = function(&Lane {
-                a: &old,
-                b,
-                c,
-                d: c,
-                width,
-                source: width,
-                second_source: width,
-            });
-            memory.write(
-                place,
-                if contention.stored_value {
-                    &Cell::INEXACT
-                } else {
-                    &new
-                },
-            );
-            self.unfence(atomic.space);
-        }
-        self.cells[atomic.to as usize] = if contention.result {
-            Cell::INEXACT
-        } else {
-            old
-        };
-        Ok(4)
-    }
-
-    fn unfence(&mut self, space: Space) {
-        match space {
-            Space::Workgroup => self.fence.workgroup = false,
-            _ => self.fence.buffers = false,
-        }
     }
 }
 

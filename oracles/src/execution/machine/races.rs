@@ -53,6 +53,10 @@ pub(super) enum Location {
         offset: usize,
         coherent: bool,
     },
+    Texel {
+        index: usize,
+        coherent: bool,
+    },
 }
 
 /// What the schedule may change about an atomic access.
@@ -68,6 +72,7 @@ pub(super) struct Races {
     pub workgroup: u32,
     workgroup_epoch: u32,
     buffer_epoch: u32,
+    image_epoch: u32,
     pub contended: FxHashSet<(Location, u32)>,
 }
 
@@ -83,6 +88,7 @@ impl Races {
     pub fn pass_barrier(&mut self, fence: Fence) {
         self.workgroup_epoch = self.workgroup_epoch.wrapping_add(fence.workgroup.into());
         self.buffer_epoch = self.buffer_epoch.wrapping_add(fence.buffers.into());
+        self.image_epoch = self.image_epoch.wrapping_add(fence.images.into());
     }
 
     #[inline]
@@ -95,6 +101,7 @@ impl Races {
         let (epoch, coherent) = match location {
             Location::Workgroup(_) => (self.workgroup_epoch, true),
             Location::Buffer { coherent, .. } => (self.buffer_epoch, coherent),
+            Location::Texel { coherent, .. } => (self.image_epoch, coherent),
         };
         self.catch_up(history, epoch, coherent);
         let (kind, races_with, contends_with) = match access {
@@ -104,7 +111,7 @@ impl Races {
             Access::Atomic(Some(_)) => (ATOMIC_WRITE, READ | WRITE, ATOMIC_READ | ATOMIC_WRITE),
         };
         if (history.others | history.earlier_workgroups) & races_with != 0 {
-            return Err(Fault::Inconclusive("a data race between invocations"));
+            return Err(Fault::Race);
         }
         history.own |= kind;
         history.this_workgroup |= kind;
