@@ -11,6 +11,7 @@ use crate::verdict::{Fault, Kind, Passed};
 /// Sets of buffers on which a target that is held to behaviour must agree.
 const BEHAVIOUR_SEEDS: usize = 3;
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Assessment {
     Passed(Passed),
     Faulty(Fault),
@@ -123,6 +124,7 @@ fn structural_fault(
     fault
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 enum Results {
     Same,
     Differ(Fault),

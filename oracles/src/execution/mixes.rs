@@ -13,6 +13,8 @@ pub(super) struct Mix {
     pub integers: RangeInclusive<u64>,
     /// Without it, floats are whole numbers or quarters, so that their sums and products are exact.
     pub floats: Option<RangeInclusive<f64>>,
+    /// Into how many steps that range is cut. With few, most comparisons and products are exact.
+    pub steps: u64,
 }
 
 const fn plain(small: u64, from_module: u64, boundary: u64) -> Mix {
@@ -23,6 +25,7 @@ const fn plain(small: u64, from_module: u64, boundary: u64) -> Mix {
         float_bits: 0,
         integers: 0..=8,
         floats: None,
+        steps: 1 << 10,
     }
 }
 
@@ -38,6 +41,7 @@ const fn varied(
         float_bits: 0,
         integers,
         floats: Some(floats),
+        steps: 1 << 10,
     }
 }
 
@@ -54,7 +58,10 @@ pub(super) const VARIED: [Mix; 9] = [
     varied(1..=3, 0.0..=1.0, 0),
     varied(0..=1, -1.0..=1.0, 0),
     varied(0..=8, 0.0..=2.0, 3),
-    varied(0..=3, -2.0..=2.0, 0),
+    Mix {
+        steps: 1 << 26,
+        ..varied(0..=3, -2.0..=2.0, 0)
+    },
     varied(0..=4, 0.0..=1.0, 8),
     varied(8..=64, -8.0..=8.0, 0),
     varied(0..=2, 0.0..=0.25, 1),

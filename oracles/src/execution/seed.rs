@@ -370,14 +370,14 @@ impl<'a> Source<'a> {
         encode(self.below(65) as f64 / 4.0 - 8.0, width)
     }
 
-    /// One of the module's constants, or one of 1,023 steps within the mix's range.
+    /// One of the module's constants, or a step within the mix's range.
     fn float(&mut self, width: u8, from_module: bool) -> u64 {
         let constants = &self.program.floats;
         let constant = constants
             .get(self.below(constants.len() as u64) as usize)
             .filter(|_| from_module);
         let (least, most) = self.mix.floats.clone().unwrap_or(0.0..=1.0).into_inner();
-        let step = (1 + self.below(1023)) as f64 / 1024.0;
+        let step = (1 + self.below(self.mix.steps - 1)) as f64 / self.mix.steps as f64;
         encode(
             constant.copied().unwrap_or(least + step * (most - least)),
             width,

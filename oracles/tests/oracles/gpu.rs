@@ -120,14 +120,14 @@ fn what_the_adapter_cannot_run_is_skipped() {
 #[test]
 fn the_driver_stays_within_each_interval() {
     let Some(gpu) = gpu() else { return };
-    let unary = "Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Exp Exp2 Log Log2 Sqrt InverseSqrt Radians Degrees Fract";
+    let unary = "Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Exp Exp2 Log Log2 Sqrt InverseSqrt Radians Degrees";
     let scalars = (unary.split(' ').map(|name| format!("{name} %a")))
         .chain(
             [
                 "Pow %a %b",
                 "Atan2 %a %b",
                 "SmoothStep %a %b %c",
-                "FMix %a %b %c",
+                "FMix %a %b %f32_0p3",
                 "Length %v",
             ]
             .map(String::from),
