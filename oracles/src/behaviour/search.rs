@@ -6,14 +6,16 @@ use super::{
 };
 use crate::execution::{Execution, Interpreter, Need, NonUniformity, Outputs, Stop};
 
-/// A full search tries each plain mix of values, and at least this many variations.
-const PLAIN_SEEDS: usize = 4;
-const LEAST_VARIATIONS: usize = 2;
-/// It then goes on until the input's runs have done this much work. A vertex or fragment shader
-/// gets through [`USUAL_VARIATIONS`] for that, and a generated compute program through a few.
+/// A full search tries each plain mix of values, and then variations until the input's runs have
+/// done this much work. A vertex or fragment shader gets through [`USUAL_VARIATIONS`] for that,
+/// and a generated compute program through a few.
 const USUAL_WORK: u64 = 1 << 18;
+const PLAIN_SEEDS: usize = 4;
 const USUAL_VARIATIONS: usize = 72;
-/// Or this much, while nothing has been compared.
+/// It goes on to this much while fewer than [`ENOUGH_RUNS`] have compared something.
+const MORE_WORK: u64 = 1 << 22;
+const ENOUGH_RUNS: usize = 8;
+/// And to this much while none has.
 const MOST_WORK: u64 = 1 << 24;
 
 /// An output is endless if it has not finished after this many times the work of its input.
@@ -29,6 +31,8 @@ pub(super) struct Search<'a> {
     /// Whether the output orders accesses in a new way that the search for races does not follow.
     hides_races: bool,
     compared: usize,
+    /// The runs that compared something.
+    useful_runs: usize,
     work: u64,
     /// The reason that says most so far, for when nothing is compared.
     unknown: Unknown,
@@ -70,6 +74,7 @@ impl<'a> Search<'a> {
             is_guess,
             hides_races,
             compared: 0,
+            useful_runs: 0,
             work: 0,
             unknown: Unknown::NoEntryPoint,
         })
@@ -104,12 +109,11 @@ impl<'a> Search<'a> {
             .runs(PLAIN_SEEDS)
             .try_for_each(|run| self.compare(run))?;
         for variation in 0..VARIATIONS {
-            let is_enough = match self.compared {
+            let is_enough = match self.useful_runs {
                 0 if baseline.has_effects() => self.work >= MOST_WORK,
-                _ => {
-                    variation >= USUAL_VARIATIONS
-                        || variation >= LEAST_VARIATIONS && self.work >= USUAL_WORK
-                }
+                1..ENOUGH_RUNS => self.work >= MORE_WORK,
+                // The second variation is the first to change specialization constants.
+                _ => variation >= USUAL_VARIATIONS || variation >= 2 && self.work >= USUAL_WORK,
             };
             if is_enough {
                 break;
@@ -196,6 +200,7 @@ impl<'a> Search<'a> {
             Err(difference) => return Some(Breach::ResultsDiffer(difference)),
         };
         self.compared += agreement.compared;
+        self.useful_runs += usize::from(agreement.compared > 0);
         self.give_up(
             if agreement.wrote {
                 Unknown::NothingComparable
@@ -204,10 +209,10 @@ impl<'a> Search<'a> {
             },
             0,
         );
+        // Only an input that keeps Vulkan's rule is defined, and an output gets the benefit of the doubt.
         let lost = varying_descriptors.iter().find(|&(descriptor, &said)| {
-            run.varying_descriptors
-                .get(descriptor)
-                .is_some_and(|&before| said == NonUniformity::Unsaid && said < before)
+            let before = run.varying_descriptors.get(descriptor);
+            (before, said) == (Some(&NonUniformity::OnTheOperand), NonUniformity::Unsaid)
         });
         let lost = lost.map(|(&(set, binding), _)| Breach::NonUniformLost { set, binding });
         lost.or(agreement.coarser.map(Breach::LoweredPrecision))

@@ -50,8 +50,11 @@ pub(super) mod marks {
     pub const COARSE: u8 = 1 << 2;
     /// It comes from a model of something that Vulkan leaves open, so no device is held to it.
     pub const MODELLED: u8 = 1 << 3;
+    /// It comes from a function that may be outside its domain. Vulkan leaves that value undefined,
+    /// but it is no poison: shaders compute such values and then select others.
+    pub const OUT_OF_DOMAIN: u8 = 1 << 7;
     /// What the result of an operation takes from its operands. The rest are for pointers.
-    pub const INHERITED: u8 = VARYING | NON_UNIFORM | COARSE | MODELLED;
+    pub const INHERITED: u8 = VARYING | NON_UNIFORM | COARSE | MODELLED | OUT_OF_DOMAIN;
     /// A varying index chose its descriptor.
     pub const VARYING_DESCRIPTOR: u8 = 1 << 4;
     pub const NON_WRITABLE: u8 = 1 << 5;

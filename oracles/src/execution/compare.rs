@@ -265,8 +265,7 @@ impl<'a> Comparison<'a> {
             self.agreement.coarser = Some(difference());
         }
         let changed = before.is_none_or(|before| are_apart(&expected, &before));
-        let bounded = expected.interval.is_some() || expected.unknown != mask(expected.width);
-        self.agreement.wrote |= changed || !bounded;
+        self.agreement.wrote |= changed || expected.is_unbounded();
         self.agreement.compared +=
             usize::from(changed && is_narrow(&expected) && is_narrow(&actual));
         Ok(())
@@ -299,7 +298,9 @@ fn bits_at(words: &[u32], offset: u32, width: u8) -> Option<u64> {
 
 /// Whether something that the expected run determines is undefined in the actual one.
 fn is_lost(expected: &Value, actual: &Value) -> bool {
-    actual.undefined && (expected.interval.is_some() || actual.unknown & !expected.unknown != 0)
+    let has_left_domain = actual.out_of_domain && !expected.out_of_domain && actual.is_unbounded();
+    (actual.undefined || has_left_domain)
+        && (expected.interval.is_some() || actual.unknown & !expected.unknown != 0)
 }
 
 fn are_apart(a: &Value, b: &Value) -> bool {
@@ -317,7 +318,7 @@ fn are_apart(a: &Value, b: &Value) -> bool {
 fn is_narrow(value: &Value) -> bool {
     match value.interval {
         Some(it) => it.high - it.low <= 0.25 * it.low.abs().max(it.high.abs()).max(0.125),
-        None => !value.undefined && value.unknown != mask(value.width),
+        None => !value.undefined && !value.is_unbounded(),
     }
 }
 
@@ -330,6 +331,6 @@ fn is_coarser(expected: &Value, actual: &Value) -> bool {
             let least = f64::from(f32::EPSILON) * low.abs().max(high.abs());
             f64::from(found.high - found.low) > WIDER * (high - low).max(least).max(1e-9)
         }
-        _ => actual.unknown == mask(actual.width) && actual.interval.is_none(),
+        _ => actual.is_unbounded(),
     }
 }

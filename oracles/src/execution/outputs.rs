@@ -47,6 +47,8 @@ pub struct Value {
     pub coarse: bool,
     /// Whether it comes from one of the interpreter's models, which no device is held to.
     pub modelled: bool,
+    /// Whether it comes from a function that may have been given an operand outside its domain.
+    pub out_of_domain: bool,
 }
 
 impl Value {
@@ -66,7 +68,13 @@ impl Value {
             interval: raw.has_interval().then_some(Interval { low, high }),
             coarse: raw.marks & marks::COARSE != 0,
             modelled: raw.marks & marks::MODELLED != 0,
+            out_of_domain: raw.marks & marks::OUT_OF_DOMAIN != 0,
         }
+    }
+
+    /// Whether nothing at all is known of it.
+    pub(super) fn is_unbounded(&self) -> bool {
+        self.interval.is_none() && self.unknown == mask(self.width)
     }
 
     /// Its least and greatest value as a float, if at most the sign of a zero is unknown.
@@ -85,7 +93,10 @@ impl fmt::Display for Value {
         match self.interval {
             Some(Interval { low, high }) => write!(formatter, "from {low:?} to {high:?}"),
             None if self.undefined => formatter.write_str("undefined"),
-            None if self.unknown == mask(self.width) => formatter.write_str("inexact"),
+            None if self.is_unbounded() && self.out_of_domain => {
+                formatter.write_str("undefined, from outside a function's domain")
+            }
+            None if self.is_unbounded() => formatter.write_str("inexact"),
             None => write!(formatter, "{:#x}", self.bits),
         }
     }

@@ -153,7 +153,7 @@ pub(crate) struct SpecConstant {
 }
 
 impl Program {
-    /// The offset and type of each scalar of a block, with two elements for a runtime array.
+    /// The offset and type of each scalar of a block, in order of offset, with two elements for a runtime array.
     /// `visited` counts the parts over all calls, and bounds them.
     pub fn layout(&self, resource: &Resource, visited: &mut u32) -> Option<Vec<(u32, Scalar)>> {
         let mut scalars = Vec::new();
@@ -165,6 +165,8 @@ impl Program {
         self.types
             .for_each_leaf(&block, 2, visited, &mut add)
             .ok()?;
+        // A translator may turn a row-major matrix into its transpose, with the same bytes.
+        scalars.sort_unstable();
         Some(scalars)
     }
 

@@ -89,6 +89,16 @@ pub const ROWS: &[(&str, Expected)] = &[
     ("OpExtInst %f32 %glsl Fma %f32_2 %f32_10 %f32_0p25", float(20.25)),
     ("OpExtInst %f32 %glsl Ldexp %f32_3 %i32_m2", float(0.75)),
     ("OpExtInst %f32 %glsl Sqrt %f32_4", Inexact),
+    // An interval decides whatever is the same throughout it.
+    ("%a = OpExtInst %f32 %glsl Sqrt %f32_5; OpConvertFToU %u32 %a", Word(2)),
+    ("%a = OpExtInst %f32 %glsl Sqrt %f32_4; OpConvertFToU %u32 %a", Inexact),
+    ("%a = OpFDiv %f32 %f32_1 %f32_3; OpFOrdLessThan %bool %a %f32_0p34", Word(1)),
+    ("%a = OpFDiv %f32 %f32_1 %f32_3; OpExtInst %f32 %glsl FMax %a %f32_0p5", float(0.5)),
+    ("%a = OpExtInst %vec2 %glsl UnpackSnorm2x16 %u32_49152; %b = OpCompositeExtract %f32 %a 0
+      %c = OpFMul %f32 %b %f32_101; OpConvertFToS %i32 %c", signed(-50)),
+    ("OpExtInst %f32 %glsl Determinant %m", float(-10.0)),
+    ("%a = OpExtInst %mat2 %glsl MatrixInverse %m; %b = OpCompositeExtract %f32 %a 1 0
+      %c = OpFMul %f32 %b %f32_25; OpConvertFToS %i32 %c", Word(7)),
     ("OpExtInst %f32 %glsl FaceForward %f32_4 %f32_1 %f32_2", float(-4.0)),
     ("%a = OpExtInst %split %glsl FrexpStruct %f32_m12; OpCompositeExtract %f32 %a 0", float(-0.75)),
     ("%a = OpExtInst %f32 %glsl Frexp %f32_m12 %local; OpLoad %u32 %local", Word(4)),

@@ -6,6 +6,9 @@ use super::decorations::Decorations;
 use super::types::Layout;
 use super::{Decoded, Decoder, Definition, Lanes, MISMATCH, UNKNOWN_INSTRUCTION, Value, first};
 use crate::execution::cell::Scalar;
+use crate::execution::lanes::float::{
+    from_signed_normalized, from_unsigned_normalized, to_signed_normalized, to_unsigned_normalized,
+};
 use crate::execution::lanes::{LaneFunction, float, integer};
 use crate::execution::program::Span;
 
@@ -43,46 +46,20 @@ impl Decoder {
             let operands = self.operands(operands, arity)?;
             return self.lanewise(function, result, &operands);
         }
+        let (byte, short) = (Scalar::integer(8), Scalar::integer(16));
         match op {
-            Glsl::PackUnorm4x8 => self.pack(
-                float::to_unsigned_normalized,
-                Scalar::integer(8),
-                result,
-                operands,
-            ),
-            Glsl::PackSnorm4x8 => self.pack(
-                float::to_signed_normalized,
-                Scalar::integer(8),
-                result,
-                operands,
-            ),
-            Glsl::PackUnorm2x16 => self.pack(
-                float::to_unsigned_normalized,
-                Scalar::integer(16),
-                result,
-                operands,
-            ),
-            Glsl::PackSnorm2x16 => self.pack(
-                float::to_signed_normalized,
-                Scalar::integer(16),
-                result,
-                operands,
-            ),
+            Glsl::PackUnorm4x8 => self.pack(to_unsigned_normalized, byte, result, operands),
+            Glsl::PackSnorm4x8 => self.pack(to_signed_normalized, byte, result, operands),
+            Glsl::PackUnorm2x16 => self.pack(to_unsigned_normalized, short, result, operands),
+            Glsl::PackSnorm2x16 => self.pack(to_signed_normalized, short, result, operands),
             Glsl::PackHalf2x16 => self.pack(float::convert, Scalar::float(16), result, operands),
             Glsl::UnpackHalf2x16 => {
                 self.unpack(float::convert, Scalar::float(16), result, operands)
             }
-            Glsl::UnpackUnorm4x8
-            | Glsl::UnpackUnorm2x16
-            | Glsl::UnpackSnorm4x8
-            | Glsl::UnpackSnorm2x16 => {
-                let piece = Scalar::integer(if result.span.count == 4 { 8 } else { 16 });
-                let convert = match op {
-                    Glsl::UnpackUnorm4x8 | Glsl::UnpackUnorm2x16 => float::from_unsigned_normalized,
-                    _ => float::from_signed_normalized,
-                };
-                self.unpack(convert, piece, result, operands)
-            }
+            Glsl::UnpackUnorm4x8 => self.unpack(from_unsigned_normalized, byte, result, operands),
+            Glsl::UnpackSnorm4x8 => self.unpack(from_signed_normalized, byte, result, operands),
+            Glsl::UnpackUnorm2x16 => self.unpack(from_unsigned_normalized, short, result, operands),
+            Glsl::UnpackSnorm2x16 => self.unpack(from_signed_normalized, short, result, operands),
             Glsl::PackDouble2x32 | Glsl::UnpackDouble2x32 => {
                 let [source] = self.all_lanes(operands)?;
                 self.bitcast(result, source)?;

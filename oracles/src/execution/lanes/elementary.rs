@@ -11,11 +11,24 @@ use crate::execution::cell::marks;
 pub fn inverse_sqrt(x: Estimate) -> Estimate {
     x.leaf(x.high.sqrt().recip(), x.low.sqrt().recip())
         .within_ulps(2.0)
+        .outside_if(x.high < 0.0)
+}
+
+/// Where rounding decides whether an operand is negative, the model is the devices on which it is not.
+fn not_negative(x: Estimate) -> Estimate {
+    if !x.is_bounded() || x.low >= 0.0 || x.high < 0.0 {
+        return x;
+    }
+    x.leaf(0.0, x.high)
+        .marked(marks::MODELLED | marks::OUT_OF_DOMAIN)
 }
 
 /// Inherited from `1 / inversesqrt(x)`.
 pub fn sqrt(x: Estimate) -> Estimate {
-    x.rising(f64::sqrt).within_ulps(5.0)
+    not_negative(x)
+        .rising(f64::sqrt)
+        .within_ulps(5.0)
+        .outside_if(x.high < 0.0)
 }
 
 fn exponential(x: Estimate, function: fn(f64) -> f64) -> Estimate {
@@ -34,7 +47,7 @@ pub fn exp2(x: Estimate) -> Estimate {
 }
 
 fn logarithm(x: Estimate, function: fn(f64) -> f64) -> Estimate {
-    let result = x.rising(function).within_ulps(3.0);
+    let result = x.rising(function).within_ulps(3.0).outside_if(x.high < 0.0);
     if x.high < 0.5 || x.low > 2.0 {
         return result;
     }
@@ -50,6 +63,7 @@ pub fn log2(x: Estimate) -> Estimate {
 }
 
 pub fn pow(x: Estimate, y: Estimate) -> Estimate {
+    let x = not_negative(x);
     if x.low != 0.0 || y.low <= 0.0 {
         return exp2(y * log2(x));
     }
@@ -88,7 +102,7 @@ pub fn atan2(y: Estimate, x: Estimate) -> Estimate {
         let (a, b) = (y.low.atan2(x), y.high.atan2(x));
         y.leaf(a.min(b), a.max(b))
     };
-    let angle = along(x.low).or(along(x.high));
+    let angle = along(x.low).or(along(x.high)).marked(x.marks);
     angle.within_ulps(y.format.single_or_half(4096.0, 5.0))
 }
 
@@ -132,7 +146,7 @@ pub fn scaled(x: Estimate, factor: f64) -> Estimate {
 
 pub fn smooth_step(from: Estimate, to: Estimate, x: Estimate) -> Estimate {
     if from.high >= to.low {
-        return x.unbounded();
+        return x.unbounded().outside_if(from.low >= to.high);
     }
     let t = ((x - from) / (to - from)).rising(|t| t.clamp(0.0, 1.0));
     t * t * (x.constant(3.0) - x.constant(2.0) * t)

@@ -22,7 +22,7 @@ pub struct Estimate {
     /// How far the interval has been widened for those roundings.
     allowed: f64,
     pub format: &'static Format,
-    marks: u8,
+    pub marks: u8,
 }
 
 impl Estimate {
@@ -92,7 +92,16 @@ impl Estimate {
     }
 
     pub fn unbounded(self) -> Self {
-        self.constant(f64::NAN)
+        self.constant(f64::NAN).marked(self.marks)
+    }
+
+    /// Notes that a function was certainly given an operand outside its domain.
+    pub fn outside_if(self, is_outside: bool) -> Self {
+        if is_outside {
+            self.unbounded().marked(marks::OUT_OF_DOMAIN)
+        } else {
+            self
+        }
     }
 
     pub fn marked(self, marks: u8) -> Self {
@@ -264,7 +273,7 @@ impl Add for Estimate {
 
     fn add(self, other: Self) -> Self {
         if !self.is_bounded() || !other.is_bounded() {
-            return self.unbounded();
+            return self.unbounded().marked(other.marks);
         }
         let sum = Self {
             low: self.low + other.low,
@@ -297,7 +306,7 @@ impl Mul for Estimate {
         let is_usable =
             |it: Self| it.is_bounded() && it.magnitude < power_of_two(Format::SINGLE.huge);
         if !is_usable(self) || !is_usable(other) {
-            return self.unbounded();
+            return self.unbounded().marked(other.marks);
         }
         let corners = [
             self.low * other.low,

@@ -114,7 +114,9 @@ impl Region {
         if !self.cells.is_empty() {
             self.forget(offset..offset + scalar.bytes() as usize);
         }
-        if raw.has_interval() || raw.marks & (marks::COARSE | marks::MODELLED) != 0 {
+        if raw.has_interval()
+            || raw.marks & (marks::COARSE | marks::MODELLED | marks::OUT_OF_DOMAIN) != 0
+        {
             self.cells.insert(offset, (raw, scalar));
         }
     }

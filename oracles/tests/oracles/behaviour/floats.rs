@@ -42,6 +42,8 @@ const LEGAL: &[(&str, &str)] = &[
     // Flushed denormals.
     ("%x = OpFMul %f32 %a %f32_1em30; %y = OpFMul %f32 %x %f32_1em12; %r = OpFMul %f32 %y %f32_1e9", "%r = OpCopyObject %f32 %f32_0"),
     ("%x = OpBitcast %f32 %u32_5; %r = OpFMul %f32 %x %f32_1e18", "%r = OpCopyObject %f32 %f32_0"),
+    // An operand that rounding may put on either side of a domain's edge.
+    ("%x = OpFDiv %f32 %a %a; %y = OpFSub %f32 %f32_1 %x; %r = OpExtInst %f32 %glsl Sqrt %y", "%r = OpCopyObject %f32 %f32_0"),
     // Functions as their formulas.
     ("%r = OpExtInst %f32 %glsl Pow %a %f32_2", "%r = OpFMul %f32 %a %a"),
     ("%r = OpExtInst %f32 %glsl Length %v", "%x = OpDot %f32 %v %v; %r = OpExtInst %f32 %glsl Sqrt %x"),
@@ -86,6 +88,20 @@ fn a_small_error_is_found() {
             "{before}"
         );
     }
+}
+
+#[test]
+fn leaving_the_domain_of_a_function_loses_a_value() {
+    let square = computing("%r = OpFMul %f32 %a %a", "");
+    let power = computing("%r = OpExtInst %f32 %glsl Pow %a %f32_2", "");
+    assert_eq!(verdict(&square, &power), DIFFER);
+    let magnitude = computing(
+        "%x = OpExtInst %f32 %glsl FAbs %a; %r = OpExtInst %f32 %glsl Sqrt %x",
+        "",
+    );
+    let selected = "%n = OpFNegate %f32 %a; %x = OpExtInst %f32 %glsl Sqrt %a; %y = OpExtInst %f32 %glsl Sqrt %n
+        %is = OpFOrdLessThan %bool %a %f32_0; %r = OpSelect %f32 %is %y %x";
+    assert_eq!(verdict(&magnitude, &computing(selected, "")), HOLDS);
 }
 
 #[test]

@@ -46,8 +46,8 @@ fn each_change_that_an_application_notices_is_named() {
         ),
         (
             &two_buffers,
-            edited(&two_buffers, "RowMajor", "ColMajor"),
-            "moves from offset 32 to 20",
+            edited(&two_buffers, "MatrixStride 16", "MatrixStride 8"),
+            "moves from offset 32 to 24",
         ),
         (&specialized, shader("").words(), "the workgroup size"),
         (
@@ -123,6 +123,14 @@ fn each_change_that_an_application_notices_is_named() {
         let found = difference(before, &after, &Allowances::default());
         assert!(found.contains(expected), "{expected}: {found}");
     }
+}
+
+#[test]
+fn execution_decides_whether_a_matrix_is_transposed() {
+    let (before, none) = (layout_shader().words(), Allowances::default());
+    let transposed = edited(&before, "RowMajor", "ColMajor");
+    assert_eq!(difference(&before, &transposed, &none), "");
+    assert_eq!(verdict_with(&before, &transposed, &none), DIFFER);
 }
 
 #[test]
