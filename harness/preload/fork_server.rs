@@ -1,10 +1,9 @@
-//! Preloaded into a tool, this stops it just before `main` and forks it once for each launch.
+//! Stops a tool just before `main`, and forks it once for each launch.
 //!
 //! Loading `mlir-translate` and running its static constructors takes ten times as long as a fork.
-//! `src/process/fork.rs` is the other side of the protocol, and `build.rs` compiles this file.
-#![expect(unsafe_code, reason = "stands between a C program and its C library")]
+//! `src/base/process/fork.rs` is the other side of the protocol.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::os::fd::AsRawFd;
@@ -13,18 +12,14 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-type Arguments = *const *const c_char;
-type Main = unsafe extern "C" fn(c_int, Arguments, Arguments) -> c_int;
-type Opaque = *mut c_void;
-type StartMain =
-    unsafe extern "C" fn(Main, c_int, Arguments, Opaque, Opaque, Opaque, Opaque) -> c_int;
+use crate::{Arguments, Main, Opaque, RTLD_NEXT, dlsym};
+
 /// `Dl_info`, which is only copied here.
 type Symbol = [usize; 4];
 type Lookup = unsafe extern "C" fn(usize, *mut Symbol) -> c_int;
 
 unsafe extern "C" {
     static environ: Arguments;
-    fn dlsym(handle: isize, name: *const c_char) -> Opaque;
     fn mmap(at: Opaque, size: usize, access: c_int, flags: c_int, fd: c_int, from: isize)
     -> Opaque;
     fn waitpid(child: c_int, status: &mut c_int, options: c_int) -> c_int;
@@ -36,34 +31,15 @@ unsafe extern "C" {
     safe fn _exit(status: c_int) -> !;
 }
 
-const RTLD_NEXT: isize = -1;
+pub const VARIABLE: &str = "SPVTRIP_FORK_SERVER";
 const PROT_READ_WRITE: c_int = 0x3;
 const MAP_SHARED_ANONYMOUS: c_int = 0x21;
 /// A prime, well above the frames of a few crashes.
 const REMEMBERED_SYMBOLS: usize = 1021;
 
-static MAIN: OnceLock<Main> = OnceLock::new();
+pub static MAIN: OnceLock<Main> = OnceLock::new();
 /// Shared by the forks, which run one at a time and have the same addresses.
 static SYMBOLS: AtomicPtr<(usize, Symbol)> = AtomicPtr::new(ptr::null_mut());
-
-/// Has the C library call [`serve`] in the place of `main`.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __libc_start_main(
-    main: Main,
-    count: c_int,
-    arguments: Arguments,
-    init: Opaque,
-    fini: Opaque,
-    loader_fini: Opaque,
-    stack: Opaque,
-) -> c_int {
-    MAIN.get_or_init(|| main);
-    // SAFETY: the next definition is the C library's, which has this function's signature.
-    unsafe {
-        let next: StartMain = std::mem::transmute(dlsym(RTLD_NEXT, c"__libc_start_main".as_ptr()));
-        next(serve, count, arguments, init, fini, loader_fini, stack)
-    }
-}
 
 /// The C library scans every symbol for each frame of a stack dump: 50 ms a crash in MLIR 22.
 #[unsafe(no_mangle)]
@@ -89,11 +65,11 @@ unsafe extern "C" fn dladdr(address: usize, symbol: *mut Symbol) -> c_int {
 }
 
 /// Returns only in a fork, with the status of the tool's own `main`.
-unsafe extern "C" fn serve(count: c_int, arguments: Arguments, _: Arguments) -> c_int {
+pub unsafe extern "C" fn serve(count: c_int, arguments: Arguments, _: Arguments) -> c_int {
     let size = size_of::<[(usize, Symbol); REMEMBERED_SYMBOLS]>();
     // SAFETY: no other thread runs before `main`, and the mapping is a new one.
     let table = unsafe {
-        std::env::remove_var("LD_PRELOAD");
+        std::env::remove_var(VARIABLE);
         mmap(
             ptr::null_mut(),
             size,

@@ -3,33 +3,31 @@
 //! Most users want the `spvtrip` program. This library is for testing a serializer that is written
 //! in Rust: implement [`Target`], and hand it to [`main`].
 
+mod base;
 mod campaign;
+mod cases;
 mod cli;
-mod config;
 mod corpus;
-mod diagnostics;
-mod error;
 mod files;
 mod fuzz;
-mod gpu;
 mod judge;
 mod knowledge;
-mod lli;
-mod module;
-mod panics;
-mod process;
+mod model;
+mod record;
 mod reduce;
 mod report;
-mod target;
-mod threads;
+mod targets;
+mod tool;
 mod triage;
-mod verdict;
 
 use std::process::ExitCode;
 
-pub use fuzz::{FuzzFailure, FuzzTarget};
-use target::Registry;
-pub use target::{Expectation, Refusal, Target};
+use base::process;
+pub use cases::FuzzTarget;
+pub use fuzz::{FuzzFailure, Fuzzer};
+pub use model::Expectation;
+use targets::Registry;
+pub use targets::{Refusal, Target};
 
 /// The whole `spvtrip` command line, with `targets` beside the built-in ones.
 ///
@@ -48,7 +46,7 @@ pub fn main(targets: Vec<Box<dyn Target>>) -> ExitCode {
 /// }
 /// ```
 ///
-/// A test whose tool is missing is ignored, or fails if `SPVTRIP_REQUIRE_TOOLS=1`.
+/// A test that cannot be run is ignored, or fails if `SPVTRIP_REQUIRE_TOOLS=1`.
 pub fn corpus_tests(
     folder: impl AsRef<std::path::Path>,
     targets: Vec<Box<dyn Target>>,
@@ -64,10 +62,7 @@ fn serve_role(registry: &Registry) -> Option<ExitCode> {
             process::janitor::serve();
             Ok(())
         }
-        gpu::ROLE => gpu::serve(),
-        role => registry
-            .library(role.strip_prefix(target::library::ROLE_PREFIX)?)?
-            .serve(),
+        role => registry.serve(role)?,
     };
     Some(if served.is_ok() {
         ExitCode::SUCCESS

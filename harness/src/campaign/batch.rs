@@ -6,21 +6,43 @@ use std::ops::Range;
 use spvtrip_generators::Feature;
 
 use super::Context;
-use super::cases::{Case, Defective, Recipe};
-use super::tally::{Reach, Tally};
-use crate::error::Result;
-use crate::gpu::GpuShare;
-use crate::judge::Judge;
-use crate::panics;
-use crate::process::Runner;
-use crate::triage::Hit;
-use crate::verdict::Verdict;
+use super::Prepared;
+use crate::base::error::Result;
+use crate::base::panics;
+use crate::base::process::Runner;
+use crate::cases::{Case, Defective, Recipe, Source};
+use crate::judge::{GpuShare, Judge};
+use crate::model::{Failure, Verdict};
+use crate::record::{Reach, Tally};
+use crate::triage::{GroupKey, Hit};
 
-/// Who a hit is against.
-#[derive(Clone, Copy)]
-pub(super) enum Culprit {
-    Target(usize),
-    Driver,
+/// One case in this many is also made without steering, to see what that costs.
+const UNSTEERED_SAMPLE: u64 = 7;
+
+fn hit_of(
+    target: &Prepared,
+    is_driver_fault: bool,
+    case: u64,
+    failure: Failure,
+) -> (GroupKey, Hit) {
+    let features = failure.input.features();
+    let issue = target
+        .excuses()
+        .and_then(|known| known.resembling(&failure, &features));
+    let key = GroupKey {
+        target: target.judge.name().to_owned(),
+        is_driver_fault,
+        signature: failure.signature.clone(),
+        pass: failure.step.clone().filter(|_| target.judge.has_passes()),
+    };
+    let hit = Hit {
+        case,
+        second: 0.0,
+        resembles: issue.map(|issue| issue.name.clone()),
+        failure,
+        features,
+    };
+    (key, hit)
 }
 
 pub(super) struct Batch {
@@ -28,7 +50,7 @@ pub(super) struct Batch {
     pub(super) positions: Range<u64>,
     pub(super) tallies: Vec<Tally>,
     pub(super) gpu: Tally,
-    pub(super) hits: Vec<(Culprit, Hit)>,
+    pub(super) hits: Vec<(GroupKey, Hit)>,
     pub(super) defects: Vec<(u64, Defective)>,
 }
 
@@ -48,7 +70,7 @@ impl Batch {
         };
         // Targets that are steered alike share a case, and so its validation and its runs.
         let mut made: HashMap<Recipe, Option<Case>> = HashMap::new();
-        for (target, steering) in context.steerings.iter().enumerate() {
+        for (target, steering) in &context.targets {
             let mut recipes = Vec::new();
             for index in batch
                 .positions
@@ -74,6 +96,16 @@ impl Batch {
             if let missing @ 1.. = recipes.len() - cases.len() {
                 tally.skipped.count("harness fault", missing as u64);
             }
+            let is_steered =
+                matches!(context.plan.source, Source::Generated) && !steering.is_idle();
+            for (_, recipe) in recipes
+                .iter()
+                .filter(|(index, _)| is_steered && index % UNSTEERED_SAMPLE == 0)
+            {
+                if let Some(features) = recipe.unsteered_features(steering) {
+                    tally.count_unsteered(&features, steering.avoids(&features));
+                }
+            }
             batch.tallies.push(tally);
         }
         batch.hits.sort_by_key(|(_, hit)| hit.case);
@@ -82,13 +114,13 @@ impl Batch {
 
     fn judge(
         &mut self,
-        target: usize,
+        target: &Prepared,
         cases: &[(u64, &Case)],
         context: &Context,
         gpu: &mut GpuShare,
         runner: &mut Runner,
     ) -> Result<Tally> {
-        let verdicts = self.verdicts(&context.plan.judges[target], cases, runner)?;
+        let verdicts = self.verdicts(target.judge, cases, runner)?;
         let mut tally = Tally::default();
         let mut coverage: BTreeMap<Feature, Reach> = BTreeMap::new();
         for (&(index, case), verdict) in cases.iter().zip(verdicts) {
@@ -96,17 +128,16 @@ impl Batch {
             for feature in case.features.iter() {
                 let reach = coverage.entry(feature).or_default();
                 reach.generated += 1;
-                reach.passed += u64::from(matches!(verdict, Verdict::Pass(_)));
+                reach.passed += u64::from(verdict.is_sound());
             }
             if let Some(on_gpu) = gpu.offer(&case.subject, &verdict, runner)? {
                 self.gpu.count(&on_gpu);
-                if let Verdict::Finding(failure) = on_gpu {
-                    self.hits.push((Culprit::Driver, Hit::new(index, *failure)));
+                if let (Verdict::Finding(failure), Some(driver)) = (on_gpu, &context.driver) {
+                    self.hits.push(hit_of(driver, true, index, *failure));
                 }
             }
             if let Verdict::Finding(failure) = verdict {
-                self.hits
-                    .push((Culprit::Target(target), Hit::new(index, *failure)));
+                self.hits.push(hit_of(target, false, index, *failure));
             }
         }
         tally.coverage = coverage

@@ -1,23 +1,23 @@
 //! What the jobs of a campaign share: they take tasks from it, and hand results in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::Context;
-use super::batch::{Batch, Culprit};
+use super::batch::Batch;
 use super::progress::Progress;
 use super::schedule::Schedule;
-use super::state::{HarnessFault, State};
-use crate::diagnostics::one_line;
-use crate::error::Result;
-use crate::triage::{Change, Errand, Group, GroupKey, Hit, Outcome, Urgency};
+use crate::base::error::Result;
+use crate::base::text::one_line;
+use crate::record::{HarnessFault, Record};
+use crate::triage::{self, Done, Finding, Group, GroupKey, Hit, Queue, Reduction, Urgency};
 
 pub(super) enum Task {
     Cases(Range<u64>),
     Triage {
         group: usize,
-        errand: Box<Errand>,
+        task: triage::Task,
     },
     /// Another job's result may still make work.
     Wait,
@@ -27,9 +27,12 @@ pub(super) enum Task {
 pub(super) struct Board<'a> {
     context: &'a Context<'a>,
     progress: &'a Progress,
-    pub(super) state: State,
+    pub(super) record: Record,
+    /// One for each of the record's groups.
+    queues: Vec<Queue>,
+    announced: HashSet<String>,
     pub(super) schedule: Schedule,
-    /// Batches are counted in order, so that `state.cases` is all that a later run needs to carry on.
+    /// Batches are counted in order, so that `record.cases` is all that a later run needs to carry on.
     early: BTreeMap<u64, Batch>,
     tasks_out: usize,
     started: Instant,
@@ -40,27 +43,29 @@ impl<'a> Board<'a> {
     pub(super) fn new(
         context: &'a Context,
         progress: &'a Progress,
-        state: State,
+        record: Record,
         started: Instant,
     ) -> Self {
         let plan = context.plan;
         Self {
             context,
             progress,
-            schedule: Schedule::new(plan.budget, plan.shard, state.cases, plan.jobs, started),
+            schedule: Schedule::new(plan.budget, plan.shard, record.cases, plan.jobs, started),
+            queues: record.groups.iter().map(Queue::resuming).collect(),
+            announced: record.findings().map(|it| it.id.clone()).collect(),
             early: BTreeMap::new(),
             tasks_out: 0,
             started,
-            seconds_before: state.seconds,
-            state,
+            seconds_before: record.seconds,
+            record,
         }
     }
 
     pub(super) fn next_task(&mut self) -> Task {
         let reduces = self.context.plan.reduction_time.is_some();
-        let wanting: Vec<(Urgency, usize)> = (self.state.groups.iter().enumerate())
-            .filter(|(_, group)| self.context.judge_of(&group.key).is_some())
-            .filter_map(|(index, group)| Some((group.urgency(reduces)?, index)))
+        let wanting: Vec<(Urgency, usize)> = (self.record.groups.iter().enumerate())
+            .filter(|(_, group)| self.context.owner_of(&group.key).is_some())
+            .filter_map(|(index, group)| Some((self.queues[index].urgency(group, reduces)?, index)))
             .collect();
         let backlog = wanting
             .iter()
@@ -69,7 +74,7 @@ impl<'a> Board<'a> {
         let task = match wanting.into_iter().min() {
             Some((urgency, group)) if self.schedule.allows(urgency, backlog) => Task::Triage {
                 group,
-                errand: Box::new(self.state.groups[group].take_errand(reduces)),
+                task: self.queues[group].take(&self.record.groups[group], reduces),
             },
             _ if self.schedule.has_cases_left() => Task::Cases(self.schedule.next_batch()),
             _ if self.tasks_out > 0 => return Task::Wait,
@@ -87,7 +92,7 @@ impl<'a> Board<'a> {
         self.schedule
             .batch_took(batch.positions.end - batch.positions.start, took);
         self.early.insert(batch.positions.start, batch);
-        while let Some(batch) = self.early.remove(&self.state.cases) {
+        while let Some(batch) = self.early.remove(&self.record.cases) {
             self.count(batch)?;
         }
         Ok(())
@@ -95,20 +100,19 @@ impl<'a> Board<'a> {
 
     fn count(&mut self, batch: Batch) -> Result<()> {
         self.tick();
-        self.state.cases = batch.positions.end;
-        for (sum, tally) in self.state.tallies.iter_mut().zip(&batch.tallies) {
+        self.record.cases = batch.positions.end;
+        for (sum, tally) in self.record.tallies.iter_mut().zip(&batch.tallies) {
             sum.add(tally);
         }
-        self.state.gpu.verdicts.add(&batch.gpu);
-        for (culprit, hit) in batch.hits {
-            let key = self.key_of(culprit, &hit);
+        self.record.gpu.verdicts.add(&batch.gpu);
+        for (key, hit) in batch.hits {
             self.file(key, hit);
         }
         for (case, defect) in batch.defects {
             self.harness_fault(case, &defect.problem);
             if let (Some(module), true) = (
                 defect.module,
-                self.state
+                self.record
                     .harness_faults
                     .iter()
                     .any(|fault| fault.case == case),
@@ -120,79 +124,108 @@ impl<'a> Board<'a> {
     }
 
     pub(super) fn harness_fault(&mut self, case: u64, problem: &str) {
-        self.state.harness_fault_count += 1;
-        if self.state.harness_faults.len() < State::LISTED_HARNESS_FAULTS {
+        self.record.harness_fault_count += 1;
+        if self.record.harness_faults.len() < Record::LISTED_HARNESS_FAULTS {
             let problem = one_line(&problem.replace('\n', " "));
             self.progress
                 .say(&format!("harness fault in case {case}: {problem}"));
-            self.state
+            self.record
                 .harness_faults
                 .push(HarnessFault { case, problem });
         }
     }
 
-    fn key_of(&self, culprit: Culprit, hit: &Hit) -> GroupKey {
-        let (judge, is_driver_fault) = match (culprit, &self.context.driver) {
-            (Culprit::Target(index), _) => (&self.context.plan.judges[index], false),
-            (Culprit::Driver, driver) => (
-                driver.as_ref().expect("only a driver has driver faults"),
-                true,
-            ),
-        };
-        GroupKey::of(
-            judge.tool.identity(),
-            is_driver_fault,
-            hit,
-            &self.context.plan.known,
-        )
-    }
-
     fn file(&mut self, key: GroupKey, mut hit: Hit) {
-        hit.second = self.state.seconds;
-        let groups = &mut self.state.groups;
-        let index = groups
-            .iter()
-            .position(|group| group.key == key)
-            .unwrap_or_else(|| {
-                groups.push(Group::new(key));
-                groups.len() - 1
-            });
-        groups[index].add(hit);
+        hit.second = self.record.seconds;
+        let index = self.record.groups.iter().position(|group| group.key == key);
+        let index = index.unwrap_or_else(|| {
+            let stem = self.id_stem(&key).to_owned();
+            self.record.groups.push(Group::new(key, &stem));
+            self.queues.push(Queue::default());
+            self.queues.len() - 1
+        });
+        self.queues[index].add(&mut self.record.groups[index], hit);
     }
 
-    /// A finding is announced only once its folder and the state that names it are on disk.
-    pub(super) fn hand_in_outcome(&mut self, group: usize, outcome: Outcome) -> Result<()> {
-        match self.state.groups[group].settle(outcome) {
-            Change::None => Ok(()),
-            Change::Added(index) => {
-                self.context
-                    .folder
-                    .save_finding(&self.state.groups[group].findings[index], self.context.seed)?;
-                self.save()?;
-                self.progress.announce(
-                    &self.state.groups[group].findings[index],
-                    self.context.folder.path(),
-                );
-                Ok(())
+    /// The target's family, unless another target of the campaign has it too.
+    fn id_stem<'k>(&'k self, key: &'k GroupKey) -> &'k str {
+        let judges = &self.context.plan.judges;
+        let family =
+            (judges.iter().find(|it| it.name() == key.target)).map(|it| &it.identity().family);
+        let is_sole = |family: &&String| {
+            judges
+                .iter()
+                .filter(|it| it.identity().family == **family)
+                .count()
+                == 1
+        };
+        family.filter(is_sole).unwrap_or(&key.target)
+    }
+
+    /// A finding is announced only once its folder and the record that names it are on disk, and
+    /// its id is final: what its reduction needs is part of that.
+    pub(super) fn hand_in(&mut self, group: usize, done: Done) -> Result<()> {
+        let places =
+            |group: &Group| Vec::from_iter(group.findings.iter().map(|it| (it.folder(), it.case)));
+        let before = places(&self.record.groups[group]);
+        let Some(changed) = self.queues[group].settle(&mut self.record.groups[group], done) else {
+            return Ok(());
+        };
+        let (folder, after) = (self.context.folder, places(&self.record.groups[group]));
+        for (index, finding) in self.record.groups[group].findings.iter().enumerate() {
+            if index == changed || !before.contains(&after[index]) {
+                folder.save_finding(finding, self.context.seed)?;
             }
-            Change::Improved(index) => self
-                .context
-                .folder
-                .save_finding(&self.state.groups[group].findings[index], self.context.seed),
-            Change::NotKnownAfterAll(hit) => {
-                let key = self.state.groups[group].key.for_new(&hit);
-                self.file(key, *hit);
-                Ok(())
+        }
+        self.save()?;
+        for (old, _) in before
+            .iter()
+            .filter(|(old, _)| after.iter().all(|(new, _)| new != old))
+        {
+            folder.remove_finding(old)?;
+        }
+        let reduces = self.context.plan.reduction_time.is_some();
+        let is_final = |it: &&Finding| !reduces || it.reduction != Reduction::NotTried;
+        for finding in self.record.groups[group].findings.iter().filter(is_final) {
+            if self.announced.insert(finding.id.clone()) {
+                self.progress.announce(finding, folder.path());
             }
+        }
+        Ok(())
+    }
+
+    /// Says what triage had no time for.
+    pub(super) fn close(&mut self, is_finished: bool) {
+        self.record.finished = is_finished;
+        let groups = || self.record.groups.iter().zip(&self.queues);
+        let reduces = self.context.plan.reduction_time.is_some();
+        let unexamined: usize = (groups()
+            .filter(|(group, _)| reduces && !group.findings.is_empty()))
+        .map(|(_, queue)| queue.unexamined())
+        .sum();
+        let is_unshown =
+            |it: &&Finding| it.known.is_some() && it.failure.traits.is_wide && !it.is_reduced();
+        let unshown = self.record.findings().filter(is_unshown).count();
+        if unexamined > 0 {
+            let remark = format!(
+                "time ran out for at least {unexamined} hits that no finding explains; each is counted to a finding with its symptom"
+            );
+            self.record.remark(remark);
+        }
+        if unshown > 0 {
+            let remark = format!(
+                "{unshown} known findings were not reduced to the end, so they only resemble their issues"
+            );
+            self.record.remark(remark);
         }
     }
 
     pub(super) fn tick(&mut self) {
-        self.state.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
+        self.record.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
     }
 
     pub(super) fn save(&mut self) -> Result<()> {
         self.tick();
-        self.context.folder.save(&self.state)
+        self.record.write(self.context.folder.path())
     }
 }

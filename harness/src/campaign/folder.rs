@@ -3,13 +3,13 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use super::state::{FORMAT, State};
-use crate::error::{At, Error, Result};
-use crate::files::{self, PARTIAL_PREFIX, Versioned};
-use crate::module::Module;
-use crate::triage::{self, Finding};
+use crate::base::error::{At, Error, Result};
+use crate::files::{self, PARTIAL_PREFIX};
+use crate::model::Module;
+use crate::record::{self, Record};
+use crate::report;
+use crate::triage::Finding;
 
-const STATE_FILE: &str = "campaign.json";
 const LOCK_FILE: &str = ".lock";
 
 pub(crate) struct Folder {
@@ -20,7 +20,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// Takes a new or empty folder, or one that holds a campaign, which is returned.
-    pub(crate) fn open(path: &Path) -> Result<(Self, Option<State>)> {
+    pub(crate) fn open(path: &Path) -> Result<(Self, Option<Record>)> {
         let refuse = |problem: &str| Error::FolderRefused {
             path: path.to_owned(),
             problem: problem.to_owned(),
@@ -29,11 +29,11 @@ impl Folder {
             return Err(refuse("this is a file, and a folder is needed"));
         }
         fs::create_dir_all(path).at(path)?;
-        let has_state = || path.join(STATE_FILE).exists();
-        if has_state() {
+        let has_record = || path.join(record::FILE_NAME).exists();
+        if has_record() {
             // Before the lock file is made, in case it is another program's campaign.json.
-            read_state(path)?;
-        } else if holds_other_files(path)? && !has_state() {
+            Record::read(path)?;
+        } else if holds_other_files(path)? && !has_record() {
             return Err(refuse(
                 "the folder is not empty and holds no spvtrip campaign",
             ));
@@ -50,27 +50,36 @@ impl Folder {
             }
             Err(TryLockError::Error(error)) => return Err(error).at(path),
         }
-        let state = has_state().then(|| read_state(path)).transpose()?;
+        let record = has_record().then(|| Record::read(path)).transpose()?;
         let folder = Self {
             path: path.to_owned(),
             _lock: lock,
         };
         folder.remove_partial_files()?;
-        Ok((folder, state))
+        Ok((folder, record))
     }
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(crate) fn save(&self, state: &State) -> Result<()> {
-        let path = self.path.join(STATE_FILE);
-        let json = serde_json::to_vec(state).map_err(|error| Error::bad_file(&path, error))?;
-        files::write_whole(&path, &json)
+    pub(crate) fn save_finding(&self, finding: &Finding, seed: u64) -> Result<()> {
+        report::write_folder(&self.path.join(finding.folder()), finding, seed)
     }
 
-    pub(crate) fn save_finding(&self, finding: &Finding, seed: u64) -> Result<()> {
-        triage::write_folder(&self.path.join(finding.folder()), finding, seed)
+    /// For a finding whose reduction is under way.
+    pub(super) fn save_reproducer(&self, finding: &Finding) -> Result<()> {
+        report::write_reproducer(&self.path.join(finding.folder()), finding)
+    }
+
+    /// For the folder of a finding that has another id now.
+    pub(crate) fn remove_finding(&self, folder: &str) -> Result<()> {
+        match fs::remove_dir_all(self.path.join(folder)) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(error).at(self.path.join(folder))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn save_harness_fault(&self, case: u64, module: &Module) -> Result<()> {
@@ -112,42 +121,4 @@ fn holds_other_files(path: &Path) -> Result<bool> {
             && name != "lost+found"
             && !name.to_string_lossy().starts_with(PARTIAL_PREFIX)
     }))
-}
-
-/// The campaign in a folder, as last saved.
-pub(crate) fn read_state(folder: &Path) -> Result<State> {
-    let path = folder.join(STATE_FILE);
-    if !path.exists() {
-        return Err(Error::bad_file(
-            folder,
-            format!("not a campaign folder: it has no {STATE_FILE}"),
-        ));
-    }
-    let json = fs::read(&path).at(&path)?;
-    let bad = |error| {
-        Error::bad_file(
-            &path,
-            format!("not a spvtrip campaign, or damaged: {error}"),
-        )
-    };
-    serde_json::from_slice::<Versioned>(&json)
-        .map_err(bad)?
-        .check(FORMAT, &path)?;
-    let state: State = serde_json::from_slice(&json).map_err(bad)?;
-    // Ids become paths, and the folder may have come from another machine.
-    let is_plain = |id: &str| {
-        !id.is_empty()
-            && id
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-    };
-    if state.tallies.len() != state.settings.targets.len()
-        || !state.buckets().iter().all(|finding| is_plain(&finding.id))
-    {
-        return Err(Error::bad_file(
-            &path,
-            "damaged: its targets or finding ids are not as spvtrip writes them",
-        ));
-    }
-    Ok(state)
 }

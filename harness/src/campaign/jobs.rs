@@ -7,12 +7,12 @@ use super::Context;
 use super::batch::Batch;
 use super::board::{Board, Task};
 use super::progress::Progress;
-use super::state::State;
-use crate::error::{Error, Result};
-use crate::gpu::GpuShare;
-use crate::process::{Runner, Supervisor};
-use crate::triage::{Errand, Outcome, Triage};
-use crate::{panics, threads};
+use crate::base::error::{Error, Result};
+use crate::base::process::{Runner, Supervisor};
+use crate::base::{panics, threads};
+use crate::judge::GpuShare;
+use crate::record::Record;
+use crate::triage::{self, DEFAULT_REDUCTION_TIME, Done, GroupKey, Triage};
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// The most counted work that a kill can lose.
@@ -27,13 +27,13 @@ struct Shared<'a> {
 
 pub(super) fn run(
     context: &Context,
-    state: State,
+    record: Record,
     progress: &Progress,
     supervisor: &Supervisor,
     started: Instant,
-) -> Result<State> {
+) -> Result<Record> {
     let shared = Shared {
-        board: Mutex::new(Board::new(context, progress, state, started)),
+        board: Mutex::new(Board::new(context, progress, record, started)),
         changed: Condvar::new(),
         context,
         supervisor,
@@ -51,11 +51,10 @@ pub(super) fn run(
         .board
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner);
-    board.state.finished = !supervisor.is_stopped();
-    board.state.fold_buckets();
+    board.close(!supervisor.is_stopped());
     let saved = board.save();
     outcome.and(saved)?;
-    Ok(board.state)
+    Ok(board.record)
 }
 
 impl<'a> Shared<'a> {
@@ -69,7 +68,7 @@ impl<'a> Shared<'a> {
             std::thread::sleep(REDRAW);
             let mut board = self.board();
             board.tick();
-            progress.show(&board.state);
+            progress.show(&board.record);
             if saved.elapsed() >= SAVE_EVERY {
                 board.save()?;
                 saved = Instant::now();
@@ -98,23 +97,22 @@ impl<'a> Shared<'a> {
                     Batch::run(positions, self.context, &mut gpu, &mut runner)
                         .and_then(|batch| self.board().hand_in_batch(batch, started.elapsed()))
                 }
-                Task::Triage { group, errand } => {
-                    let key = board.state.groups[group].key.clone();
+                Task::Triage { group, task } => {
+                    let key = board.record.groups[group].key.clone();
                     drop(board);
                     runner.deadline = None;
+                    let owner = self
+                        .context
+                        .owner_of(&key)
+                        .expect("the board hands out only what can be judged");
                     let triage = Triage {
-                        judge: self
-                            .context
-                            .judge_of(&key)
-                            .expect("the board hands out only what can be judged"),
-                        key: &key,
-                        known: &plan.known,
+                        judge: owner.judge,
+                        known: owner.excuses(),
                         driver: plan.driver.as_ref(),
-                        reduction_time: plan.reduction_time,
+                        reduction_time: plan.reduction_time.unwrap_or(DEFAULT_REDUCTION_TIME),
                         cut_off,
-                        folder: self.context.folder.path(),
                     };
-                    self.triage(&triage, group, *errand, &mut runner)
+                    self.triage(&triage, (group, &key), task, &mut runner)
                 }
             };
             self.board().task_ended();
@@ -130,17 +128,20 @@ impl<'a> Shared<'a> {
     fn triage(
         &self,
         triage: &Triage,
-        group: usize,
-        errand: Errand,
+        (group, key): (usize, &GroupKey),
+        task: triage::Task,
         runner: &mut Runner,
     ) -> Result<()> {
-        let (started, urgency, case) = (Instant::now(), errand.urgency, errand.case());
-        let outcome = panics::catch(|| triage.run(errand, runner)).unwrap_or_else(|problem| {
-            self.board().harness_fault(case, &problem);
-            Ok(Outcome::Abandoned)
-        })?;
+        let (started, urgency, case) = (Instant::now(), task.urgency, task.case());
+        let mut save = |best: &_| self.context.folder.save_reproducer(best);
+        let done = panics::catch(|| triage.run(task, key, &mut save, runner)).unwrap_or_else(
+            |problem| {
+                self.board().harness_fault(case, &problem);
+                Ok(Done::Abandoned)
+            },
+        )?;
         let mut board = self.board();
         board.schedule.triage_took(urgency, started.elapsed());
-        board.hand_in_outcome(group, outcome)
+        board.hand_in(group, done)
     }
 }

@@ -2,55 +2,58 @@
 
 use std::path::PathBuf;
 
-use super::read_state;
-use super::state::{Shard, State};
-use crate::error::{Error, Result};
-use crate::triage::Group;
+use crate::base::error::{Error, Result};
+use crate::record::{Record, Shard};
 
 /// With `allow_missing`, an absent shard is a remark and not a refusal.
-pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<State> {
-    let mut parts: Vec<(Shard, &PathBuf, State)> = Vec::new();
+pub(crate) fn merge(folders: &[PathBuf], allow_missing: bool) -> Result<Record> {
+    let mut parts: Vec<(Shard, &PathBuf, Record)> = Vec::new();
     for folder in folders {
-        let state = read_state(folder)?;
-        let shard = state.shard.ok_or_else(|| {
+        let record = Record::read(folder)?;
+        let shard = record.shard.ok_or_else(|| {
             Error::bad_file(
                 folder,
                 "this is a merge already; merge the shards themselves",
             )
         })?;
-        parts.push((shard, folder, state));
+        parts.push((shard, folder, record));
     }
     parts.sort_by_key(|(shard, folder, _)| (shard.index, *folder));
     for pair in parts.windows(2) {
         check_pair(&pair[0], &pair[1])?;
     }
     let mut remarks = remarks_on_gaps(&parts, allow_missing)?;
-    let mut states = parts.into_iter().map(|(_, _, state)| state);
-    let mut merged = states
+    // Shards that run for a time are each meant to run all of it.
+    let times = parts
+        .iter()
+        .filter_map(|(.., it)| Some(it.seconds / it.planned_seconds?));
+    let share_run =
+        times.map(|it| it.min(1.0)).sum::<f64>() / parts.first().map_or(1, |it| it.0.count) as f64;
+    let mut records = parts.into_iter().map(|(_, _, record)| record);
+    let mut merged = records
         .next()
         .ok_or_else(|| Error::Usage("there is nothing to merge".to_owned()))?;
-    states.for_each(|state| add(&mut merged, state));
-    merged.groups.iter_mut().for_each(Group::close_merge);
-    merged.fold_buckets();
+    records.for_each(|record| add(&mut merged, record));
     merged.shard = None;
+    merged.planned_seconds = (merged.planned_seconds).map(|_| merged.seconds / share_run.max(1e-9));
     merged.finished &= remarks.is_empty();
     merged.remarks.append(&mut remarks);
     Ok(merged)
 }
 
 fn check_pair(
-    (shard, folder, state): &(Shard, &PathBuf, State),
-    (other_shard, other_folder, other): &(Shard, &PathBuf, State),
+    (shard, folder, record): &(Shard, &PathBuf, Record),
+    (other_shard, other_folder, other): &(Shard, &PathBuf, Record),
 ) -> Result<()> {
     let differ = |aspect: &str, ours: String, theirs: String| {
         (ours != theirs).then(|| format!("{aspect}: `{ours}` against `{theirs}`"))
     };
-    let budget = |state: &State| {
-        state
+    let budget = |record: &Record| {
+        record
             .planned_cases
             .map_or("by time".to_owned(), |cases| cases.to_string())
     };
-    let mismatch = (state.settings.mismatch(&other.settings))
+    let mismatch = (record.settings.mismatch(&other.settings))
         .or_else(|| {
             differ(
                 "number of shards",
@@ -58,11 +61,11 @@ fn check_pair(
                 other_shard.count.to_string(),
             )
         })
-        .or_else(|| differ("cases", budget(state), budget(other)))
+        .or_else(|| differ("cases", budget(record), budget(other)))
         .or_else(|| {
             differ(
                 "spvtrip release",
-                state.release.clone(),
+                record.release.clone(),
                 other.release.clone(),
             )
         });
@@ -78,7 +81,10 @@ fn check_pair(
     }
 }
 
-fn remarks_on_gaps(parts: &[(Shard, &PathBuf, State)], allow_missing: bool) -> Result<Vec<String>> {
+fn remarks_on_gaps(
+    parts: &[(Shard, &PathBuf, Record)],
+    allow_missing: bool,
+) -> Result<Vec<String>> {
     let count = parts.first().map_or(0, |(shard, ..)| shard.count);
     let missing: Vec<String> = (0..count)
         .filter(|&index| {
@@ -99,15 +105,16 @@ fn remarks_on_gaps(parts: &[(Shard, &PathBuf, State)], allow_missing: bool) -> R
         }
         remarks.push(remark);
     }
-    let unfinished = parts.iter().filter(|(.., state)| !state.finished);
-    remarks.extend(unfinished.map(|(shard, _, state)| {
-        format!("shard {shard} stopped early, after {} cases", state.cases)
+    let unfinished = parts.iter().filter(|(.., record)| !record.finished);
+    remarks.extend(unfinished.map(|(shard, _, record)| {
+        format!("shard {shard} stopped early, after {} cases", record.cases)
     }));
     Ok(remarks)
 }
 
-fn add(sum: &mut State, part: State) {
+fn add(sum: &mut Record, part: Record) {
     sum.cases += part.cases;
+    sum.floor = sum.floor.max(part.floor);
     sum.seconds = sum.seconds.max(part.seconds);
     sum.started = part.started.min(sum.started.clone());
     sum.gpu.add(&part.gpu);
@@ -123,7 +130,7 @@ fn add(sum: &mut State, part: State) {
     sum.harness_fault_count += part.harness_fault_count;
     sum.harness_faults.extend(part.harness_faults);
     sum.harness_faults.sort();
-    sum.harness_faults.truncate(State::LISTED_HARNESS_FAULTS);
+    sum.harness_faults.truncate(Record::LISTED_HARNESS_FAULTS);
     sum.fixed.extend(part.fixed);
     sum.fixed.sort();
     sum.fixed.dedup();

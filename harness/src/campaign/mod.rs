@@ -2,39 +2,27 @@
 
 mod batch;
 mod board;
-pub(crate) mod cases;
 mod folder;
 mod jobs;
-mod learning;
 mod merge;
 mod progress;
+mod resume;
 mod schedule;
-mod source;
-pub(crate) mod state;
-pub(crate) mod steering;
-pub(crate) mod summary;
-pub(crate) mod tally;
-mod variants;
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use spvtrip_generators::FeatureSet;
 
-pub(crate) use self::folder::{Folder, read_state};
-use self::learning::Allowance;
+pub(crate) use self::folder::Folder;
 pub(crate) use self::merge::merge;
 use self::progress::Progress;
-pub(crate) use self::source::Source;
-use self::state::{Fixed, Settings, Shard, State, TargetRecord};
-use self::steering::Steering;
-pub(crate) use self::variants::Variants;
-use crate::error::{Error, Result};
-use crate::gpu::{Driver, GpuMode};
-use crate::judge::Judge;
+use crate::base::error::{Error, Result};
+use crate::base::process::Supervisor;
+use crate::base::threads;
+use crate::cases::{Allowance, Source, Steering};
+use crate::judge::{GpuMode, Judge, KnownHere, Standing};
 use crate::knowledge::KnownIssues;
-use crate::process::Supervisor;
+use crate::record::{Fixed, Record, Shard};
 use crate::triage::GroupKey;
 
 /// With fewer cases than this, learning would cost more than the campaign.
@@ -59,13 +47,28 @@ pub(crate) struct Plan {
     pub(crate) shard: Shard,
     pub(crate) jobs: usize,
     pub(crate) gpu: GpuMode,
-    pub(crate) driver: Option<Driver>,
+    pub(crate) driver: Option<Judge>,
     pub(crate) known: KnownIssues,
     pub(crate) known_sources: Vec<String>,
     /// For each finding; `None` to leave them as found.
     pub(crate) reduction_time: Option<Duration>,
+    /// `--min-compared`.
+    pub(crate) floor: u8,
     /// Tools that are missing.
     pub(crate) left_out: Vec<String>,
+}
+
+/// One target, ready for cases.
+struct Prepared<'a> {
+    judge: &'a Judge,
+    known: KnownHere,
+}
+
+impl Prepared<'_> {
+    /// Beside a base build, known issues excuse nothing.
+    fn excuses(&self) -> Option<&KnownHere> {
+        self.judge.base.is_none().then_some(&self.known)
+    }
 }
 
 /// What every job reads.
@@ -73,21 +76,19 @@ struct Context<'a> {
     plan: &'a Plan,
     folder: &'a Folder,
     seed: u64,
-    /// One for each judge.
-    steerings: Vec<Steering>,
-    driver: Option<Judge>,
+    /// One of each for every judge.
+    targets: Vec<(Prepared<'a>, Steering)>,
+    driver: Option<Prepared<'a>>,
 }
 
 impl Context<'_> {
     /// `None` for a driver fault of an earlier run, when this one has no GPU.
-    fn judge_of(&self, key: &GroupKey) -> Option<&Judge> {
-        if key.is_driver_fault {
-            return self.driver.as_ref();
+    fn owner_of(&self, key: &GroupKey) -> Option<&Prepared<'_>> {
+        let mut targets = self.targets.iter().map(|(target, _)| target);
+        match key.is_driver_fault {
+            true => self.driver.as_ref(),
+            false => targets.find(|it| it.judge.name() == key.target),
         }
-        self.plan
-            .judges
-            .iter()
-            .find(|judge| judge.name() == key.target)
     }
 }
 
@@ -95,132 +96,107 @@ impl Context<'_> {
 pub(crate) fn run(
     plan: &Plan,
     folder: &Folder,
-    earlier: Option<State>,
+    earlier: Option<Record>,
     supervisor: &Supervisor,
-) -> Result<State> {
+) -> Result<Record> {
     let started = Instant::now();
-    let mut state = starting_state(plan, folder, earlier)?;
-    folder.save(&state)?;
-    let progress = Progress::start(plan, &state, folder.path());
-    if let Source::Variants(variants) = &plan.source {
-        for remark in variants.remarks() {
-            progress.say(&remark);
-            state.remark(remark);
-        }
+    let mut record = resume::starting_record(plan, folder, earlier)?;
+    if record.cases == 0 {
+        record.write(folder.path())?;
     }
-    let mut steerings = Vec::new();
-    for (judge, prepared) in plan
-        .judges
-        .iter()
-        .zip(prepare_all(plan, supervisor, started))
-    {
-        let (steering, fixed) = match prepared {
-            Err(Error::Interrupted) => return Ok(state),
-            prepared => prepared?,
-        };
-        for remark in &steering.remarks {
-            let remark = format!("{}: {remark}", judge.name());
-            progress.say(&remark);
-            state.remark(remark);
-        }
-        state.fixed.extend(fixed.into_iter().map(|issue| Fixed {
-            target: judge.name().to_owned(),
-            issue,
-        }));
-        steerings.push(steering);
-    }
-    let context = Context {
+    let progress = Progress::start(plan, &record, folder.path());
+    let mut remarks = match &plan.source {
+        Source::Variants(variants) => variants.remarks(),
+        _ => Vec::new(),
+    };
+    let context = match prepare(
         plan,
         folder,
-        seed: state.settings.seed,
-        steerings,
-        driver: plan
-            .driver
-            .clone()
-            .map(|driver| Judge::new(Arc::new(driver), None)),
+        record.settings.seed,
+        &progress,
+        supervisor,
+        started,
+    ) {
+        Err(Error::Interrupted) => return Ok(record),
+        context => context?,
     };
-    jobs::run(&context, state, &progress, supervisor, started)
-}
-
-fn starting_state(plan: &Plan, folder: &Folder, earlier: Option<State>) -> Result<State> {
-    let random_seed = || RandomState::new().hash_one(()) % 1_000_000_000;
-    let settings = Settings {
-        seed: (plan
-            .seed
-            .or(earlier.as_ref().map(|state| state.settings.seed)))
-        .unwrap_or_else(random_seed),
-        source: plan.source.description(),
-        size: plan.size,
-        targets: plan.judges.iter().map(TargetRecord::of).collect(),
-        features_off: plan.features_off.clone(),
-        known: plan.known_sources.clone(),
-    };
-    let mut state = match earlier {
-        None => State::new(settings, plan.shard),
-        Some(earlier) => {
-            let other_shard = match earlier.shard {
-                None => Some("it is a merge of shards".to_owned()),
-                Some(shard) => (shard != plan.shard)
-                    .then(|| format!("shard: `{shard}` against `{}`", plan.shard)),
-            };
-            if let Some(mismatch) = other_shard.or_else(|| earlier.settings.mismatch(&settings)) {
-                let problem = format!("the folder holds a different campaign ({mismatch})");
-                return Err(Error::FolderRefused {
-                    path: folder.path().to_owned(),
-                    problem,
-                });
-            }
-            earlier
-        }
-    };
-    state.planned_cases = match plan.budget {
-        Budget::Cases(total) => Some(total),
-        Budget::Time(_) => None,
-    };
-    state.finished = false;
-    state.fixed.clear();
-    state
-        .groups
-        .iter_mut()
-        .for_each(crate::triage::Group::resume);
-    state
-        .gpu
-        .adapters
-        .extend(plan.driver.iter().map(|driver| driver.adapter().to_owned()));
-    for missing in &plan.left_out {
-        state.remark(format!("left out {missing}"));
+    resume::check_behaviour(&context, &record, &mut supervisor.runner()?)?;
+    for (target, steering) in &context.targets {
+        let name = target.judge.name();
+        remarks.extend(
+            steering
+                .remarks
+                .iter()
+                .map(|remark| format!("{name}: {remark}")),
+        );
+        let standings = target.excuses().into_iter().flat_map(KnownHere::standings);
+        let fixed = standings.filter(|(_, standing)| matches!(standing, Standing::Fixed));
+        record.fixed.extend(fixed.map(|(issue, _)| Fixed {
+            target: name.to_owned(),
+            issue: issue.name.clone(),
+        }));
     }
-    Ok(state)
+    record.fixed.sort();
+    for remark in remarks {
+        progress.say(&remark);
+        record.remark(remark);
+    }
+    jobs::run(&context, record, &progress, supervisor, started)
 }
 
-/// Each target's steering and fixed issues, worked out side by side.
-fn prepare_all(
-    plan: &Plan,
+/// Replays each target's known issues and works out its steering, side by side.
+fn prepare<'a>(
+    plan: &'a Plan,
+    folder: &'a Folder,
+    seed: u64,
+    progress: &Progress,
     supervisor: &Supervisor,
     started: Instant,
-) -> Vec<Result<(Steering, Vec<String>)>> {
-    let learning = match plan.budget {
-        _ if !matches!(plan.source, Source::Generated) => None,
-        Budget::Cases(..FEWEST_CASES_TO_LEARN) => None,
-        Budget::Cases(probes) => Some(Allowance {
-            probes,
-            deadline: None,
-        }),
-        Budget::Time(time) => Some(Allowance {
-            probes: u64::MAX,
-            deadline: started.checked_add(time / 5),
-        }),
+) -> Result<Context<'a>> {
+    let (probes, deadline) = match plan.budget {
+        Budget::Cases(cases) => (cases, None),
+        Budget::Time(time) => (u64::MAX, started.checked_add(time / 5)),
     };
+    let size = plan.size;
+    let learns = matches!(plan.source, Source::Generated) && probes >= FEWEST_CASES_TO_LEARN;
+    let allowance = learns.then_some(Allowance {
+        probes,
+        deadline,
+        size,
+    });
+    let replayed = |judge: &'a Judge| -> Result<Prepared<'a>> {
+        let known = KnownHere::of(judge, &plan.known);
+        known.replay(&FeatureSet::all(), &mut supervisor.runner()?)?;
+        Ok(Prepared { judge, known })
+    };
+    let driver = plan.driver.as_ref().map(replayed).transpose()?;
     let allowed = FeatureSet::all().difference(&plan.features_off);
-    let prepare = |judge: &Judge| {
-        let mut runner = supervisor.runner()?;
-        let fixed = steering::fixed_issues(judge, &plan.known, &mut runner)?;
-        let mut steering = Steering::prepare(judge, &allowed, &plan.known, learning, &mut runner)?;
+    let prepare = |&judge: &&'a Judge| {
+        progress.say(&format!(
+            "{}: replaying known issues{}",
+            judge.name(),
+            if learns { " and probing" } else { "" }
+        ));
+        let target = replayed(judge)?;
+        let mut steering = Steering::prepare(
+            judge,
+            &allowed,
+            &target.known,
+            allowance,
+            &mut supervisor.runner()?,
+        )?;
         // Under `auto` the driver sees a tenth of the cases, so it has no say in them.
-        if let (Some(driver), GpuMode::All) = (&plan.driver, plan.gpu) {
-            steering.also_avoid(&driver.known_triggers(&plan.known));
+        if let (Some(driver), GpuMode::All) = (&driver, plan.gpu) {
+            steering.also_avoid(&driver.known);
         }
-        Ok((steering, fixed))
+        Ok((target, steering))
     };
-    crate::threads::map(&plan.judges, plan.jobs, prepare)
+    let targets = threads::map(&Vec::from_iter(&plan.judges), plan.jobs, prepare);
+    Ok(Context {
+        plan,
+        folder,
+        seed,
+        targets: targets.into_iter().collect::<Result<_>>()?,
+        driver,
+    })
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::state::State;
 use super::{Budget, Plan};
+use crate::base::text::{for_terminal, name};
+use crate::record::Record;
 use crate::triage::Finding;
 
 /// A log gets a line after this long, then after twice as long each time, up to the longest.
@@ -23,7 +24,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn start(plan: &Plan, state: &State, folder: &Path) -> Self {
+    pub(super) fn start(plan: &Plan, record: &Record, folder: &Path) -> Self {
         let length = match plan.budget {
             Budget::Cases(total) => plan.shard.share_of(total),
             Budget::Time(time) => time.as_secs(),
@@ -38,22 +39,22 @@ impl Progress {
             started: Instant::now(),
             next_line: Mutex::new((Instant::now() + LOG_INTERVALS.0, LOG_INTERVALS.0)),
         };
-        let targets: Vec<String> = state
+        let targets: Vec<String> = record
             .settings
             .targets
             .iter()
             .map(|target| target.identity.to_string())
             .collect();
-        let (seed, jobs, folder) = (state.settings.seed, plan.jobs, folder.display());
+        let (seed, jobs, folder) = (record.settings.seed, plan.jobs, name(folder.display()));
         progress.say(&format!(
             "seed {seed}, {jobs} jobs, into {folder}: {}",
             targets.join(", ")
         ));
-        if state.cases > 0 {
-            progress.say(&format!("carrying on after {} cases", state.cases));
+        if record.cases > 0 {
+            progress.say(&format!("carrying on after {} cases", record.cases));
         }
         if let Some(driver) = &plan.driver {
-            progress.say(&format!("GPU: {}", driver.adapter()));
+            progress.say(&format!("GPU: {}", driver.identity().version));
         }
         for missing in &plan.left_out {
             progress.say(&format!("left out {missing}"));
@@ -63,7 +64,9 @@ impl Progress {
 
     /// A log that cannot be written is no reason to lose a campaign.
     pub(super) fn say(&self, line: &str) {
-        let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "{line}"));
+        let _ = self
+            .bar
+            .suspend(|| writeln!(std::io::stderr(), "{}", for_terminal(line)));
     }
 
     pub(super) fn announce(&self, finding: &Finding, folder: &Path) {
@@ -74,6 +77,8 @@ impl Progress {
             "harness fault"
         } else if finding.is_driver_fault {
             "driver fault"
+        } else if finding.target.base.is_some() {
+            "regression"
         } else {
             "new finding"
         };
@@ -81,30 +86,35 @@ impl Progress {
         self.say(&format!(
             "{what}: {} at {}: {} ({})",
             failure.kind,
-            failure.stage(),
+            failure
+                .step
+                .clone()
+                .unwrap_or_else(|| failure.stage().to_string()),
             failure.signature.text,
-            reproducer.display()
+            name(reproducer.display())
         ));
     }
 
-    pub(super) fn show(&self, state: &State) {
+    pub(super) fn show(&self, record: &Record) {
+        let is_due = |next: std::sync::MutexGuard<(Instant, _)>| Instant::now() >= next.0;
+        if self.bar.is_hidden() && !self.next_line.lock().is_ok_and(is_due) {
+            return;
+        }
         let line = format!(
             "{} cases ({:.0}/s), {} round trips compared, {} new findings",
-            state.cases,
-            state.cases as f64 / state.seconds.max(0.1),
-            state.compared(),
-            state.new_findings(),
+            record.cases,
+            record.cases as f64 / record.seconds.max(0.1),
+            record.compared(),
+            record.new_findings(),
         );
         if !self.bar.is_hidden() {
             self.bar.set_position(match self.budget {
-                Budget::Cases(_) => state.cases,
+                Budget::Cases(_) => record.cases,
                 Budget::Time(_) => self.started.elapsed().as_secs(),
             });
             self.bar.set_message(line);
-        } else if let Ok(mut next) = self.next_line.lock()
-            && Instant::now() >= next.0
-        {
-            self.say(&format!("{:.0} s: {line}", state.seconds));
+        } else if let Ok(mut next) = self.next_line.lock() {
+            self.say(&format!("{:.0} s: {line}", record.seconds));
             let interval = LOG_INTERVALS.1.min(2 * next.1);
             *next = (Instant::now() + interval, interval);
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::Budget;
-use super::state::Shard;
+use crate::record::Shard;
 use crate::triage::Urgency;
 
 /// A batch should be long enough to hide the launches of a tool, and short enough to stop soon.
@@ -99,7 +99,7 @@ impl Schedule {
 
     pub(super) fn triage_took(&mut self, urgency: Urgency, time: Duration) {
         self.triage_time += time;
-        self.reductions += u32::from(urgency != Urgency::Announce);
+        self.reductions += u32::from(urgency != Urgency::Confirm);
     }
 
     /// Whether a triage task comes before new cases, when `backlog` new findings await reduction.
@@ -111,7 +111,7 @@ impl Schedule {
             .triage_time
             .div_duration_f64(self.started.elapsed() * self.jobs);
         match urgency {
-            Urgency::Announce => true,
+            Urgency::Confirm => true,
             Urgency::ReduceNew if left.is_zero() => {
                 self.cut_off().is_some_and(|at| Instant::now() < at)
             }
@@ -124,8 +124,8 @@ impl Schedule {
                 // The first half of the time is for searching, however much it finds.
                 share < 0.35 || needed > left + self.overtime / 2 && left < self.started.elapsed()
             }
-            Urgency::SecondLook => !left.is_zero() && share < 0.3,
-            Urgency::ReduceKnown => !left.is_zero() && share < 0.2,
+            Urgency::SecondLook => !left.is_zero() && share < 0.5,
+            Urgency::Sample => !left.is_zero() && share < 0.2,
         }
     }
 }

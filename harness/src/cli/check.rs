@@ -1,23 +1,34 @@
 //! `spvtrip check`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use serde::Serialize;
+use spvtrip_oracles::execution::Inputs;
 
-use super::options::{Opened, Targets};
-use super::{Status, print, warn};
-use crate::error::{Error, Result};
-use crate::gpu::{GpuMode, GpuShare};
-use crate::judge::{Judge, Subject};
+use super::check_line::{Checked, Found, Line};
+use super::config::Config;
+use super::options::{Consent, Floor, Opened, Targets};
+use super::{Status, warn};
+use crate::base::error::{Error, Result};
+use crate::base::process::{Runner, Supervisor};
+use crate::base::{panics, threads};
+use crate::files;
+use crate::judge::{GpuMode, GpuShare, Judge, KnownHere};
+use crate::knowledge::KnownIssue;
 use crate::knowledge::case::{buffers_beside, is_flaky_on};
-use crate::process::{Runner, Supervisor};
-use crate::target::Registry;
-use crate::verdict::{Kind, Stage, Verdict};
-use crate::{files, panics, threads};
+use crate::model::{Failure, Oracle, Subject, Verdict, validity};
+use crate::record::DEFAULT_FLOOR;
+use crate::targets::Registry;
+use crate::triage::Triage;
 
 /// The most files in one launch of a tool.
 const BATCH_FILES: usize = 128;
+/// Launches in which the input of a flaky case may fail.
+const FLAKY_TRIES: usize = 20;
+/// Once this many failures with a symptom that names a place were shown to be one known issue,
+/// the next are taken to be it.
+const SHOWN_ENOUGH: u32 = 3;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,191 +37,110 @@ pub(super) struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     targets: Targets,
+    /// A JSON file of inputs to run the shaders on, before seeded ones; repeatable
+    #[arg(long, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    floor: Floor,
     /// Print one JSON object per file and target
     #[arg(long)]
     json: bool,
 }
 
-/// The verdict on one module.
-#[derive(Clone, Default, Serialize)]
-struct Checked {
-    /// Where the module starts, in a file with several.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<usize>,
-    verdict: &'static str,
-    #[serde(flatten)]
-    finding: Option<Found>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    detail: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    driver_fault: Option<String>,
-    /// The file could not be read, or spvtrip failed on it.
-    #[serde(skip)]
-    is_trouble: bool,
+/// One target's valid modules.
+#[derive(Default)]
+struct Share {
+    judged: usize,
+    all: usize,
 }
 
-#[derive(Clone, Serialize)]
-struct Found {
-    kind: Kind,
-    stage: Stage,
-    signature: String,
-    known: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    known_issue: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gpu_confirms: Option<bool>,
-    /// The buffers on which the results differ.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    input: Option<spvtrip_oracles::execution::Inputs>,
-}
-
-impl Checked {
-    fn trouble(verdict: &'static str, detail: String) -> Self {
-        Self {
-            verdict,
-            detail: Some(detail),
-            is_trouble: true,
-            ..Self::default()
-        }
-    }
-
-    fn is_news(&self) -> bool {
-        self.finding.as_ref().is_some_and(|found| !found.known)
-    }
-
-    /// Of a file's modules, the one with the highest speaks for the file.
-    fn gravity(&self) -> impl Ord + use<> {
-        (
-            self.is_news(),
-            self.finding.is_some(),
-            self.verdict != "pass",
-        )
-    }
-
-    fn describe(&self, file: &str, target: &str) -> String {
-        let place = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let mut text = format!("{file}{place}: {target}: {}", self.verdict);
-        if let Some(found) = &self.finding {
-            let known = found
-                .known_issue
-                .as_ref()
-                .map(|issue| format!(", known as {issue}"))
-                .unwrap_or_default();
-            text += &format!(" ({} at {}{known})", found.kind, found.stage);
-        }
-        text.extend(self.detail.iter().map(|detail| format!(": {detail}")));
-        text.extend(
-            self.driver_fault
-                .iter()
-                .map(|fault| format!(" [driver fault: {fault}]")),
-        );
-        text
-    }
-}
-
-#[derive(Serialize)]
-struct Line {
-    file: String,
-    target: String,
-    #[serde(flatten)]
-    gravest: Checked,
-    /// Only for a file with several.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    modules: Vec<Checked>,
-}
-
-impl Line {
-    fn new(path: &Path, judge: &Judge, mut modules: Vec<Checked>) -> Self {
-        let gravest = modules
-            .iter()
-            .rev()
-            .max_by_key(|module| module.gravity())
-            .cloned()
-            .unwrap_or_default();
-        if modules.len() == 1 {
-            modules.clear();
-        }
-        Self {
-            file: path.display().to_string(),
-            target: judge.name().to_owned(),
-            gravest,
-            modules,
-        }
-    }
-
-    fn each_module(&self) -> &[Checked] {
-        if self.modules.is_empty() {
-            std::slice::from_ref(&self.gravest)
-        } else {
-            &self.modules
-        }
-    }
-}
-
-pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
-    args.targets.fill_from(&registry.config.run);
+pub(super) fn run(mut args: Args, mut registry: Registry, config: &Config) -> Result<Status> {
     let paths = files::module_paths(&args.paths)?;
-    let supervisor = args.targets.judging.supervisor()?;
-    let opened = args.targets.open(registry, &supervisor)?;
+    let inputs = args
+        .inputs
+        .iter()
+        .map(|path| crate::knowledge::case::parse_buffers(&files::read_bytes(path)?, path));
+    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let (supervisor, opened) = args
+        .targets
+        .open(&mut registry, &config.run, Consent::ByName)?;
+    let checker = Checker {
+        known: opened
+            .judges
+            .iter()
+            .map(|judge| KnownHere::of(judge, &opened.known))
+            .collect(),
+        shown: Mutex::default(),
+        opened: &opened,
+        inputs: &inputs,
+        gpu: args.targets.gpu(),
+        supervisor: &supervisor,
+    };
     opened
         .left_out
         .iter()
         .for_each(|missing| warn(format_args!("left out {missing}")));
-    let checker = Checker {
-        opened: &opened,
-        gpu: args.targets.gpu(),
-        supervisor: &supervisor,
-    };
     let jobs = args.targets.jobs();
-    let (mut counts, mut status) = (BTreeMap::<&str, usize>::new(), Status::NothingNew);
+    let (mut counts, mut shares) = (
+        BTreeMap::<&str, usize>::new(),
+        BTreeMap::<String, Share>::new(),
+    );
+    let (mut status, mut executed) = (Status::NothingNew, 0);
     for wave in paths.chunks(BATCH_FILES.saturating_mul(jobs)) {
         let batches: Vec<&[PathBuf]> = wave.chunks(wave.len().div_ceil(jobs)).collect();
         for lines in threads::map(&batches, jobs, |batch| checker.check(batch)) {
             for line in lines? {
-                show(&line, args.json)?;
+                line.show(args.json)?;
                 for module in line.each_module() {
                     *counts.entry(module.verdict).or_default() += 1;
-                    status = status.max(if module.is_trouble {
-                        Status::Trouble
-                    } else if module.is_news() {
-                        Status::News
-                    } else {
-                        Status::NothingNew
-                    });
+                    let share = shares.entry(line.target.clone()).or_default();
+                    share.judged += usize::from(module.is_judged());
+                    share.all += usize::from(module.verdict != "invalid-input");
+                    executed += usize::from(
+                        module.verdict == "pass" && module.checked.contains(&Oracle::Execution),
+                    );
+                    status = status.max(module.status());
                 }
             }
         }
     }
-    let totals: Vec<String> = counts
-        .iter()
-        .map(|(verdict, count)| format!("{count} {verdict}"))
-        .collect();
-    warn(format_args!("{} files: {}", paths.len(), totals.join(", ")));
-    let judged_nothing = counts.keys().all(|verdict| *verdict == "invalid-input");
-    Ok(if judged_nothing {
-        Status::Trouble
-    } else {
-        status
-    })
-}
-
-fn show(line: &Line, json: bool) -> Result<()> {
-    if !json {
-        return line
-            .each_module()
+    let totals = Vec::from_iter(
+        counts
             .iter()
-            .try_for_each(|module| print(module.describe(&line.file, &line.target)));
+            .map(|(verdict, count)| format!("{count} {verdict}")),
+    );
+    warn(format_args!(
+        "{} files: {}; {executed} of the passes were executed",
+        paths.len(),
+        totals.join(", ")
+    ));
+    // Targets that nobody asked for need not each take the files.
+    if !opened.are_named {
+        let best = shares
+            .into_values()
+            .max_by_key(|it| it.judged)
+            .unwrap_or_default();
+        shares = [("every target".to_owned(), best)].into();
     }
-    if line.gravest.is_trouble {
-        warn(line.gravest.describe(&line.file, &line.target));
+    let floor = usize::from(args.floor.percent.unwrap_or(DEFAULT_FLOOR));
+    for (target, Share { judged, all }) in shares {
+        if judged == 0 || 100 * judged < floor * all {
+            warn(format_args!(
+                "spvtrip: {target}: {judged} of {all} valid modules were judged: under the {floor}% required"
+            ));
+            status = status.or_too_little();
+        }
     }
-    print(serde_json::to_string(line).expect("a line has only plain fields"))
+    Ok(status)
 }
 
 struct Checker<'a> {
     opened: &'a Opened,
+    /// One for each judge.
+    known: Vec<KnownHere>,
+    /// By target and issue: how many failures were shown to be it.
+    shown: Mutex<HashMap<(String, String), u32>>,
+    inputs: &'a [Inputs],
     gpu: GpuMode,
     supervisor: &'a Supervisor,
 }
@@ -218,17 +148,13 @@ struct Checker<'a> {
 /// A file's modules with their lines, or why it has none.
 type Loaded = Result<Vec<(Option<usize>, Subject)>, Box<Checked>>;
 
-fn load(path: &Path) -> Loaded {
+fn load(path: &Path, inputs: &[Inputs]) -> Loaded {
     let read = || -> Result<_> {
         let buffers = buffers_beside(path)?;
+        let subject = |module| Subject::new(module).with_buffers(inputs.iter().chain(&buffers));
         let modules = files::read_modules(path)?.into_iter();
         Ok(modules
-            .map(|found| {
-                (
-                    found.line,
-                    Subject::new(found.module).with_buffers(buffers.as_ref()),
-                )
-            })
+            .map(|found| (found.line, subject(found.module)))
             .collect())
     };
     match panics::catch(read) {
@@ -243,8 +169,7 @@ fn load(path: &Path) -> Loaded {
 
 /// The verdict of the first launch that fails, or else of the last.
 fn first_failure(judge: &Judge, subject: &Subject, runner: &mut Runner) -> Result<Verdict> {
-    const TRIES: usize = 20;
-    for _ in 1..TRIES {
+    for _ in 1..FLAKY_TRIES {
         if let finding @ Verdict::Finding(_) = judge.verdict(subject, runner)? {
             return Ok(finding);
         }
@@ -264,15 +189,16 @@ impl Checker<'_> {
     fn check(&self, paths: &[PathBuf]) -> Result<Vec<Line>> {
         let mut runner = self.supervisor.runner()?;
         let mut gpu = GpuShare::new(self.opened.driver.as_ref(), self.gpu);
-        let loaded: Vec<Loaded> = paths.iter().map(|path| load(path)).collect();
-        let subjects: Vec<&Subject> = loaded
-            .iter()
-            .flatten()
-            .flatten()
-            .map(|(_, subject)| subject)
-            .collect();
+        let loaded: Vec<Loaded> = paths.iter().map(|path| load(path, self.inputs)).collect();
+        let subjects = Vec::from_iter(
+            loaded
+                .iter()
+                .flatten()
+                .flatten()
+                .map(|(_, subject)| subject),
+        );
         let mut lines = Vec::new();
-        for judge in &self.opened.judges {
+        for (judge, known) in self.opened.judges.iter().zip(&self.known) {
             // After a panic in an oracle, each module is judged alone, so that it costs only one.
             let together = (subjects.len() > 1)
                 .then(|| panics::catch(|| judge.verdicts(&subjects, &mut runner)).ok())
@@ -283,19 +209,20 @@ impl Checker<'_> {
                 let mut modules =
                     Vec::from_iter(file.as_ref().err().map(|checked| (**checked).clone()));
                 for (line, subject) in file.iter().flatten() {
-                    let first = verdicts.next().filter(|verdict| {
-                        verdict.failure().is_none() || !judge.tool.shares_processes()
-                    });
+                    let first = verdicts
+                        .next()
+                        .filter(|it| it.failure().is_none() || !judge.tool.shares_processes);
                     let checked = panics::catch(|| {
                         let verdict = match first {
-                            _ if is_flaky_on(path, judge.tool.identity()) => {
+                            _ if is_flaky_on(path, judge.identity()) => {
                                 first_failure(judge, subject, &mut runner)?
                             }
                             Some(verdict) => verdict,
                             // Alone, no other module can spoil its result.
                             None => judge.verdict(subject, &mut runner)?,
                         };
-                        self.conclude(judge, subject, verdict, &mut gpu, &mut runner)
+                        let verdict = vetted(judge, subject, verdict, &mut runner)?;
+                        self.conclude((judge, known), subject, &verdict, &mut gpu, &mut runner)
                     });
                     modules.push(Checked {
                         line: *line,
@@ -311,45 +238,73 @@ impl Checker<'_> {
 
     fn conclude(
         &self,
-        judge: &Judge,
+        (judge, known): (&Judge, &KnownHere),
         subject: &Subject,
-        verdict: Verdict,
+        verdict: &Verdict,
         gpu: &mut GpuShare,
         runner: &mut Runner,
     ) -> Result<Checked> {
-        let mut checked = Checked {
-            verdict: verdict.name(),
-            detail: verdict.detail().map(str::to_owned),
-            ..Checked::default()
-        };
-        if let Verdict::Pass(passed) = &verdict {
-            checked.notes.clone_from(&passed.notes);
+        let mut checked = Checked::of(verdict);
+        if let Verdict::Finding(failure) | Verdict::Inherited(failure) = verdict {
+            let driver = self.opened.driver.as_ref();
+            checked.finding = Some(Found::of(
+                failure,
+                self.known_issue(judge, known, failure, runner)?,
+                driver.map_or(Ok(None), |driver| driver.confirms(failure, runner))?,
+            ));
         }
-        if let Some(failure) = verdict.failure() {
-            let issue = self.opened.known.explaining(
-                judge.tool.identity(),
-                &failure.signature,
-                &failure.input.features(),
-            );
-            checked.finding = Some(Found {
-                kind: failure.kind,
-                stage: failure.stage(),
-                signature: failure.signature.text.clone(),
-                known: issue.is_some(),
-                known_issue: issue.map(|issue| issue.name.clone()),
-                gpu_confirms: self
-                    .opened
-                    .driver
-                    .as_ref()
-                    .map_or(Ok(None), |driver| driver.confirms(failure, runner))?,
-                input: failure.buffers.clone(),
-            });
+        let on_gpu = gpu.offer(subject, verdict, runner)?;
+        if checked.checked.contains(&Oracle::Execution)
+            && on_gpu.as_ref().is_some_and(Verdict::is_pass)
+        {
+            checked.checked.push(Oracle::Gpu);
         }
-        let on_gpu = gpu.offer(subject, &verdict, runner)?;
-        checked.driver_fault = on_gpu
-            .as_ref()
-            .and_then(Verdict::failure)
-            .map(|fault| format!("{}: {}", fault.kind, fault.detail));
+        let driver_fault = on_gpu.as_ref().and_then(Verdict::failure);
+        checked.driver_fault =
+            driver_fault.map(|fault| format!("{}: {}", fault.kind, fault.detail));
         Ok(checked)
     }
+
+    fn known_issue(
+        &self,
+        judge: &Judge,
+        known: &KnownHere,
+        failure: &Failure,
+        runner: &mut Runner,
+    ) -> Result<Option<String>> {
+        let shown = || self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = |issue: &KnownIssue| (judge.name().to_owned(), issue.name.clone());
+        let is_trusted = |issue: &KnownIssue| {
+            !failure.traits.is_wide && shown().get(&key(issue)) >= Some(&SHOWN_ENOUGH)
+        };
+        let triage = Triage::alone(judge, judge.base.is_none().then_some(known));
+        let issue = triage.known_issue(failure, &is_trusted, runner)?;
+        issue.inspect(|issue| *shown().entry(key(issue)).or_default() += 1);
+        Ok(issue.map(|issue| issue.name.clone()))
+    }
+}
+
+/// A finding stands if the newest validator accepts its input, and a base build keeps passing it.
+fn vetted(
+    judge: &Judge,
+    subject: &Subject,
+    verdict: Verdict,
+    runner: &mut Runner,
+) -> Result<Verdict> {
+    let Verdict::Finding(mut failure) = verdict else {
+        return Ok(verdict);
+    };
+    if let Some(defect) = subject
+        .reference
+        .as_ref()
+        .ok()
+        .and_then(validity::objection)
+    {
+        return Ok(defect.verdict());
+    }
+    judge.place(&mut failure, runner)?;
+    Ok(match judge.is_regression(&failure, runner)? {
+        true => Verdict::Finding(failure),
+        false => Verdict::Inherited(failure),
+    })
 }

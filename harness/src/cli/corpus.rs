@@ -5,12 +5,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::options::Judging;
+use super::config::Defaults;
+use super::options::{Judging, announce};
 use super::{Status, print, warn};
+use crate::base::error::{Error, Result};
+use crate::base::process::Supervisor;
+use crate::base::text::name;
+use crate::base::threads;
 use crate::corpus::{self, Adding, Outcome, Test, Tools};
-use crate::error::{Error, Result};
-use crate::target::Registry;
-use crate::threads;
+use crate::targets::Registry;
 
 const DEFAULT_CORPUS: &str = "corpus";
 
@@ -59,22 +62,24 @@ pub(super) struct Run {
     json: bool,
 }
 
-pub(super) fn run(mut command: Command, mut registry: Registry) -> Result<Status> {
-    let (Command::Add(Add { judging, .. }) | Command::Run(Run { judging, .. })) = &mut command;
-    judging.fill_from(&registry.config.run);
-    registry.adapter.clone_from(&judging.adapter);
+pub(super) fn run(
+    command: &Command,
+    mut registry: Registry,
+    defaults: &Defaults,
+) -> Result<Status> {
+    let (Command::Add(Add { judging, .. }) | Command::Run(Run { judging, .. })) = command;
+    let supervisor = judging.with(defaults).start(&mut registry)?;
     match command {
-        Command::Add(args) => add(&args, &registry),
-        Command::Run(args) => replay(&args, &registry),
+        Command::Add(args) => add(args, &registry, &supervisor),
+        Command::Run(args) => replay(args, &registry, &supervisor),
     }
 }
 
-fn add(args: &Add, registry: &Registry) -> Result<Status> {
+fn add(args: &Add, registry: &Registry, supervisor: &Supervisor) -> Result<Status> {
     if args.name.is_some() && args.sources.len() > 1 {
         let problem = "--name names one case, and several were given";
         return Err(Error::Usage(problem.to_owned()));
     }
-    let supervisor = args.judging.supervisor()?;
     let mut runner = supervisor.runner()?;
     let mut adding = Adding {
         corpus: &args.corpus,
@@ -86,7 +91,7 @@ fn add(args: &Add, registry: &Registry) -> Result<Status> {
     for source in &args.sources {
         match adding.add(source, args.name.as_deref()) {
             Ok(added) => {
-                let (folder, remarks) = (added.folder.display(), added.remarks.join("\n  "));
+                let (folder, remarks) = (name(added.folder.display()), added.remarks.join("\n  "));
                 print(format_args!("added {folder}\n  {remarks}"))?;
             }
             Err(error) => {
@@ -95,6 +100,7 @@ fn add(args: &Add, registry: &Registry) -> Result<Status> {
             }
         }
     }
+    adding.tools.opened().for_each(|tool| announce(tool));
     Ok(status)
 }
 
@@ -123,19 +129,19 @@ impl Line<'_> {
     }
 }
 
-fn replay(args: &Run, registry: &Registry) -> Result<Status> {
+fn replay(args: &Run, registry: &Registry, supervisor: &Supervisor) -> Result<Status> {
     if args.judging.expect.is_some() {
         let problem = "a case says what its target is held to, with `held-to`; --expect cannot";
         return Err(Error::Usage(problem.to_owned()));
     }
     let tests = corpus::tests_in(&args.corpus)?;
-    let supervisor = args.judging.supervisor()?;
     let mut tools = Tools::new(registry, &args.targets, &mut supervisor.runner()?)?;
     let chosen: Vec<&Test> = (tests.iter())
         .filter(|test| test.expected.iter().all(|it| tools.is_wanted(it)))
         .collect();
     let jobs = args.jobs.map_or_else(threads::cores, usize::from);
-    let results = corpus::replay(&chosen, &mut tools, &supervisor, jobs)?;
+    let results = corpus::replay(&chosen, &mut tools, supervisor, jobs)?;
+    tools.opened().for_each(|tool| announce(tool));
     let (mut ok, mut fixed, mut failed, mut skipped) = (0, 0, 0, 0);
     let mut status = Status::NothingNew;
     for (test, results) in chosen.iter().zip(&results) {
@@ -169,7 +175,7 @@ fn replay(args: &Run, registry: &Registry) -> Result<Status> {
         "{ok} ok, {fixed} fixed, {failed} failed, {skipped} skipped"
     ));
     if ok + fixed + failed == 0 {
-        let problem = "no test ran: no case expects anything of a target that is named and present";
+        let problem = "no test ran: no case expects anything of a target that is named and present, or none could tell";
         return Err(Error::bad_file(&args.corpus, problem));
     }
     Ok(status)

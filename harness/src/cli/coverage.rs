@@ -6,9 +6,9 @@ use serde_json::json;
 use spvtrip_generators::Feature;
 
 use super::{Status, print};
-use crate::campaign::read_state;
-use crate::campaign::summary::table;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::record::Record;
+use crate::report::summary::table;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -21,8 +21,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let state = read_state(&args.folder)?;
-    for (target, tally) in state.settings.targets.iter().zip(&state.tallies) {
+    let record = Record::read(&args.folder)?;
+    for (target, tally) in record.targets() {
         let never: Vec<&str> = Feature::all()
             .map(|feature| feature.name())
             .filter(|name| !tally.coverage.contains_key(*name))

@@ -1,22 +1,16 @@
 //! `spvtrip doctor`.
 
-use spvtrip_oracles::assembly::assemble;
-
-use super::options::Judging;
+use super::config::Defaults;
+use super::options::{Judging, announce};
 use super::{Status, print};
-use crate::campaign::steering::syntax_problem;
-use crate::campaign::summary::table;
-use crate::error::{Error, Result};
-use crate::gpu;
-use crate::judge::{Judge, Subject};
-use crate::knowledge::{KnownIssues, unsupported_features};
-use crate::module::Module;
-use crate::process::Runner;
-use crate::target::Registry;
-use crate::verdict::Verdict;
-
-/// A module that every target supports.
-const SAMPLE: &str = include_str!("doctor_sample.spvasm");
+use crate::base::error::{Error, Result};
+use crate::base::process::Runner;
+use crate::base::text::name;
+use crate::cases::syntax_problem;
+use crate::judge::{Judge, trivial_module};
+use crate::knowledge::{KnownIssues, Profile};
+use crate::report::summary::table;
+use crate::targets::Registry;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,55 +21,50 @@ pub(super) struct Args {
     judging: Judging,
 }
 
-pub(super) fn run(mut args: Args, mut registry: Registry) -> Result<Status> {
-    args.judging.fill_from(&registry.config.run);
-    let supervisor = args.judging.supervisor()?;
+pub(super) fn run(args: &Args, mut registry: Registry, defaults: &Defaults) -> Result<Status> {
+    let supervisor = args.judging.with(defaults).start(&mut registry)?;
     let mut runner = supervisor.runner()?;
     let known = KnownIssues::load(&[])?;
-    registry.adapter.clone_from(&args.judging.adapter);
-    let mut names = args.names.clone();
-    if names.is_empty() {
-        names.extend(
-            registry
-                .default_names()
-                .chain([gpu::TARGET_NAME])
-                .map(str::to_owned),
-        );
-    }
+    let surveys = args.names.is_empty();
+    let names = match surveys {
+        true => registry.shipped_names(),
+        false => args.names.iter().map(String::as_str).collect(),
+    };
     let (mut rows, mut status) = (Vec::new(), Status::NothingNew);
-    for name in &names {
-        let tools = match registry.open(name, &mut runner) {
-            Ok(tool) => {
-                let mut tools = if args.names.is_empty() {
-                    tool.installed_versions(&runner)
-                } else {
-                    Vec::new()
-                };
-                tools.retain(|other| other.identity().version != tool.identity().version);
-                tools.push(tool);
-                tools
-            }
-            Err(error @ (Error::MissingTool { .. } | Error::UnusableTool { .. }))
-                if args.names.is_empty() =>
-            {
-                rows.push([name.clone(), String::new(), format!("missing: {error}")]);
+    for target in names {
+        let tool = match registry.open(target, &mut runner) {
+            Err(error @ (Error::MissingTool { .. } | Error::UnusableTool { .. })) if surveys => {
+                rows.push([
+                    target.to_owned(),
+                    String::new(),
+                    format!("missing: {error}"),
+                ]);
                 continue;
             }
-            Err(error) => return Err(error),
+            tool => tool?,
         };
-        for tool in tools.into_iter().rev() {
-            let judge = Judge::new(tool, args.judging.expectation());
+        let others = if surveys {
+            tool.installed_versions(&mut runner)
+        } else {
+            &[]
+        };
+        let others = others
+            .iter()
+            .rev()
+            .filter(|it| it.identity.version != tool.identity.version);
+        for tool in std::iter::once(&tool).chain(others) {
+            announce(tool);
+            let judge = Judge::new(tool.clone(), args.judging.expectation());
             let health = examine(&judge, &known, &mut runner)?.unwrap_or_else(|problem| {
                 status = Status::Trouble;
                 format!("broken: {problem}")
             });
-            rows.push([
-                judge.name().to_owned(),
-                judge.tool.identity().version.clone(),
-                health,
-            ]);
+            rows.push([name(judge.name()), judge.identity().version.clone(), health]);
         }
     }
+    let not_run = "not run: a command of spvtrip.toml runs only when --target names it";
+    let declared = registry.declared.keys().filter(|_| surveys);
+    rows.extend(declared.map(|it| [name(it), String::new(), not_run.to_owned()]));
     print(table(["target", "version", "state"], 0..0, rows))?;
     Ok(status)
 }
@@ -86,11 +75,11 @@ fn examine(
     known: &KnownIssues,
     runner: &mut Runner,
 ) -> Result<Result<String, String>> {
-    let sample = Subject::new(Module::Binary(
-        assemble(SAMPLE).expect("the sample is a constant"),
-    ));
-    let verdict = judge.verdict(&sample, runner)?;
-    if !matches!(verdict, Verdict::Pass(_)) {
+    let verdict = judge.verdict(&trivial_module(), runner)?;
+    // An executor may lack what the module needs to be run, and a translator has no such excuse.
+    if !verdict.is_pass()
+        && (verdict.failure().is_some() || !judge.tool.is_executor() || judge.tool.is_device)
+    {
         return Ok(Err(format!(
             "a trivial module gives `{}`: {}",
             verdict.name(),
@@ -100,14 +89,17 @@ fn examine(
     if let Some(problem) = syntax_problem(judge, runner)? {
         return Ok(Err(problem));
     }
-    let identity = judge.tool.identity();
-    let profile = if unsupported_features(identity)?.is_some() {
-        "a profile"
-    } else {
-        "no profile"
+    let identity = judge.identity();
+    let profile = match Profile::of(identity)? {
+        Some(profile) if profile.is_exact => "a profile",
+        Some(_) => "another version's profile",
+        None => "no profile",
     };
+    let issues = known
+        .all()
+        .filter(|it| identity.is(&it.family, &it.versions));
     Ok(Ok(format!(
         "works; {profile}, {} known issues",
-        known.of(identity).count()
+        issues.count()
     )))
 }

@@ -7,13 +7,13 @@ use spvtrip_dialect::Syntax;
 use spvtrip_generators::FeatureSet;
 use spvtrip_oracles::assembly::disassemble;
 
+use super::config::Defaults;
 use super::options::Shape;
 use super::{Status, warn};
-use crate::campaign::cases::{Entry, Recipe, case_seed};
-use crate::config::Defaults;
-use crate::error::{At, Error, Result};
+use crate::base::error::{At, Error, Result};
+use crate::cases::{Entry, Recipe, case_seed};
 use crate::files::Format;
-use crate::module::Module;
+use crate::model::Module;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -43,6 +43,7 @@ pub(super) fn run(mut args: Args, defaults: &Defaults) -> Result<Status> {
             Entry::Binary
         },
         features: FeatureSet::all().difference(&args.shape.features_off()),
+        conjunctions: Vec::new(),
         syntax: is_dialect.then_some(Syntax::Mlir22),
     };
     for index in 0..args.count {

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use super::Status;
+use super::options::Floor;
 use super::report::Baseline;
+use crate::base::error::{Error, Result};
 use crate::campaign::{self, Folder};
-use crate::error::{Error, Result};
+use crate::record::Record;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,9 +22,8 @@ pub(super) struct Args {
     allow_missing: bool,
     #[command(flatten)]
     baseline: Baseline,
-    /// Exit with 2 if a target finished fewer than this share of its round trips
-    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
-    min_compared: Option<u8>,
+    #[command(flatten)]
+    floor: Floor,
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
@@ -30,25 +31,30 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let baseline = args.baseline.read()?;
-    let merged = campaign::merge(&args.shards, args.allow_missing)?;
+    let mut merged = campaign::merge(&args.shards, args.allow_missing)?;
+    merged.floor = args.floor.percent.unwrap_or(merged.floor);
     let (folder, earlier) = Folder::open(&args.out)?;
     // Merging again, as when a late shard arrives, loses nothing.
-    let is_redone = |earlier: &campaign::state::State| {
+    let is_redone = |earlier: &Record| {
         earlier.shard.is_none()
             && earlier.settings == merged.settings
             && earlier.cases <= merged.cases
     };
-    if earlier.is_some_and(|earlier| !is_redone(&earlier)) {
+    if earlier.as_ref().is_some_and(|earlier| !is_redone(earlier)) {
         let problem = "the folder holds another campaign".to_owned();
         return Err(Error::FolderRefused {
             path: args.out.clone(),
             problem,
         });
     }
-    folder.save(&merged)?;
-    for finding in merged.buckets() {
+    merged.write(folder.path())?;
+    for finding in merged.findings() {
         folder.save_finding(finding, merged.settings.seed)?;
     }
-    let status = super::run::close(&merged, &folder, baseline.as_ref(), args.json)?;
-    Ok(status.max(super::run::share_status(&merged, args.min_compared)))
+    for old in earlier.iter().flat_map(Record::findings) {
+        if merged.findings().all(|new| new.folder() != old.folder()) {
+            folder.remove_finding(&old.folder())?;
+        }
+    }
+    super::run::close(&merged, &folder, baseline.as_ref(), args.json)
 }

@@ -1,7 +1,10 @@
 //! The command line.
 
+mod bisect;
 mod check;
+mod check_line;
 mod compare;
+mod config;
 mod corpus;
 mod coverage;
 mod doctor;
@@ -21,10 +24,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::Config;
-use crate::error::{At, Error, Result};
-use crate::target::Registry;
-use crate::threads;
+use self::config::Config;
+use crate::base::error::{At, Error, Result};
+use crate::base::text::{for_terminal, name};
+use crate::base::threads;
+use crate::targets::Registry;
 
 /// Finds, reduces and reports bugs in SPIR-V serializers and deserializers.
 #[derive(Parser)]
@@ -32,7 +36,7 @@ use crate::threads;
     name = "spvtrip",
     version,
     after_help = "Exit status: 0 nothing new; 1 new findings; 2 bad usage, unreadable input, a missing tool, \
-                  a harness fault, or a campaign that compared nothing."
+                  a harness fault, or too little judged."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -48,12 +52,14 @@ enum Command {
     Run(Box<run::Args>),
     /// Round-trip your own modules, and give each a verdict
     Check(check::Args),
-    /// Say whether two modules are structurally the same
+    /// Say whether two modules are the same, in structure or in behaviour
     Compare(compare::Args),
     /// Write random modules
     Generate(generate::Args),
     /// Shrink a module on which a target fails, keeping the same failure
     Reduce(reduce::Args),
+    /// Name the first of several builds that has a fault
+    Bisect(bisect::Args),
     /// Keep findings as regression tests, and replay them
     #[command(subcommand)]
     Corpus(corpus::Command),
@@ -83,6 +89,17 @@ enum Status {
     Trouble = 2,
 }
 
+impl Status {
+    /// For a run that judged too little. New findings are the more useful thing to say.
+    fn or_too_little(self) -> Self {
+        if self == Self::News {
+            self
+        } else {
+            Self::Trouble
+        }
+    }
+}
+
 pub(crate) fn run(registry: Registry) -> ExitCode {
     let cli = Cli::parse();
     let outcome =
@@ -103,21 +120,46 @@ pub(crate) fn run(registry: Registry) -> ExitCode {
 }
 
 fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
-    registry.config = Config::load(cli.config.as_deref())?;
+    let mut load_config = || -> Result<Config> {
+        let mut config = Config::load(cli.config.as_deref(), &registry)?;
+        config
+            .path
+            .iter()
+            .for_each(|path| warn(format_args!("using {}", name(path.display()))));
+        registry.declared = std::mem::take(&mut config.targets);
+        registry.folder = config.folder();
+        Ok(config)
+    };
+    let uses_config = matches!(
+        cli.command,
+        Command::Run(_)
+            | Command::Check(_)
+            | Command::Generate(_)
+            | Command::Reduce(_)
+            | Command::Bisect(_)
+            | Command::Corpus(_)
+            | Command::Doctor(_)
+    );
+    let config = if uses_config {
+        load_config()?
+    } else {
+        Config::default()
+    };
     match cli.command {
-        Command::Run(args) => run::run(*args, registry),
-        Command::Check(args) => check::run(args, registry),
+        Command::Run(args) => run::run(*args, registry, &config.run),
+        Command::Check(args) => check::run(args, registry, &config),
         Command::Compare(args) => compare::run(&args),
-        Command::Generate(args) => generate::run(args, &registry.config.run),
-        Command::Reduce(args) => reduce::run(args, registry),
-        Command::Corpus(command) => corpus::run(command, registry),
+        Command::Generate(args) => generate::run(args, &config.run),
+        Command::Reduce(args) => reduce::run(&args, registry, &config.run),
+        Command::Bisect(args) => bisect::run(&args, registry, &config.run),
+        Command::Corpus(command) => corpus::run(&command, registry, &config.run),
         Command::Merge(args) => merge::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Coverage(args) => coverage::run(&args),
         Command::Features => coverage::list_features(),
         Command::Translate(args) => translate::run(&args),
         Command::Opt(args) => opt::run(&args),
-        Command::Doctor(args) => doctor::run(args, registry),
+        Command::Doctor(args) => doctor::run(&args, registry, &config.run),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "spvtrip", &mut script);
@@ -128,9 +170,9 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
 }
 
 fn print(line: impl Display) -> Result<()> {
-    writeln!(std::io::stdout(), "{line}").at("stdout")
+    writeln!(std::io::stdout(), "{}", for_terminal(line)).at("stdout")
 }
 
 fn warn(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    let _ = writeln!(std::io::stderr(), "{}", for_terminal(line));
 }

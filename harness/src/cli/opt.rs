@@ -5,7 +5,7 @@ use spvtrip_dialect::{self as dialect, passes::Pass};
 
 use super::Status;
 use super::translate::Streams;
-use crate::error::Result;
+use crate::base::error::Result;
 
 const FLAGS: [(&str, Pass, &str); 4] = [
     (

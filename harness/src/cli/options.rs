@@ -1,19 +1,24 @@
 //! Flags that several commands share.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use spvtrip_generators::{Feature, FeatureSet};
 
-pub(super) use crate::config::duration;
-use crate::config::{Defaults, LARGEST_SIZE};
-use crate::error::Result;
-use crate::gpu::{Driver, GpuMode};
-use crate::judge::Judge;
+pub(super) use super::config::duration;
+use super::config::{Defaults, LARGEST_SIZE};
+use super::warn;
+use crate::base::error::{Error, Result};
+use crate::base::process::{Limits, Supervisor};
+use crate::base::text::name;
+use crate::base::threads;
+use crate::judge::{GpuMode, Judge};
 use crate::knowledge::{KnownIssues, parse_feature};
-use crate::process::{Limits, Supervisor};
-use crate::target::{Expectation, Registry};
-use crate::threads;
+use crate::model::{Expectation, validity};
+use crate::targets::{Registry, driver};
+use crate::tool::Tool;
 
 pub(super) const DEFAULT_SIZE: usize = 300;
 
@@ -26,8 +31,61 @@ pub(super) enum Expect {
     Behaviour,
 }
 
-/// How a target is run and judged.
+impl From<Expect> for Expectation {
+    fn from(expect: Expect) -> Self {
+        match expect {
+            Expect::Structure => Self::Structure,
+            Expect::Behaviour => Self::Behaviour,
+        }
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub(super) struct Validating {
+    /// A spirv-val that is newer than the linked validator, or `none` [default: the newest on PATH]
+    #[arg(long, value_name = "PROGRAM", env = "SPVTRIP_SPIRV_VAL")]
+    spirv_val: Option<PathBuf>,
+}
+
+impl Validating {
+    pub(super) fn choose(&self) -> Result<()> {
+        self.spirv_val.as_deref().map_or(Ok(()), validity::choose)
+    }
+
+    pub(super) fn start(&self) -> Result<()> {
+        self.choose()?;
+        if let Some(newer) = validity::newer() {
+            warn(format_args!(
+                "using spirv-val {}: {}",
+                newer.version,
+                name(newer.program.display())
+            ));
+        }
+        Ok(())
+    }
+}
+
 #[derive(clap::Args)]
+pub(super) struct Floor {
+    /// Exit with 2 if nothing is new and less than this share of a target's cases was judged [default: 25]
+    #[arg(long = "min-compared", value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
+    pub(super) percent: Option<u8>,
+}
+
+/// Says which programs a target runs.
+pub(super) fn announce(tool: &Tool) {
+    let files = Vec::from_iter(tool.build.files().iter().map(|it| name(it.display())));
+    if !files.is_empty() {
+        warn(format_args!(
+            "using {}: {}",
+            name(&tool.identity),
+            files.join(", ")
+        ));
+    }
+}
+
+/// How a target is run and judged.
+#[derive(Clone, clap::Args)]
 pub(super) struct Judging {
     /// What outputs are held to [default: structure for serializers and cmd:, behaviour for the rest]
     #[arg(long, value_enum)]
@@ -41,23 +99,28 @@ pub(super) struct Judging {
     /// Resident memory past which a target has crashed [default: 2048]
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) memory: Option<u32>,
+    #[command(flatten)]
+    pub(super) validating: Validating,
 }
 
 impl Judging {
-    pub(super) fn fill_from(&mut self, defaults: &Defaults) {
-        self.adapter = self.adapter.take().or(defaults.adapter.clone());
-        self.timeout = self.timeout.or(defaults.timeout);
-        self.memory = self.memory.or(defaults.memory.map(u32::from));
+    pub(super) fn with(&self, defaults: &Defaults) -> Self {
+        Self {
+            adapter: self.adapter.clone().or(defaults.adapter.clone()),
+            timeout: self.timeout.or(defaults.timeout),
+            memory: self.memory.or(defaults.memory.map(u32::from)),
+            ..self.clone()
+        }
     }
 
     pub(super) fn expectation(&self) -> Option<Expectation> {
-        self.expect.map(|expect| match expect {
-            Expect::Structure => Expectation::Structure,
-            Expect::Behaviour => Expectation::Behaviour,
-        })
+        self.expect.map(Expectation::from)
     }
 
-    pub(super) fn supervisor(&self) -> Result<Supervisor> {
+    /// Makes ready to open and run targets.
+    pub(super) fn start(&self, registry: &mut Registry) -> Result<Supervisor> {
+        self.validating.start()?;
+        registry.adapter.clone_from(&self.adapter);
         let default = Limits::default();
         Supervisor::new(Limits {
             timeout: self.timeout.unwrap_or(default.timeout),
@@ -70,10 +133,14 @@ impl Judging {
 
 #[derive(clap::Args)]
 pub(super) struct Targets {
-    /// builtin, mlir, mlir:PROGRAM, mlir-opt:PASSES, naga, spirt, spirv-opt, driver, lli, mlir-llvm, or 'cmd:COMMAND {in} {out}'; repeatable
-    /// [default: every one that is present]
+    /// builtin, mlir[:PROGRAM], mlir-opt:PASSES, naga[:PROGRAM], naga-wgsl, naga-glsl, spirt, 'spirv-opt[:[PROGRAM ][FLAGS]]',
+    /// spirv-cross[:PROGRAM], driver, lli, mlir-llvm, 'cmd:COMMAND {in} {out}', or a name from spvtrip.toml; repeatable
+    /// [default: builtin, naga, spirt, mlir and spirv-opt, as far as they are present]
     #[arg(long = "target", value_name = "TARGET")]
     pub(super) names: Vec<String>,
+    /// A base build, named as a target is: only what it handles and the target does not is a finding
+    #[arg(long, value_name = "TARGET")]
+    against: Option<String>,
     #[command(flatten)]
     pub(super) judging: Judging,
     /// How much the GPU is used [default: auto]
@@ -90,27 +157,23 @@ pub(super) struct Targets {
 /// The targets and the GPU, found and ready.
 pub(super) struct Opened {
     pub(super) judges: Vec<Judge>,
-    pub(super) driver: Option<Driver>,
+    /// By a flag or by the file, and not merely present.
+    pub(super) are_named: bool,
+    pub(super) driver: Option<Judge>,
     pub(super) known: KnownIssues,
     /// What is missing, though nobody asked for it by name.
     pub(super) left_out: Vec<String>,
 }
 
-impl Targets {
-    pub(super) fn fill_from(&mut self, defaults: &Defaults) {
-        self.judging.fill_from(defaults);
-        self.gpu = self.gpu.or(defaults.gpu);
-        self.jobs = self.jobs.or(defaults.jobs);
-        for (given, default) in [
-            (&mut self.names, &defaults.targets),
-            (&mut self.known, &defaults.known),
-        ] {
-            if given.is_empty() {
-                given.clone_from(default);
-            }
-        }
-    }
+/// When the commands in `spvtrip.toml` may run. That file may have come with the modules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Consent {
+    Given,
+    /// Only those that `--target` names.
+    ByName,
+}
 
+impl Targets {
     pub(super) fn gpu(&self) -> GpuMode {
         self.gpu.unwrap_or(GpuMode::Auto)
     }
@@ -119,35 +182,99 @@ impl Targets {
         self.jobs.map_or_else(threads::cores, usize::from)
     }
 
-    pub(super) fn open(&self, mut registry: Registry, supervisor: &Supervisor) -> Result<Opened> {
-        let known = KnownIssues::load(&self.known)?;
+    /// The targets that must work, and those that run if they are present.
+    fn choose(
+        &self,
+        registry: &Registry,
+        defaults: &Defaults,
+        consent: Consent,
+        left_out: &mut Vec<String>,
+    ) -> Result<[Vec<String>; 2]> {
+        if !self.names.is_empty() {
+            return Ok([self.names.clone(), Vec::new()]);
+        }
+        let (mut required, optional) = match &defaults.targets[..] {
+            [] => (
+                registry.declared.keys().cloned().collect(),
+                registry.default_names(),
+            ),
+            listed => (listed.to_vec(), Vec::new()),
+        };
+        let is_withheld = |it: &mut String| {
+            consent == Consent::ByName
+                && (registry.declared.contains_key(it) || registry.is_command(it))
+        };
+        let why = "a command of spvtrip.toml runs only when --target names it";
+        left_out.extend(
+            required
+                .extract_if(.., is_withheld)
+                .map(|it| format!("target {}: {why}", name(it))),
+        );
+        if required.is_empty() && optional.is_empty() {
+            return Err(Error::Usage(format!(
+                "there is no target to run: left out {}",
+                left_out.join("; ")
+            )));
+        }
+        Ok([required, optional.into_iter().map(str::to_owned).collect()])
+    }
+
+    /// Takes the file's defaults, and finds the targets and the GPU.
+    pub(super) fn open(
+        &mut self,
+        registry: &mut Registry,
+        defaults: &Defaults,
+        consent: Consent,
+    ) -> Result<(Supervisor, Opened)> {
+        self.judging = self.judging.with(defaults);
+        self.gpu = self.gpu.or(defaults.gpu);
+        self.jobs = self.jobs.or(defaults.jobs);
+        if self.known.is_empty() {
+            self.known.clone_from(&defaults.known);
+        }
+        let (known, mut left_out) = (KnownIssues::load(&self.known)?, Vec::new());
+        let [required, optional] = self.choose(registry, defaults, consent, &mut left_out)?;
+        if self.against.is_some() && !optional.is_empty() {
+            return Err(Error::Usage(
+                "--against needs the --target that it is the base of".to_owned(),
+            ));
+        }
+        let supervisor = self.judging.start(registry)?;
         let mut runner = supervisor.runner()?;
-        registry.adapter.clone_from(&self.judging.adapter);
-        let mut selection = registry.select(&self.names, &mut runner)?;
-        let is_target = self
-            .names
-            .iter()
-            .any(|name| name == crate::gpu::TARGET_NAME);
+        let mut tools = Vec::new();
+        for name in &optional {
+            match registry.open(name, &mut runner) {
+                Ok(tool) => tools.push(tool),
+                Err(error) => left_out.push(format!("target {name}: {error}")),
+            }
+        }
+        tools.extend(registry.open_all(&required, &mut runner)?);
+        let base = (self
+            .against
+            .as_ref()
+            .map(|it| registry.open(it, &mut runner)))
+        .transpose()?;
+        tools.iter().chain(&base).for_each(|tool| announce(tool));
+        let wants_gpu = self.gpu() != GpuMode::Off && !tools.iter().any(|tool| tool.is_device);
         let asked_for = self.gpu() == GpuMode::All || self.judging.adapter.is_some();
-        let driver = match (self.gpu() != GpuMode::Off && !is_target)
-            .then(|| Driver::open(registry.adapter.as_deref(), &mut runner))
+        let driver = match wants_gpu.then(|| driver::open(registry.adapter.as_deref(), &mut runner))
         {
             Some(Err(error)) if !asked_for => {
-                selection.left_out.push(format!("GPU execution: {error}"));
+                left_out.push(format!("GPU execution: {error}"));
                 None
             }
             driver => driver.transpose()?,
         };
-        Ok(Opened {
-            judges: selection
-                .tools
-                .into_iter()
-                .map(|tool| Judge::new(tool, self.judging.expectation()))
-                .collect(),
-            driver,
+        drop(runner);
+        let judge = |tool| Judge::new(tool, self.judging.expectation()).against(base.clone());
+        let opened = Opened {
+            judges: tools.into_iter().map(judge).collect(),
+            are_named: optional.is_empty(),
+            driver: driver.map(|driver| Judge::new(Arc::new(driver), None)),
             known,
-            left_out: selection.left_out,
-        })
+            left_out,
+        };
+        Ok((supervisor, opened))
     }
 }
 

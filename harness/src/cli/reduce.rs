@@ -8,17 +8,18 @@ use std::time::{Duration, Instant};
 use spvtrip_dialect::{self as dialect, Syntax};
 use spvtrip_oracles::assembly::disassemble;
 
-use super::options::{Judging, duration};
+use super::config::Defaults;
+use super::options::{Judging, announce, duration};
 use super::{Status, print, warn};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::process::Runner;
 use crate::files::{self, Format};
-use crate::judge::{Judge, Subject};
+use crate::judge::Judge;
 use crate::knowledge::case::buffers_beside;
-use crate::module::Module;
-use crate::process::Runner;
-use crate::target::{Registry, Route};
+use crate::model::Module;
+use crate::model::{Failure, Subject, Verdict};
+use crate::targets::Registry;
 use crate::triage::{Reducing, Reduction, Scope, seen_alone};
-use crate::verdict::{Failure, Verdict};
 
 /// A flaky tool gets this many chances to show its fault.
 const ATTEMPTS: usize = 3;
@@ -27,7 +28,7 @@ const ATTEMPTS: usize = 3;
 pub(super) struct Args {
     /// A .spv, .spvasm or .mlir file on which the target fails; of several modules, the first that fails
     file: PathBuf,
-    /// builtin, mlir, mlir:PROGRAM, naga, spirt, spirv-opt, driver, lli, mlir-llvm, or 'cmd:COMMAND {in} {out}'
+    /// Any target that `run` takes
     #[arg(long, value_name = "TARGET")]
     target: String,
     /// Where the smallest module so far is kept, in the form that its extension names
@@ -40,8 +41,8 @@ pub(super) struct Args {
     judging: Judging,
 }
 
-pub(super) fn run(mut args: Args, mut registry: Registry) -> Result<Status> {
-    args.judging.fill_from(&registry.config.run);
+pub(super) fn run(args: &Args, mut registry: Registry, defaults: &Defaults) -> Result<Status> {
+    let deadline = Instant::now() + args.time;
     let modules = files::read_modules(&args.file)?;
     if is_same_file(&args.file, &args.output) {
         let output = args.output.display();
@@ -52,22 +53,17 @@ pub(super) fn run(mut args: Args, mut registry: Registry) -> Result<Status> {
     let format = Format::of(&args.output)
         .or(Format::of(&args.file))
         .unwrap_or(Format::Spv);
-    let supervisor = args.judging.supervisor()?;
+    let supervisor = args.judging.with(defaults).start(&mut registry)?;
     supervisor.stop_on_signals();
     let mut runner = supervisor.runner()?;
-    registry.adapter.clone_from(&args.judging.adapter);
-    let mut tools = registry
-        .select(std::slice::from_ref(&args.target), &mut runner)?
-        .tools;
-    let tool = tools
-        .pop()
-        .ok_or_else(|| Error::unusable(&args.target, "it names no target"))?;
+    let tool = registry.open(&args.target, &mut runner)?;
+    announce(&tool);
     let judge = Judge::new(tool, args.judging.expectation());
 
     let buffers = buffers_beside(&args.file)?;
     let subjects = modules
         .into_iter()
-        .map(|found| Subject::new(found.module).with_buffers(buffers.as_ref()));
+        .map(|found| Subject::new(found.module).with_buffers(&buffers));
     let (found, scope) = first_fault(&args.file, subjects, &judge, &mut runner)?;
     let scope = match (scope, &found.input, format) {
         (Scope::Stage, Module::Binary(_), Format::Mlir) => Scope::WholeTrip,
@@ -78,7 +74,7 @@ pub(super) fn run(mut args: Args, mut registry: Registry) -> Result<Status> {
 
     let reducing = Reducing {
         judge: &judge,
-        deadline: Instant::now() + args.time,
+        deadline,
         scope,
         would_drift: &|_| false,
         save: &mut |best| save(&best.input, format, &args.output),
@@ -124,7 +120,7 @@ fn first_fault(
     for subject in subjects {
         let mut verdict = judge.quick_verdict(&subject, runner)?;
         for _ in 1..ATTEMPTS {
-            if matches!(verdict, Verdict::Pass(_)) {
+            if verdict.is_sound() {
                 verdict = judge.verdict(&subject, runner)?;
             }
         }
@@ -164,10 +160,7 @@ fn in_form(
     judge: &Judge,
     runner: &mut Runner,
 ) -> Result<Failure> {
-    let syntax = match judge.tool.route() {
-        Route::Dialect(syntax) | Route::Pass(syntax) => syntax,
-        Route::Translate | Route::Driver => Syntax::Extended,
-    };
+    let syntax = judge.tool.syntax().unwrap_or(Syntax::Extended);
     let (converted, own_form) = match (&found.input, format) {
         (Module::Binary(words), Format::Mlir) => {
             let printed = dialect::deserialize(words)

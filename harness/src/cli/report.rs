@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{Status, print, warn};
-use crate::campaign::state::State;
-use crate::campaign::{Folder, read_state, summary};
-use crate::error::Result;
-use crate::report::{self, Comparison};
+use crate::base::error::Result;
+use crate::campaign::Folder;
+use crate::record::Record;
+use crate::report::{self, Comparison, summary};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,35 +29,35 @@ pub(super) struct Baseline {
 
 impl Baseline {
     /// Called before the work starts, so that a mistyped path does not cost a campaign.
-    pub(super) fn read(&self) -> Result<Option<State>> {
-        self.baseline.as_deref().map(read_state).transpose()
+    pub(super) fn read(&self) -> Result<Option<Record>> {
+        self.baseline.as_deref().map(Record::read).transpose()
     }
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let baseline = args.baseline.read()?;
     // Opening a folder would create it.
-    let unlocked = read_state(&args.folder)?;
-    let (folder, state) = Folder::open(&args.folder)?;
-    let state = state.unwrap_or(unlocked);
-    for finding in state.buckets() {
-        folder.save_finding(finding, state.settings.seed)?;
+    let unlocked = Record::read(&args.folder)?;
+    let (folder, record) = Folder::open(&args.folder)?;
+    let record = record.unwrap_or(unlocked);
+    for finding in record.findings() {
+        folder.save_finding(finding, record.settings.seed)?;
     }
-    publish(&state, &folder, baseline.as_ref(), args.json)?;
+    publish(&record, &folder, baseline.as_ref(), args.json)?;
     Ok(Status::NothingNew)
 }
 
 /// Writes the reports and prints the summary. A full disk does not keep the summary back.
 pub(super) fn publish(
-    state: &State,
+    record: &Record,
     folder: &Folder,
-    baseline: Option<&State>,
+    baseline: Option<&Record>,
     json: bool,
 ) -> Result<()> {
-    let comparison = baseline.map(|baseline| Comparison::of(state, baseline));
-    let written = report::write_campaign(folder.path(), state, comparison.as_ref());
-    let mut text = summary::to_text(state, folder.path());
-    let mut object = summary::to_json(state);
+    let comparison = baseline.map(|baseline| Comparison::of(record, baseline));
+    let written = report::write_campaign(folder.path(), record, comparison.as_ref());
+    let mut text = summary::to_text(record, folder.path());
+    let mut object = summary::to_json(record);
     if let Some(comparison) = comparison {
         text = format!("{text}\n\n{comparison}");
         object["baseline"] = serde_json::json!(comparison);

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::options::{Shape, Targets, duration};
+use super::Status;
+use super::config::Defaults;
+use super::options::{Consent, Floor, Shape, Targets, duration};
 use super::report::{Baseline, publish};
-use super::{Status, warn};
-use crate::campaign::state::{Shard, State};
-use crate::campaign::{self, Budget, Folder, Plan, Source, Variants};
-use crate::config::Defaults;
-use crate::error::Result;
-use crate::target::Registry;
+use crate::base::error::Result;
+use crate::campaign::{self, Budget, Folder, Plan};
+use crate::cases::{Source, Variants};
+use crate::record::{DEFAULT_FLOOR, Record, Shard};
+use crate::targets::Registry;
+use crate::triage::DEFAULT_REDUCTION_TIME;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
-const DEFAULT_REDUCTION_TIME: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -42,9 +43,8 @@ pub(super) struct Args {
     /// The fuzz target that made those inputs [default: the name of their folder]
     #[arg(long, value_name = "NAME", requires = "replay")]
     fuzz_target: Option<String>,
-    /// Exit with 2 if a target finishes fewer than this share of its round trips
-    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
-    min_compared: Option<u8>,
+    #[command(flatten)]
+    floor: Floor,
     /// Leave reproducers as they were generated
     #[arg(long)]
     no_reduce: bool,
@@ -62,25 +62,24 @@ pub(super) struct Args {
 }
 
 impl Args {
-    fn source(&mut self) -> Result<Source> {
+    fn source(&mut self, registry: &Registry) -> Result<Source> {
         if !self.from.is_empty() {
             return Variants::load(&self.from).map(Source::Variants);
         }
         if self.replay.is_empty() {
             return Ok(Source::Generated);
         }
-        let source = Source::of_fuzzer(&self.replay, self.fuzz_target.as_deref())?;
+        let source = Source::of_fuzzer(&self.replay, self.fuzz_target.as_deref(), registry)?;
         if let Source::Fuzzer { target, inputs } = &source {
             self.cases = Some(inputs.len() as u64);
             if self.targets.names.is_empty() {
-                self.targets.names.push(target.tool().to_owned());
+                self.targets.names.push(target.tool.identity.name.clone());
             }
         }
         Ok(source)
     }
 
     fn fill_from(&mut self, defaults: &Defaults) {
-        self.targets.fill_from(defaults);
         self.shape.fill_from(defaults);
         self.reduce_time = self.reduce_time.or(defaults.reduce_time);
         if self.cases.is_none() && self.time.is_none() {
@@ -89,12 +88,13 @@ impl Args {
     }
 }
 
-pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
-    let source = args.source()?;
-    args.fill_from(&registry.config.run);
+pub(super) fn run(mut args: Args, mut registry: Registry, defaults: &Defaults) -> Result<Status> {
+    // A user's modules are validated as they are read, and the flags say by what.
+    args.targets.judging.validating.choose()?;
+    let source = args.source(&registry)?;
+    args.fill_from(defaults);
     let baseline = args.baseline.read()?;
-    let supervisor = args.targets.judging.supervisor()?;
-    let opened = args.targets.open(registry, &supervisor)?;
+    let (supervisor, opened) = args.targets.open(&mut registry, defaults, Consent::Given)?;
     supervisor.stop_on_signals();
     let plan = Plan {
         judges: opened.judges,
@@ -114,28 +114,16 @@ pub(super) fn run(mut args: Args, registry: Registry) -> Result<Status> {
         known_sources: args.targets.known,
         reduction_time: (!args.no_reduce)
             .then(|| args.reduce_time.unwrap_or(DEFAULT_REDUCTION_TIME)),
+        floor: args
+            .floor
+            .percent
+            .or(defaults.min_compared)
+            .unwrap_or(DEFAULT_FLOOR),
         left_out: opened.left_out,
     };
     let (folder, earlier) = Folder::open(&args.out.unwrap_or_else(fresh_folder))?;
-    let state = campaign::run(&plan, &folder, earlier, &supervisor)?;
-    Ok(close(&state, &folder, baseline.as_ref(), args.json)?
-        .max(share_status(&state, args.min_compared)))
-}
-
-/// A target that refuses nearly everything finds nothing, and that must not look like health.
-pub(super) fn share_status(state: &State, least_percent: Option<u8>) -> Status {
-    let least = u64::from(least_percent.unwrap_or_default());
-    let mut status = Status::NothingNew;
-    for (target, tally) in state.settings.targets.iter().zip(&state.tallies) {
-        if 100 * tally.compared < least * tally.cases() {
-            let (name, compared, cases) = (&target.identity.name, tally.compared, tally.cases());
-            warn(format_args!(
-                "spvtrip: {name} compared {compared} of {cases} cases, under the {least}% required"
-            ));
-            status = Status::Trouble;
-        }
-    }
-    status
+    let record = campaign::run(&plan, &folder, earlier, &supervisor)?;
+    close(&record, &folder, baseline.as_ref(), args.json)
 }
 
 fn fresh_folder() -> PathBuf {
@@ -149,17 +137,25 @@ fn fresh_folder() -> PathBuf {
 
 /// Reports the campaign, and gives the status that it calls for.
 pub(super) fn close(
-    state: &State,
+    record: &Record,
     folder: &Folder,
-    baseline: Option<&State>,
+    baseline: Option<&Record>,
     json: bool,
 ) -> Result<Status> {
-    publish(state, folder, baseline, json)?;
-    Ok(if state.all_harness_faults() > 0 || state.compared() == 0 {
-        Status::Trouble
-    } else if state.new_findings() > 0 {
-        Status::News
+    publish(record, folder, baseline, json)?;
+    let status = match record.new_findings() {
+        _ if record.all_harness_faults() > 0 => Status::Trouble,
+        0 => Status::NothingNew,
+        _ => Status::News,
+    };
+    // A target that refuses nearly everything finds nothing, and that must not look like health.
+    let shortfalls = record.shortfalls();
+    shortfalls
+        .iter()
+        .for_each(|it| super::warn(format_args!("spvtrip: {it}")));
+    Ok(if shortfalls.is_empty() {
+        status
     } else {
-        Status::NothingNew
+        status.or_too_little()
     })
 }

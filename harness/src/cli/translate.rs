@@ -8,9 +8,9 @@ use spvtrip_dialect::{self as dialect, Syntax};
 use spvtrip_oracles::assembly::assemble;
 
 use super::{Status, warn};
-use crate::error::{At, Error, Result};
+use crate::base::error::{At, Error, Result};
 use crate::files::{self, Format};
-use crate::module::{bytes_of, parse_one};
+use crate::model::{bytes_of, parse_one};
 
 const DEFAULT_MARKER: &str = "// -----";
 /// How much output gathers before it goes to stdout.
@@ -30,16 +30,12 @@ struct Translation {
     test_spirv_roundtrip: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Version {
-    /// MLIR 22, with spvtrip's extension where MLIR cannot say the module
-    Extended,
-    #[value(name = "22")]
-    Mlir22,
-    #[value(name = "19")]
-    Mlir19,
-    #[value(name = "16")]
-    Mlir16,
+fn syntax(name: &str) -> Result<Syntax, &'static str> {
+    match name.parse() {
+        Ok(major @ 16..) => Ok(Syntax::of_mlir(major)),
+        _ if name == "extended" => Ok(Syntax::Extended),
+        _ => Err("expected `extended`, or a major version of MLIR from 16 on"),
+    }
 }
 
 /// The input and output flags of MLIR's tools.
@@ -60,9 +56,9 @@ pub(super) struct Streams {
     /// Accepted for MLIR's sake; a `module { }` wrapper is never needed, and always allowed
     #[arg(long)]
     no_implicit_module: bool,
-    /// Which version's text to print
-    #[arg(long, value_enum, default_value = "extended")]
-    syntax: Version,
+    /// Whose text to print: a major version of MLIR, or `extended` for 22's with spvtrip's extension where MLIR cannot say the module
+    #[arg(long, value_name = "VERSION", value_parser = syntax, default_value = "extended")]
+    syntax: Syntax,
     /// Print every op in the generic form
     #[arg(long)]
     mlir_print_op_generic: bool,
@@ -178,12 +174,7 @@ impl Streams {
     }
 
     pub(super) fn print(&self, module: &dialect::Module) -> Outcome<String> {
-        let syntax = match self.syntax {
-            Version::Extended => Syntax::Extended,
-            Version::Mlir22 => Syntax::Mlir22,
-            Version::Mlir19 => Syntax::Mlir19,
-            Version::Mlir16 => Syntax::Mlir16,
-        };
+        let syntax = self.syntax;
         let print = if self.mlir_print_op_generic {
             dialect::print_generic
         } else {

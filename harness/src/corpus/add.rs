@@ -4,24 +4,25 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use spvtrip_dialect::binary::HEADER_WORDS;
 use spvtrip_oracles::assembly::{assemble, disassemble};
 
 use super::expected::{describe, describe_expected, is_met, record};
 use super::replay::try_alone;
+use super::tools::Standing;
 use super::{Case, Outcome, Tools, input_name, is_plain_name, label};
-use crate::error::{At, Error, Result};
+use crate::base::error::{At, Error, Result};
+use crate::base::process::Runner;
 use crate::files::{self, Format, PARTIAL_PREFIX, write_whole};
-use crate::judge::{Judge, Subject};
+use crate::judge::Judge;
 use crate::knowledge::case::{self, Expected, MANIFEST, Manifest, buffers_beside};
-use crate::module::Module;
-use crate::process::Runner;
-use crate::target::Expectation;
-use crate::verdict::{Kind, Verdict};
+use crate::knowledge::feature_names;
+use crate::model::{Expectation, Kind, Module, Subject, Verdict};
+use crate::triage::Triage;
 
 const BUFFERS: &str = "buffers.json";
 /// Runs that must agree for a recorded verdict not to be called flaky.
 const RECORDING_RUNS: usize = 3;
-const HEADER_WORDS: usize = 5;
 
 pub(crate) struct Adding<'a, 'b> {
     pub(crate) corpus: &'a Path,
@@ -59,6 +60,7 @@ impl Adding<'_, '_> {
             let problem = format!("not added, since it does not reproduce: {why}");
             Error::bad_file(&source, problem)
         })?;
+        self.find_triggers(&mut case)?;
         let (format, bytes) = match (Format::of(&input), &case.module) {
             (Some(text @ (Format::Spvasm | Format::Mlir)), _) => (text, files::read_bytes(&input)?),
             _ => match self.as_assembly(&case, unchecked.iter().all(Option::is_none))? {
@@ -136,7 +138,7 @@ impl Adding<'_, '_> {
             let covers = |it: &Expected| {
                 let mut wider = it.clone();
                 self.widen_versions(&mut wider);
-                tool.identity().is(&wider.target, &wider.versions)
+                tool.identity.is(&wider.target, &wider.versions)
             };
             if case.manifest.expectations.iter().any(covers) {
                 continue;
@@ -164,9 +166,48 @@ impl Adding<'_, '_> {
         let hung = |run: &Verdict| run.failure().is_some_and(|it| it.kind == Kind::Hang);
         let mut runs = Vec::new();
         while runs.len() < RECORDING_RUNS && !runs.iter().any(hung) {
-            runs.push(judge.verdict(subject, &mut self.runner)?);
+            let mut verdict = judge.verdict(subject, &mut self.runner)?;
+            if let Verdict::Finding(failure) = &mut verdict {
+                judge.place(failure, &mut self.runner)?;
+            }
+            runs.push(verdict);
         }
         Ok(runs)
+    }
+
+    /// Reduces the faults that have no triggers yet. Without them, a known issue would cover every
+    /// failure with its symptom.
+    fn find_triggers(&mut self, case: &mut Case) -> Result<()> {
+        let subject = case.subject();
+        let lacks_them = |it: &&mut Expected| {
+            it.signature.is_some() && it.triggers.is_empty() && it.kind != Some(Kind::Hang)
+        };
+        for expected in case.manifest.expectations.iter_mut().filter(lacks_them) {
+            let Some(judge) = self.judges(expected).ok().and_then(|mut it| it.pop()) else {
+                continue;
+            };
+            if let Verdict::Finding(failure) = judge.verdict(&subject, &mut self.runner)? {
+                let triggers = Triage::alone(&judge, None).triggers(&failure, &mut self.runner)?;
+                expected.triggers = feature_names(&triggers.intersection(&case.module.features()));
+            }
+        }
+        Ok(())
+    }
+
+    /// One for each installed version that the expectation will name. The error says why there is none.
+    fn judges(&mut self, expected: &Expected) -> Result<Vec<Judge>, String> {
+        let mut wider = expected.clone();
+        self.widen_versions(&mut wider);
+        let mut tools =
+            (self.tools.of(&wider, &wider.versions, &mut self.runner)).map_err(|it| it.reason)?;
+        tools.retain(|(_, standing)| *standing == Standing::Named);
+        match tools.is_empty() {
+            true => Err(format!("{} is not installed", label(&wider))),
+            false => Ok(tools
+                .into_iter()
+                .map(|(tool, _)| Judge::new(tool, expected.held_to))
+                .collect()),
+        }
     }
 
     /// For each expectation, why it could not be tried, if so. The inner error is one that is not met.
@@ -174,23 +215,20 @@ impl Adding<'_, '_> {
         let subject = case.subject();
         let mut unchecked = Vec::new();
         for expected in &case.manifest.expectations {
-            let mut wider = expected.clone();
-            self.widen_versions(&mut wider);
-            let tools = self.tools.of(&wider, &mut self.runner);
-            for tool in tools.iter().flatten() {
-                let judge = Judge::new(tool.clone(), expected.held_to);
-                match try_alone(&judge, &subject, expected, &mut self.runner)? {
-                    Outcome::Failed(why) => return Ok(Err(why)),
+            let judges = self.judges(expected);
+            for judge in judges.iter().flatten() {
+                match try_alone(judge, &subject, expected, Standing::Named, &mut self.runner)? {
+                    Outcome::Failed(why) | Outcome::Skipped(why) => return Ok(Err(why)),
                     Outcome::Fixed(_) => {
                         return Ok(Err(format!(
                             "{} passes; to keep it as a passing test, add its input file with --target",
-                            tool.identity()
+                            judge.identity()
                         )));
                     }
-                    Outcome::Ok(_) | Outcome::Skipped(_) => {}
+                    Outcome::Ok(_) => {}
                 }
             }
-            unchecked.push(tools.err().map(|absence| absence.reason));
+            unchecked.push(judges.err());
         }
         Ok(Ok(unchecked))
     }
@@ -218,17 +256,18 @@ impl Adding<'_, '_> {
         Ok((is_identical || can_run && self.check(&assembled)?.is_ok()).then_some(text))
     }
 
-    /// A case tied to one exact version would be skipped after the next release, which is the one
-    /// that may fix it. MLIR's major versions are installed side by side, and keep their number.
+    /// No other version of a linked library can be installed beside it. LLVM's releases are installed
+    /// side by side under the first number of three, which stands for all their patches.
     fn widen_versions(&self, expected: &mut Expected) {
-        if self.tools.is_library(&expected.target) {
+        if self.tools.is_linked(&expected.target) {
             expected.versions.clear();
-        } else if expected.target.starts_with("mlir") {
-            for version in &mut expected.versions {
-                version.truncate(version.find('.').unwrap_or(version.len()));
-            }
-            expected.versions.dedup();
         }
+        for version in &mut expected.versions {
+            if let [major @ 16..1000, _, _, ..] = crate::base::text::version_order(version)[..] {
+                *version = major.to_string();
+            }
+        }
+        expected.versions.dedup();
     }
 
     /// The folder appears whole or not at all, and a rename never replaces one that holds anything.

@@ -7,10 +7,10 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use super::replay::Replayed;
 use super::{Outcome, Test, Tools, replay, tests_in};
-use crate::error::Result;
-use crate::process::{Limits, Supervisor};
-use crate::target::Registry;
-use crate::threads;
+use crate::base::error::Result;
+use crate::base::process::{Limits, Supervisor};
+use crate::base::threads;
+use crate::targets::Registry;
 
 pub(crate) fn run_as_tests(root: &Path, registry: &Registry) -> ExitCode {
     let arguments = Arguments::from_args();
@@ -47,7 +47,10 @@ fn completion(results: &[Replayed]) -> Result<Completion, Failed> {
     let failures: Vec<&str> = (results.iter())
         .filter_map(|result| result.outcome.failure())
         .collect();
-    match results.first().map(|result| &result.outcome) {
+    let ran = results
+        .iter()
+        .find(|it| !matches!(it.outcome, Outcome::Skipped(_)));
+    match ran.or(results.first()).map(|result| &result.outcome) {
         _ if !failures.is_empty() => Err(failures.join("\n").into()),
         Some(Outcome::Skipped(reason)) => Ok(Completion::ignored_with(reason)),
         _ => Ok(Completion::Completed),

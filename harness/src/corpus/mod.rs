@@ -14,12 +14,11 @@ pub(crate) use self::add::Adding;
 pub(crate) use self::libtest::run_as_tests;
 pub(crate) use self::replay::{Outcome, replay};
 pub(crate) use self::tools::Tools;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::files::{self, Format};
-use crate::judge::Subject;
 use crate::knowledge::case::{Expected, ExpectedVerdict, MANIFEST, Manifest};
 use crate::knowledge::parse_features;
-use crate::module::Module;
+use crate::model::{Module, Subject};
 
 /// A case's folder, read.
 struct Case {
@@ -39,7 +38,7 @@ impl Case {
     }
 
     fn subject(&self) -> Subject {
-        Subject::new(self.module.clone()).with_buffers(self.buffers.as_ref())
+        Subject::new(self.module.clone()).with_buffers(&self.buffers)
     }
 }
 
@@ -58,10 +57,14 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
     let mut labels = Vec::new();
     for expected in &manifest.expectations {
         parse_features(&expected.triggers, &path)?;
-        let describes_fault =
-            expected.kind.is_some() || expected.stage.is_some() || expected.signature.is_some();
+        let describes_fault = expected.kind.is_some()
+            || expected.stage.is_some()
+            || expected.signature.is_some()
+            || expected.step.is_some();
         if describes_fault && expected.verdict != ExpectedVerdict::Finding {
-            return refuse("kind, stage and signature need `verdict = \"finding\"`".to_owned());
+            return refuse(
+                "kind, stage, step and signature need `verdict = \"finding\"`".to_owned(),
+            );
         }
         for label in by_version(expected).map(|one| label(&one)) {
             if labels.contains(&label) {
@@ -85,6 +88,14 @@ fn by_version(expected: &Expected) -> impl Iterator<Item = Expected> {
     })
 }
 
+fn versions_named(manifest: &Manifest, family: &str) -> Vec<String> {
+    let own = manifest
+        .expectations
+        .iter()
+        .filter(|it| it.target == family);
+    own.flat_map(|it| it.versions.clone()).collect()
+}
+
 /// `mlir-22`, `builtin`.
 fn label(expected: &Expected) -> String {
     [std::slice::from_ref(&expected.target), &expected.versions]
@@ -97,6 +108,8 @@ pub(crate) struct Test {
     /// The case's folder, from the corpus's root.
     pub(crate) case: String,
     folder: PathBuf,
+    /// Every version of the target that the case names.
+    all_versions: Vec<String>,
     /// Or why the manifest cannot be used.
     pub(crate) expected: Result<Expected, String>,
 }
@@ -126,17 +139,20 @@ pub(crate) fn tests_in(root: &Path) -> Result<Vec<Test>> {
             Ok(relative) if entry.depth() > 0 => relative.as_os_str(),
             _ => entry.file_name(),
         };
-        let test = |expected| Test {
+        let test = |all_versions, expected| Test {
             case: case.to_string_lossy().into_owned(),
             folder: folder.to_owned(),
+            all_versions,
             expected,
         };
         match read_manifest(folder) {
             Ok(manifest) => {
                 let each = manifest.expectations.iter().flat_map(by_version);
-                tests.extend(each.map(|expected| test(Ok(expected))));
+                tests.extend(each.map(|expected| {
+                    test(versions_named(&manifest, &expected.target), Ok(expected))
+                }));
             }
-            Err(error) => tests.push(test(Err(error.to_string()))),
+            Err(error) => tests.push(test(Vec::new(), Err(error.to_string()))),
         }
     }
     if tests.is_empty() {

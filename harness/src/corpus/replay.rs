@@ -2,14 +2,14 @@
 
 pub(crate) use super::expected::Outcome;
 use super::expected::{is_met, outcome};
+use super::tools::Standing;
 use super::{Case, Test, Tools};
-use crate::error::Result;
-use crate::judge::{Judge, Subject};
+use crate::base::error::Result;
+use crate::base::process::{Runner, Supervisor};
+use crate::base::{panics, threads};
+use crate::judge::Judge;
 use crate::knowledge::case::Expected;
-use crate::process::{Runner, Supervisor};
-use crate::target::Identity;
-use crate::verdict::{Kind, Verdict};
-use crate::{panics, threads};
+use crate::model::{Identity, Kind, Subject, Verdict};
 
 /// The most cases in one launch. A crash splits a launch, and small ones share out better.
 const BATCH_CASES: usize = 64;
@@ -27,8 +27,10 @@ pub(crate) struct Replayed {
 /// The tests that one judge runs, with their places in the list.
 struct Batch<'a> {
     judge: Judge,
-    tests: Vec<(usize, &'a Test, &'a Expected)>,
+    tests: Vec<Entry<'a>>,
 }
+
+type Entry<'a> = (usize, &'a Test, &'a Expected, Standing);
 
 /// For each test, one result for each installed version that it names.
 pub(crate) fn replay(
@@ -43,15 +45,17 @@ pub(crate) fn replay(
     for (index, test) in tests.iter().enumerate() {
         let installed = (test.expected.as_ref())
             .map_err(|problem| Outcome::Failed(problem.clone()))
-            .and_then(|expected| match tools.of(expected, &mut runner) {
-                Ok(installed) => Ok((expected, installed)),
-                Err(absence) if absence.is_failure => Err(Outcome::Failed(absence.reason)),
-                Err(absence) => Err(Outcome::Skipped(absence.reason)),
-            });
+            .and_then(
+                |expected| match tools.of(expected, &test.all_versions, &mut runner) {
+                    Ok(installed) => Ok((expected, installed)),
+                    Err(absence) if absence.is_failure => Err(Outcome::Failed(absence.reason)),
+                    Err(absence) => Err(Outcome::Skipped(absence.reason)),
+                },
+            );
         match installed {
-            Ok((expected, installed)) => installed.into_iter().for_each(|tool| {
+            Ok((expected, installed)) => installed.into_iter().for_each(|(tool, standing)| {
                 let judge = Judge::new(tool, expected.held_to);
-                enlist(&mut batches, judge, (index, test, expected));
+                enlist(&mut batches, judge, (index, test, expected, standing));
             }),
             Err(outcome) => results[index].push(Replayed {
                 tool: None,
@@ -62,18 +66,18 @@ pub(crate) fn replay(
     let outcomes = threads::map(&batches, jobs, |batch| batch.run(supervisor));
     for (batch, outcomes) in batches.iter().zip(outcomes) {
         for ((index, ..), outcome) in batch.tests.iter().zip(outcomes?) {
-            let tool = Some(batch.judge.tool.identity().clone());
+            let tool = Some(batch.judge.identity().clone());
             results[*index].push(Replayed { tool, outcome });
         }
     }
     Ok(results)
 }
 
-fn enlist<'a>(batches: &mut Vec<Batch<'a>>, judge: Judge, test: (usize, &'a Test, &'a Expected)) {
+fn enlist<'a>(batches: &mut Vec<Batch<'a>>, judge: Judge, test: Entry<'a>) {
     let takes_it = |batch: &&mut Batch| {
         batch.tests.len() < BATCH_CASES
             && batch.judge.expectation == judge.expectation
-            && batch.judge.tool.identity() == judge.tool.identity()
+            && batch.judge.identity() == judge.identity()
     };
     match batches.iter_mut().find(takes_it) {
         Some(batch) => batch.tests.push(test),
@@ -93,25 +97,37 @@ impl Batch<'_> {
                 .map_err(|error| Outcome::Failed(error.to_string()))
         };
         let subjects: Vec<Result<Subject, Outcome>> =
-            self.tests.iter().map(|(_, test, _)| load(test)).collect();
-        let cases = || subjects.iter().zip(self.tests.iter().map(|test| test.2));
+            self.tests.iter().map(|(_, test, ..)| load(test)).collect();
+        let cases = || {
+            subjects
+                .iter()
+                .zip(self.tests.iter().map(|test| (test.2, test.3)))
+        };
         let together: Vec<&Subject> = cases()
-            .filter(|(_, expected)| !is_run_alone(expected))
+            .filter(|(_, (expected, _))| !is_run_alone(expected))
             .filter_map(|(subject, _)| subject.as_ref().ok())
             .collect();
         // After a panic in an oracle, each case is judged alone, so that it costs only one.
         let verdicts = panics::catch(|| self.judge.verdicts(&together, &mut runner)).ok();
         let mut verdicts = verdicts.transpose()?.into_iter().flatten();
-        let conclude = |(subject, expected): (&Result<Subject, Outcome>, &Expected)| {
+        let conclude = |(subject, (expected, standing)): (
+            &Result<Subject, Outcome>,
+            (&Expected, Standing),
+        )| {
             let subject = match subject {
                 Ok(subject) => subject,
                 Err(outcome) => return Ok(outcome.clone()),
             };
             let first = (!is_run_alone(expected)).then(|| verdicts.next()).flatten();
-            if first.is_some_and(|verdict| is_met(expected, &verdict)) {
-                return Ok(Outcome::Ok(None));
+            if let Some(verdict) = first.filter(|verdict| is_met(expected, verdict)) {
+                return Ok(outcome(
+                    expected,
+                    &self.judge.identity().to_string(),
+                    standing,
+                    &[verdict],
+                ));
             }
-            panics::catch(|| try_alone(&self.judge, subject, expected, &mut runner))
+            panics::catch(|| try_alone(&self.judge, subject, expected, standing, &mut runner))
                 .unwrap_or_else(|report| Ok(harness_fault(report)))
         };
         cases().map(conclude).collect()
@@ -132,17 +148,18 @@ pub(super) fn try_alone(
     judge: &Judge,
     subject: &Subject,
     expected: &Expected,
+    standing: Standing,
     runner: &mut Runner,
 ) -> Result<Outcome> {
     let most = |tries: &[Verdict]| match expected.flaky {
-        true if tries.iter().all(|it| matches!(it, Verdict::Pass(_))) => FLAKY_TRIES,
-        true => MOST_FLAKY_TRIES,
-        false => 1,
+        true if tries.iter().all(Verdict::is_sound) => FLAKY_TRIES,
+        true if standing == Standing::Named => MOST_FLAKY_TRIES,
+        _ => 1,
     };
     let mut tries: Vec<Verdict> = Vec::new();
     while tries.len() < most(&tries) && !tries.last().is_some_and(|last| is_met(expected, last)) {
         tries.push(judge.verdict(subject, runner)?);
     }
-    let tool = judge.tool.identity().to_string();
-    Ok(outcome(expected, &tool, &tries))
+    let tool = judge.identity().to_string();
+    Ok(outcome(expected, &tool, standing, &tries))
 }

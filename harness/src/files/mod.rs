@@ -14,8 +14,8 @@ use spvtrip_dialect::binary::{self, FramingError};
 use spvtrip_oracles::assembly;
 
 pub(crate) use self::mlir_text::{between_markers, chunks};
-use crate::error::{At, Error, Result};
-use crate::module::{Module, words_of};
+use crate::base::error::{At, Error, Result};
+use crate::model::{Module, words_of};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 const HEADER_BYTES: usize = 4 * binary::HEADER_WORDS;
@@ -234,7 +234,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 #[derive(serde::Deserialize)]
 pub(crate) struct Versioned {
     #[serde(default = "first_format")]
-    format: u32,
+    pub(crate) format: u32,
 }
 
 /// A file written by hand may leave the field out.
@@ -277,7 +277,7 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(
 fn nearest_choice(message: &str) -> Option<&str> {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let is_unknown = message.starts_with("unknown field") || message.starts_with("unknown variant");
-    crate::error::nearest(quoted.next().filter(|_| is_unknown)?, quoted)
+    crate::base::error::nearest(quoted.next().filter(|_| is_unknown)?, quoted)
 }
 
 /// What the names of half-written files start with.

@@ -1,31 +1,40 @@
-//! The case runner: takes modules through a target stage by stage, and names the guilty stage.
+//! Takes modules through a target, asks the oracles, and places the blame.
 
-mod binary_start;
+mod base;
+mod blame;
+mod devices;
+mod entry;
+mod known;
 mod output;
-mod passes;
-mod subject;
-mod text_start;
+mod site;
+mod walk;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use spvtrip_dialect::Syntax;
+use spvtrip_oracles::assembly::assemble;
 
-pub(crate) use self::subject::{Defect, INPUT_SEEDS, Reference, Subject};
-use crate::diagnostics::admits_missing_feature;
-use crate::error::Result;
-use crate::module::Module;
-use crate::process::Runner;
-use crate::target::{Expectation, Route, Step, Tool};
-use crate::verdict::{Failure, Kind, Signature, Stage, Verdict};
+pub(crate) use self::base::loss;
+pub(crate) use self::devices::{GpuMode, GpuShare, Side};
+pub(crate) use self::known::{KnownHere, Standing};
+pub(crate) use self::output::compare;
+use crate::base::error::Result;
+use crate::base::process::Runner;
+use crate::model::{
+    EdgeRecord, Expectation, Identity, Kind, Module, Signature, Subject, TargetRecord, Verdict,
+};
+use crate::tool::Tool;
 
 /// A tool, and what it is held to.
 #[derive(Clone)]
 pub(crate) struct Judge {
-    pub(crate) tool: Arc<dyn Tool>,
+    pub(crate) tool: Arc<Tool>,
     pub(crate) expectation: Expectation,
+    /// With a base build, only what that one handles and this one does not is a finding.
+    pub(crate) base: Option<Box<Judge>>,
+    keeps_structure: OnceLock<bool>,
 }
 
-/// The one fault that a caller is looking for. Stages and oracles that cannot show it are left out,
+/// The one fault that a caller is looking for. Edges and oracles that cannot show it are left out,
 /// so every other verdict means only "not that fault".
 #[derive(Clone, Copy)]
 pub(crate) struct Focus<'a> {
@@ -35,38 +44,72 @@ pub(crate) struct Focus<'a> {
     pub(crate) whole_trip: bool,
 }
 
-/// One call's settings, and its verdicts so far.
-struct Trial<'a> {
-    judge: &'a Judge,
-    subjects: &'a [&'a Subject],
-    focus: Option<Focus<'a>>,
-    verdicts: Vec<Option<Verdict>>,
+/// A module that every target supports.
+pub(crate) fn trivial_module() -> Subject {
+    let words = assemble(include_str!("trivial.spvasm")).expect("it is a constant");
+    Subject::new(Module::Binary(words))
 }
 
 impl Judge {
-    pub(crate) fn new(tool: Arc<dyn Tool>, expectation: Option<Expectation>) -> Self {
+    pub(crate) fn new(tool: Arc<Tool>, expectation: Option<Expectation>) -> Self {
         Self {
-            expectation: expectation.unwrap_or_else(|| tool.expectation()),
+            expectation: expectation.unwrap_or(tool.expectation),
             tool,
+            base: None,
+            keeps_structure: OnceLock::new(),
         }
     }
 
-    pub(crate) fn name(&self) -> &str {
-        &self.tool.identity().name
+    /// The base is held to the same standard.
+    pub(crate) fn against(self, base: Option<Arc<Tool>>) -> Self {
+        Self {
+            base: base.map(|base| Box::new(Self::new(base, Some(self.expectation)))),
+            ..self
+        }
     }
 
-    /// One verdict for each subject, in order.
+    pub(crate) fn identity(&self) -> &Identity {
+        &self.tool.identity
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.identity().name
+    }
+
+    pub(crate) fn record(&self) -> Result<TargetRecord> {
+        let edges = self.tool.edges.iter().map(|edge| EdgeRecord {
+            stage: edge.stage,
+            command: edge.command.clone(),
+            writes: edge.to.extension().map(str::to_owned),
+        });
+        Ok(TargetRecord {
+            identity: self.identity().clone(),
+            build: self.tool.build.digest()?.map(str::to_owned),
+            expectation: self.expectation,
+            is_held_otherwise: self.expectation != self.tool.expectation,
+            allowances: self.tool.allowances,
+            edges: edges.collect(),
+            conventions: self.tool.conventions.clone(),
+            base: (self.base.as_ref().map(|base| base.record().map(Box::new))).transpose()?,
+        })
+    }
+
+    /// One verdict for each subject, in order. They may share processes.
     pub(crate) fn verdicts(
         &self,
         subjects: &[&Subject],
         runner: &mut Runner,
     ) -> Result<Vec<Verdict>> {
-        let verdicts = self.focused_verdicts(subjects, None, runner)?;
         let not_run = || Verdict::Inconclusive("the target was not run".to_owned());
-        Ok(verdicts
-            .into_iter()
-            .map(|verdict| verdict.unwrap_or_else(not_run))
-            .collect())
+        let verdicts = self.focused_verdicts(subjects, None, runner)?.into_iter();
+        let mut verdicts = Vec::from_iter(verdicts.map(|it| it.unwrap_or_else(not_run)));
+        // Each pass has faults of its own, so the pass is part of a symptom.
+        for verdict in verdicts.iter_mut().filter(|_| self.has_passes()) {
+            if let Verdict::Finding(failure) = verdict {
+                self.place(failure, runner)?;
+            }
+        }
+        Ok(verdicts)
     }
 
     /// The verdict on one subject, in a process of its own, launched as a user would launch it.
@@ -86,113 +129,14 @@ impl Judge {
         focus: Option<Focus>,
         runner: &mut Runner,
     ) -> Result<Vec<Option<Verdict>>> {
-        let mut trial = Trial {
-            judge: self,
-            subjects,
-            focus,
-            verdicts: vec![None; subjects.len()],
-        };
-        let route = self.tool.route();
-        let (mut texts, mut binaries) = (Vec::new(), Vec::new());
-        for (index, subject) in subjects.iter().enumerate() {
-            match (&subject.input, &subject.reference, route) {
-                (_, _, Route::Pass(_)) => {}
-                (Module::Text(_), _, Route::Dialect(_)) => texts.push(index),
-                (_, Ok(reference), _) => binaries.push((index, reference)),
-                (Module::Binary(_), Err(defect), Route::Dialect(Syntax::Extended)) => {
-                    trial.verdicts[index] = Some(trial.survive(&subject.input, defect, runner)?);
-                }
-                (_, Err(defect), _) => {
-                    trial.verdicts[index] = Some(Verdict::InvalidInput(defect.to_string()))
-                }
-            }
+        let verdicts = self.own_verdicts(subjects, focus, runner)?;
+        match &self.base {
+            Some(base) => base::set_against(base, subjects, verdicts, focus, runner),
+            None => Ok(verdicts),
         }
-        match route {
-            Route::Translate => trial.translate(&binaries, runner)?,
-            Route::Dialect(syntax) => {
-                let serialized = trial.serialize_texts(&texts, syntax, runner)?;
-                let second_halves = (serialized.iter()).filter_map(|(index, subject)| {
-                    Some((*index, subject.reference.as_ref().ok()?))
-                });
-                binaries.extend(second_halves);
-                trial.through_text(&binaries, runner)?;
-            }
-            Route::Pass(syntax) => trial.through_passes(syntax, runner)?,
-            Route::Driver => {
-                let (indices, references): (Vec<_>, Vec<_>) = binaries.into_iter().unzip();
-                for (index, verdict) in indices
-                    .into_iter()
-                    .zip(self.tool.execute(&references, runner)?)
-                {
-                    trial.verdicts[index] = Some(verdict);
-                }
-            }
-        }
-        Ok(trial.verdicts)
-    }
-}
-
-impl Trial<'_> {
-    fn run(&self, stage: Stage, inputs: &[&Module], runner: &mut Runner) -> Result<Vec<Step>> {
-        let is_wanted_death = |step: &Step| {
-            matches!(step, Step::Crashed { .. } | Step::Hung) && self.is_wanted(step, stage)
-        };
-        self.judge.tool.run(stage, inputs, &is_wanted_death, runner)
     }
 
-    /// Reading text is part of serializing it, so a fault of the reparse stage shows there too.
-    fn is_wanted(&self, step: &Step, stage: Stage) -> bool {
-        self.focus.zip(step.fault()).is_some_and(|(focus, fault)| {
-            let wanted = focus.signature;
-            let same_stage = wanted.stage == stage
-                || (wanted.stage, stage) == (Stage::Reparse, Stage::Serialize);
-            same_stage && fault.signature_at(wanted.stage) == *wanted
-        })
-    }
-
-    /// Whether the wanted fault, if there is one, would have shown by the end of `stage`.
-    fn stops_after(&self, stage: Stage) -> bool {
-        self.focus
-            .is_some_and(|focus| focus.signature.stage == stage && !focus.kind.has_output())
-    }
-
-    fn assess(&self, reference: &Reference, output: &[u32]) -> output::Assessment {
-        let wanted = self.focus.map(|focus| focus.kind);
-        output::assess(reference, output, self.judge.expectation, wanted)
-    }
-}
-
-/// The verdict on a stage that gave no output for valid input; `None` if it was not run.
-fn verdict_of_step(step: &Step, stage: Stage, input: &Module) -> Option<Verdict> {
-    let fault = step.fault()?;
-    let admitted = match step {
-        Step::Unsupported { .. } => true,
-        Step::Refused { .. } => stage != Stage::Reparse && admits_missing_feature(&fault.detail),
-        _ => false,
-    };
-    Some(if admitted {
-        Verdict::Unsupported {
-            signature: fault.signature,
-            detail: fault.detail,
-        }
-    } else {
-        fault.at(stage, input).into()
-    })
-}
-
-/// The verdict on an output, with the evidence attached to a failure.
-fn verdict_of_assessment(
-    assessment: output::Assessment,
-    output: &[u32],
-    blame: impl FnOnce(crate::verdict::Fault) -> Failure,
-) -> Verdict {
-    match assessment {
-        output::Assessment::Passed(passed) => Verdict::Pass(passed),
-        output::Assessment::Inconclusive(why) => Verdict::Inconclusive(why),
-        output::Assessment::Faulty(fault) => Failure {
-            output: Some(output.to_vec()),
-            ..blame(fault)
-        }
-        .into(),
+    pub(crate) fn has_passes(&self) -> bool {
+        self.tool.tracer.is_some() && self.tool.edges.len() == 1
     }
 }

@@ -1,78 +1,154 @@
-//! Holds one output binary against its reference, oracle by oracle.
+//! Holds one output against its reference, oracle by oracle.
 
-use spvtrip_oracles::execution::{self, Need, Stop};
-use spvtrip_oracles::{parser, structure, validator};
+use spvtrip_oracles::behaviour::{self, Allowances, Counterexample, Effort, Refinement};
+use spvtrip_oracles::execution::Outputs;
+use spvtrip_oracles::{parser, structure};
 
-use super::subject::{INPUT_SEEDS, Reference};
-use crate::diagnostics::{one_line, signature, validator_signature};
-use crate::target::Expectation;
-use crate::verdict::{Fault, Kind, Passed};
+use super::{Judge, site};
+use crate::base::text::{general, one_line, pattern};
+use crate::model::validity::{self, Refusal};
+use crate::model::{Expectation, Fault, Kind, Module, Oracle, Passed, Reference, Stage, Verdict};
 
-/// Sets of buffers on which a target that is held to behaviour must agree.
-const BEHAVIOUR_SEEDS: usize = 3;
-
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Assessment {
-    Passed(Passed),
-    Faulty(Fault),
-    Inconclusive(String),
+    /// With nobody blamed yet.
+    Faulty(Box<Fault>),
+    Other(Verdict),
 }
 
-/// `wanted` is the only kind of fault that the caller cares for, which spares the other oracles.
-pub(super) fn assess(
+impl Assessment {
+    pub(super) fn fault(self) -> Option<Fault> {
+        match self {
+            Self::Faulty(fault) => Some(*fault),
+            Self::Other(_) => None,
+        }
+    }
+}
+
+impl From<Fault> for Assessment {
+    fn from(fault: Fault) -> Self {
+        Self::Faulty(Box::new(fault))
+    }
+}
+
+impl From<Passed> for Assessment {
+    fn from(passed: Passed) -> Self {
+        Self::Other(Verdict::Pass(passed))
+    }
+}
+
+impl Judge {
+    /// `wanted` is the only kind of fault that the caller cares for, which spares the other oracles.
+    pub(super) fn assess(
+        &self,
+        reference: &Reference,
+        output: &[u32],
+        wanted: Option<Kind>,
+    ) -> Assessment {
+        assess(
+            reference,
+            output,
+            self.expectation,
+            &self.tool.allowances,
+            wanted,
+        )
+    }
+}
+
+/// The verdict on an output that some tool has made of `reference`.
+pub(crate) fn compare(
     reference: &Reference,
     output: &[u32],
     expectation: Expectation,
+    allowances: &Allowances,
+) -> Verdict {
+    match assess(reference, output, expectation, allowances, None) {
+        Assessment::Faulty(fault) => fault
+            .at(
+                Stage::Translate,
+                &Module::Binary(reference.words().to_vec()),
+            )
+            .into(),
+        Assessment::Other(verdict) => verdict,
+    }
+}
+
+fn assess(
+    reference: &Reference,
+    output: &[u32],
+    expectation: Expectation,
+    allowances: &Allowances,
     wanted: Option<Kind>,
 ) -> Assessment {
-    let mut passed = Passed {
-        output: output.to_vec(),
-        ..Passed::default()
+    if output == reference.words() {
+        return Passed::new(output, vec![Oracle::Words]).into();
+    }
+    if let Some(invalid) = invalidity(reference, output) {
+        return invalid;
+    }
+    match expectation {
+        _ if wanted == Some(Kind::InvalidOutput) => {
+            unproven("only its validity was checked")
+        }
+        Expectation::Structure => by_structure(reference, output),
+        Expectation::Behaviour => by_behaviour(reference, output, allowances),
+    }
+}
+
+fn unproven(why: impl ToString) -> Assessment {
+    Assessment::Other(Verdict::Unproven(one_line(&why.to_string())))
+}
+
+fn by_structure(reference: &Reference, output: &[u32]) -> Assessment {
+    let comparison = match structure::compare(reference.words(), output) {
+        Ok(comparison) => comparison,
+        Err(error) => return unproven(error),
     };
-    if output == reference.words {
-        passed.interpreted = reference.defined_runs(1).next().is_some();
-        return Assessment::Passed(passed);
+    if let Some(difference) = &comparison.difference {
+        return structural_fault(reference, output, difference).into();
     }
-    if let Some(fault) = invalidity(reference, output) {
-        return Assessment::Faulty(fault);
+    let mut passed = Passed::new(output, vec![Oracle::Validator, Oracle::Structure]);
+    passed.notes = comparison.notes;
+    // The same program gives the same results; one run checks the structure oracle itself.
+    match reference.baseline.refined_by(output, Effort::Spot) {
+        Refinement::Broken(counterexample) => return wrong_result(*counterexample).into(),
+        Refinement::Holds { .. } => passed.checked.push(Oracle::Execution),
+        Refinement::Unknown(_) => {}
     }
-    if wanted == Some(Kind::InvalidOutput) {
-        return Assessment::Passed(passed);
-    }
-    let mut seeds = BEHAVIOUR_SEEDS;
-    if expectation == Expectation::Structure {
-        let comparison = match structure::compare(&reference.words, output) {
-            Ok(comparison) => comparison,
-            Err(error) => return Assessment::Inconclusive(one_line(&error.to_string())),
-        };
-        if let Some(difference) = comparison.difference {
-            return Assessment::Faulty(structural_fault(reference, output, &difference));
-        }
-        passed.notes = comparison
-            .notes
-            .iter()
-            .map(|note| one_line(&note.to_string()))
-            .collect();
-        // The same program gives the same results; one run checks the structure oracle itself.
-        seeds = 1;
-    } else if let Err(difference) = execution::same_interface(&reference.words, output) {
+    passed.into()
+}
+
+fn by_behaviour(reference: &Reference, output: &[u32], allowances: &Allowances) -> Assessment {
+    if let Err(difference) = behaviour::same_interface(reference.words(), output, allowances) {
         let line = one_line(&difference.to_string());
-        return Assessment::Faulty(Fault::new(
-            Kind::Changed,
-            signature(&line),
-            line.clone(),
-            line,
-        ));
+        let mut fault = Fault::new(Kind::Changed, general(&line), line.clone(), line);
+        fault.traits.is_of_interface = true;
+        return fault.into();
     }
-    match compare_results(reference, output, seeds) {
-        Results::Differ(fault) => Assessment::Faulty(fault),
-        Results::Unknown(why) if expectation == Expectation::Behaviour => {
-            Assessment::Inconclusive(why)
-        }
-        results => {
-            passed.interpreted = matches!(results, Results::Same);
-            Assessment::Passed(passed)
-        }
+    let has_same_structure =
+        || structure::compare(reference.words(), output).is_ok_and(|it| it.difference.is_none());
+    let evidence = match reference
+        .baseline
+        .refined_by_with(output, Effort::Full, allowances)
+    {
+        Refinement::Broken(counterexample) => return wrong_result(*counterexample).into(),
+        Refinement::Holds { .. } => Oracle::Execution,
+        Refinement::Unknown(_) if has_same_structure() => Oracle::Structure,
+        Refinement::Unknown(why) => return unproven(why),
+    };
+    Passed::new(output, vec![Oracle::Validator, Oracle::Interface, evidence]).into()
+}
+
+fn wrong_result(Counterexample { inputs, breach }: Counterexample) -> Fault {
+    let detail = breach.to_string();
+    Fault {
+        buffers: Some(inputs),
+        ..Fault::new(
+            Kind::WrongResult,
+            breach.symptom().to_owned(),
+            one_line(&detail),
+            detail,
+        )
+        .wide()
     }
 }
 
@@ -86,21 +162,35 @@ pub(super) fn invalid_output(message: &str) -> Fault {
     )
 }
 
-fn invalidity(reference: &Reference, output: &[u32]) -> Option<Fault> {
-    if output.is_empty() {
-        return Some(invalid_output(
-            "the tool reported success and wrote no module",
-        ));
+/// The validator ends many messages with the opcode at hand.
+fn validator_signature(line: &str) -> String {
+    // One wrong stride or offset breaks any of a dozen rules, in any storage class.
+    if line.contains(" layout rules: ") {
+        return "a buffer's struct breaks its layout rules".to_owned();
     }
-    if let Err(invalid) = validator::validate(output, reference.environment) {
-        return Some(invalid_output(&invalid.message));
+    let line = pattern!(r": (Op)?[A-Z]\w+( operand index \d+)?$").replace(line, "");
+    general(&pattern!(r"^\[VUID-[^\]]*\]\s*").replace(&line, ""))
+}
+
+fn invalidity(reference: &Reference, output: &[u32]) -> Option<Assessment> {
+    if output.is_empty() {
+        return Some(
+            invalid_output("the tool reported success and wrote no module")
+                .wide()
+                .into(),
+        );
+    }
+    match validity::of_output(output, reference) {
+        Err(Refusal::Invalid(message)) => return Some(invalid_output(&message).into()),
+        Err(Refusal::Undecided(why)) => {
+            return Some(Assessment::Other(Verdict::Inconclusive(why.to_string())));
+        }
+        Ok(()) => {}
     }
     let fault = parser::check(output)
         .err()
         .filter(|fault| !fault.is_gap())?;
-    parser::check(&reference.words)
-        .is_ok()
-        .then(|| invalid_output(&fault.to_string()))
+    (parser::check(reference.words()).is_ok()).then(|| invalid_output(&fault.to_string()).into())
 }
 
 fn structural_fault(
@@ -110,12 +200,14 @@ fn structural_fault(
 ) -> Fault {
     let line = one_line(&difference.to_string());
     let diagnostic = format!("{difference}\n{}", difference.excerpt());
-    let signature = crate::triage::signature_of(difference, &reference.words, output);
+    let signature = site::signature_of(difference, reference.words(), output);
     let mut fault = Fault::new(Kind::Changed, signature, line, diagnostic);
-    fault.structural = true;
-    if !crate::triage::is_only_a_hint(difference)
-        && let Results::Differ(shown) = compare_results(reference, output, INPUT_SEEDS)
+    fault.is_structural = true;
+    if !site::is_only_a_hint(difference)
+        && let Refinement::Broken(counterexample) =
+            reference.baseline.refined_by(output, Effort::Full)
     {
+        let shown = wrong_result(*counterexample);
         fault.kind = Kind::WrongResult;
         fault.detail = format!("{}; {}", fault.detail, shown.detail);
         fault.diagnostic = format!("{}\n{}", fault.diagnostic.trim_end(), shown.detail);
@@ -124,55 +216,35 @@ fn structural_fault(
     fault
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
-enum Results {
-    Same,
-    Differ(Fault),
-    /// The input runs, and the interpreter cannot say what the output does.
-    Unknown(String),
-    /// The input has no defined run.
-    NotExecutable,
-}
-
-fn compare_results(reference: &Reference, output: &[u32], seeds: usize) -> Results {
-    let mut results = Results::NotExecutable;
-    for (inputs, expected) in reference.defined_runs(seeds) {
-        let (signature, detail) = match execution::interpret(output, inputs) {
-            Ok(actual) => match expected.first_difference(&actual) {
-                Some(difference) => ("results differ", format!("results differ: {difference}")),
-                None => {
-                    results = Results::Same;
-                    continue;
-                }
-            },
-            // Optimizers make unused lanes undefined, divisors included. That is no fault, and no pass.
-            Err(ref stop @ Stop::Undefined(ref cause))
-                if cause.unknown_value() != Some(Need::DivisorOrIndex) =>
-            {
-                (
-                    "defined behaviour became undefined",
-                    format!("the output, unlike the input, stops with {stop}"),
-                )
-            }
-            Err(stop) => {
-                if !matches!(results, Results::Same) {
-                    results =
-                        Results::Unknown(format!("the interpreter cannot run the output: {stop}"));
-                }
-                if matches!(stop, Stop::Inconclusive(..) | Stop::Undefined(..)) {
-                    continue;
-                }
-                break;
-            }
-        };
-        let mut fault = Fault::new(
-            Kind::WrongResult,
-            signature.to_owned(),
-            one_line(&detail),
-            detail,
-        );
-        fault.buffers = Some(inputs.clone());
-        return Results::Differ(fault);
+/// Holds what an executor computed to the interpreter's results.
+pub(super) fn of_results(reference: &Reference, results: &[Option<Outputs>]) -> Assessment {
+    let runs = reference.executor_runs().into_iter().zip(results);
+    let mut why = "the interpreter has no defined run of it";
+    let mut has_compared = false;
+    for ((inputs, expected), actual) in
+        runs.filter_map(|(run, actual)| Some((run, actual.as_ref()?)))
+    {
+        if let Some(difference) = expected.first_difference(actual) {
+            let signature = "results differ from the interpreter's";
+            let detail = format!("{signature}: {difference}");
+            let mut fault = Fault::new(
+                Kind::WrongResult,
+                signature.to_owned(),
+                detail.clone(),
+                detail,
+            );
+            fault.buffers = Some(inputs.clone());
+            return fault.wide().into();
+        }
+        // A device that ran nothing would leave the buffers as they were.
+        has_compared |= expected
+            .first_difference(&Outputs::new(inputs.buffers.clone()))
+            .is_some();
+        why = "no run of it wrote anything that can be compared";
     }
-    results
+    match has_compared {
+        true => Passed::new(reference.words(), vec![Oracle::Execution]).into(),
+        false if results.iter().any(Option::is_some) => unproven(why),
+        false => Assessment::Other(Verdict::Inconclusive(why.to_owned())),
+    }
 }

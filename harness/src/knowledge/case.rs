@@ -5,10 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use spvtrip_oracles::execution::Inputs;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::files;
-use crate::target::{Expectation, Identity};
-use crate::verdict::{Kind, Signature, Stage};
+use crate::model::{Expectation, Failure, Identity, Kind, Stage};
 
 pub(crate) const MANIFEST: &str = "case.toml";
 pub(crate) const FORMAT: u32 = 1;
@@ -37,6 +36,8 @@ pub(crate) enum ExpectedVerdict {
     Finding,
     Unsupported,
     InvalidInput,
+    /// The output is valid, and nothing of it can be compared.
+    Inconclusive,
 }
 
 /// What some versions of one target do with the case.
@@ -56,7 +57,10 @@ pub(crate) struct Expected {
     pub(crate) stage: Option<Stage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) signature: Option<String>,
-    /// The features that a module needs, all of them, to meet this fault. Steering turns off the first.
+    /// The guilty pass, program or part of the tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) step: Option<String>,
+    /// The features that a module needs, all of them, to meet this fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) triggers: Vec<String>,
     /// The tool does not fail on every run.
@@ -78,25 +82,56 @@ pub(crate) struct Symptom {
 }
 
 impl Symptom {
-    pub(crate) fn matches(&self, signature: &Signature) -> bool {
-        let is_alike = self.has_kind_and_stage_of(signature)
-            || self.kind.is_stored_for(signature.kind) && self.stage == signature.stage;
-        is_alike && self.signature == signature.text
+    pub(crate) fn matches(&self, failure: &Failure) -> bool {
+        self.has_kind_and_stage_of(failure) && failure.is_named_by(&self.signature)
     }
 
-    /// For a fault that has no end of symptoms, such as one of stray memory.
-    pub(crate) fn matches_as_wildcard(&self, signature: &Signature) -> bool {
-        self.has_kind_and_stage_of(signature) && self.signature == "*"
+    /// Format 1 lets `*` stand for any signature.
+    pub(crate) fn matches_as_wildcard(&self, failure: &Failure) -> bool {
+        self.has_kind_and_stage_of(failure) && self.signature == "*"
     }
 
-    fn has_kind_and_stage_of(&self, signature: &Signature) -> bool {
+    fn has_kind_and_stage_of(&self, failure: &Failure) -> bool {
         let silent = |kind| matches!(kind, Kind::Changed | Kind::WrongResult);
-        let same_kind = self.kind == signature.kind || silent(self.kind) && silent(signature.kind);
-        same_kind && self.stage == signature.stage
+        let same_kind = self.kind == failure.kind || silent(self.kind) && silent(failure.kind);
+        same_kind && self.stage == failure.stage()
     }
 }
 
 impl Expected {
+    /// That `target` gives this verdict, and no more than that.
+    pub(crate) fn new(target: &Identity, verdict: ExpectedVerdict) -> Self {
+        Self {
+            target: target.family.clone(),
+            versions: Vec::from_iter(Some(target.version.clone()).filter(|it| !it.is_empty())),
+            held_to: None,
+            verdict,
+            kind: None,
+            stage: None,
+            signature: None,
+            step: None,
+            triggers: Vec::new(),
+            flaky: false,
+            upstream: None,
+            also: Vec::new(),
+        }
+    }
+
+    /// That `target` fails so, on its own and not only beside a base build.
+    pub(crate) fn of_failure(target: &Identity, failure: &Failure) -> Self {
+        match &failure.traits {
+            traits if traits.is_admitted => Self::new(target, ExpectedVerdict::Unsupported),
+            traits if traits.is_lost_debug_information => Self::new(target, ExpectedVerdict::Pass),
+            _ => Self {
+                kind: Some(failure.kind),
+                stage: Some(failure.stage()),
+                signature: Some(failure.signature.text.clone()),
+                step: failure.step.clone(),
+                ..Self::new(target, ExpectedVerdict::Finding)
+            },
+        }
+    }
+
     /// The symptom of the case's own input, if it names one in full.
     pub(crate) fn symptom(&self) -> Option<Symptom> {
         Some(Symptom {
@@ -128,9 +163,13 @@ impl Manifest {
             return Ok(None);
         };
         let path = folder.join(name);
-        serde_json::from_str(&files::read_text(&path)?)
-            .map_err(|error| Error::bad_file(&path, error))
+        parse_buffers(&files::read_bytes(&path)?, &path).map(Some)
     }
+}
+
+pub(crate) fn parse_buffers(bytes: &[u8], path: &Path) -> Result<Inputs> {
+    serde_json::from_str(&files::decode_text(bytes, path)?)
+        .map_err(|error| Error::bad_file(path, error))
 }
 
 /// The folder and manifest of the case whose input `file` is, in either form.

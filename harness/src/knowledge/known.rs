@@ -1,50 +1,66 @@
 //! Known issues: the expected failures of a corpus.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use include_dir::{Dir, include_dir};
-use spvtrip_generators::{Feature, FeatureSet};
+use spvtrip_generators::FeatureSet;
+use spvtrip_oracles::execution::Inputs;
 
-use super::case::{ExpectedVerdict, MANIFEST, Manifest, Symptom};
+use super::case::{Expected, ExpectedVerdict, MANIFEST, Manifest, Symptom, parse_buffers};
 use super::parse_features;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::files;
-use crate::judge::Subject;
-use crate::module::Module;
-use crate::target::Identity;
-use crate::verdict::Signature;
+use crate::model::{Module, Subject};
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus/known");
 
+/// What one target's versions do with a case.
 pub(crate) struct KnownIssue {
     /// The name of its case's folder.
     pub(crate) name: String,
-    pub(crate) upstream: Option<String>,
+    pub(crate) family: String,
+    pub(crate) versions: Vec<String>,
+    /// That of its reproducer first.
+    pub(crate) symptoms: Vec<Symptom>,
+    pub(crate) step: Option<String>,
+    pub(crate) triggers: FeatureSet,
     pub(crate) flaky: bool,
-    family: String,
-    versions: Vec<String>,
-    symptoms: Vec<Symptom>,
-    triggers: FeatureSet,
-    first_trigger: Option<Feature>,
-    /// The name and bytes of its input file.
-    reproducer: (String, Vec<u8>),
+    pub(crate) upstream: Option<String>,
+    pub(crate) case: Arc<Reproducer>,
 }
 
-impl KnownIssue {
-    pub(crate) fn reproducer(&self) -> Result<Subject> {
-        let (name, bytes) = &self.reproducer;
-        let module: Module = files::only_module(
-            files::decode_modules(bytes, Path::new(name))?,
-            Path::new(name),
-        )?;
-        Ok(Subject::new(module))
+/// The files of a case, which are read when first needed.
+pub(crate) struct Reproducer {
+    /// A name and bytes, as `buffers` has too.
+    input: (String, Vec<u8>),
+    buffers: Option<(String, Vec<u8>)>,
+    features: OnceLock<FeatureSet>,
+}
+
+impl Reproducer {
+    fn module(&self) -> Result<Module> {
+        let (name, bytes) = &self.input;
+        files::only_module(files::decode_modules(bytes, name.as_ref())?, name.as_ref())
+    }
+
+    pub(crate) fn subject(&self) -> Result<Subject> {
+        let buffers = self
+            .buffers
+            .as_ref()
+            .map(|(name, bytes)| parse_buffers(bytes, name.as_ref()));
+        let buffers: Option<Inputs> = buffers.transpose()?;
+        Ok(Subject::new(self.module()?).with_buffers(&buffers))
+    }
+
+    pub(crate) fn features(&self) -> &FeatureSet {
+        let detect = || self.module().map(|it| it.features()).unwrap_or_default();
+        self.features.get_or_init(detect)
     }
 }
 
 #[derive(Default)]
-pub(crate) struct KnownIssues {
-    issues: Vec<KnownIssue>,
-}
+pub(crate) struct KnownIssues(Vec<Arc<KnownIssue>>);
 
 impl KnownIssues {
     /// The shipped issues unless `sources` has `none`, and the cases under every other source.
@@ -56,20 +72,20 @@ impl KnownIssues {
         for source in sources.iter().filter(|source| *source != "none") {
             known.add_folder(Path::new(source))?;
         }
-        // The issue with the most triggers is the most exact match.
-        known
-            .issues
-            .sort_by_key(|issue| std::cmp::Reverse(issue.triggers.len()));
         Ok(known)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<KnownIssue>> {
+        self.0.iter()
     }
 
     fn add_shipped(&mut self) -> Result<()> {
         for folder in SHIPPED.dirs().flat_map(Dir::dirs) {
             let read = |name: &str| {
                 let path = folder.path().join(name);
-                let file = SHIPPED
-                    .get_file(&path)
-                    .ok_or_else(|| Error::bad_file(&path, "not in the shipped corpus"))?;
+                let file = SHIPPED.get_file(&path);
+                let file =
+                    file.ok_or_else(|| Error::bad_file(&path, "not in the shipped corpus"))?;
                 Ok(file.contents().to_vec())
             };
             let path = folder.path().join(MANIFEST);
@@ -95,10 +111,8 @@ impl KnownIssues {
             }
         }
         if cases == 0 && !root.is_dir() {
-            return Err(Error::bad_file(
-                root,
-                format!("known issues are a folder of cases, each with a {MANIFEST}"),
-            ));
+            let problem = format!("known issues are a folder of cases, each with a {MANIFEST}");
+            return Err(Error::bad_file(root, problem));
         }
         Ok(())
     }
@@ -109,135 +123,64 @@ impl KnownIssues {
         manifest: &Manifest,
         read: impl Fn(&str) -> Result<Vec<u8>>,
     ) -> Result<()> {
-        let path = folder.join(MANIFEST);
-        let failures = (manifest.expectations.iter())
-            .filter(|it| it.verdict == ExpectedVerdict::Finding && it.symptom().is_some());
-        for expected in failures.clone() {
+        let is_issue =
+            |it: &&Expected| it.verdict == ExpectedVerdict::Finding && it.symptom().is_some();
+        let failures = Vec::from_iter(manifest.expectations.iter().filter(is_issue));
+        if failures.is_empty() {
+            return Ok(());
+        }
+        let file = |name: &String| Ok::<_, Error>((name.clone(), read(name)?));
+        let case = Arc::new(Reproducer {
+            input: file(&manifest.input)?,
+            buffers: manifest.buffers.as_ref().map(file).transpose()?,
+            features: OnceLock::new(),
+        });
+        for expected in &failures {
             // A case is one cause, and any version that has it may show it as another does.
-            let symptoms = (failures.clone())
-                .filter(|other| {
-                    other.target == expected.target && other.triggers == expected.triggers
-                })
-                .flat_map(|other| {
-                    other
-                        .symptom()
-                        .into_iter()
-                        .chain(other.also.iter().cloned())
-                });
-            self.issues.push(KnownIssue {
+            let alike = (failures.iter())
+                .filter(|it| it.target == expected.target && it.triggers == expected.triggers);
+            let mut symptoms = Vec::from_iter(expected.symptom());
+            for symptom in
+                alike.flat_map(|it| it.symptom().into_iter().chain(it.also.iter().cloned()))
+            {
+                if !symptoms.contains(&symptom) {
+                    symptoms.push(symptom);
+                }
+            }
+            self.0.push(Arc::new(KnownIssue {
                 name: folder
                     .file_name()
                     .unwrap_or_default()
                     .to_string_lossy()
                     .into_owned(),
-                upstream: expected.upstream.clone(),
-                flaky: expected.flaky,
                 family: expected.target.clone(),
                 versions: expected.versions.clone(),
-                symptoms: symptoms.collect(),
-                triggers: parse_features(&expected.triggers, &path)?,
-                first_trigger: expected
-                    .triggers
-                    .first()
-                    .and_then(|name| Feature::from_name(name)),
-                reproducer: (manifest.input.clone(), read(&manifest.input)?),
-            });
+                symptoms,
+                step: expected.step.clone(),
+                triggers: parse_features(&expected.triggers, &folder.join(MANIFEST))?,
+                flaky: expected.flaky,
+                upstream: expected.upstream.clone(),
+                case: Arc::clone(&case),
+            }));
         }
         Ok(())
-    }
-
-    pub(crate) fn of<'a>(&'a self, target: &Identity) -> impl Iterator<Item = &'a KnownIssue> {
-        self.issues
-            .iter()
-            .filter(move |issue| target.is(&issue.family, &issue.versions))
-    }
-
-    /// A failure is known only if its module has every trigger of an issue with the same symptom.
-    pub(crate) fn explaining(
-        &self,
-        target: &Identity,
-        signature: &Signature,
-        features: &FeatureSet,
-    ) -> Option<&KnownIssue> {
-        let by = |matches: fn(&Symptom, &Signature) -> bool| {
-            self.of(target).find(|issue| {
-                issue.symptoms.iter().any(|it| matches(it, signature))
-                    && issue.triggers.is_subset(features)
-            })
-        };
-        by(Symptom::matches).or_else(|| by(Symptom::matches_as_wildcard))
-    }
-
-    /// Features to turn off so that no known issue of `target` is met.
-    pub(crate) fn to_avoid(&self, target: &Identity) -> FeatureSet {
-        self.of(target)
-            .filter_map(|issue| issue.first_trigger)
-            .collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::verdict::{Kind, Stage};
 
     #[test]
-    fn every_shipped_reproducer_has_its_triggers() {
-        let issues = KnownIssues::load(&[]).unwrap().issues;
-        let lacking = |issue: &KnownIssue| {
-            let features = issue.reproducer().unwrap().input.features();
-            let missing = issue.triggers.difference(&features);
-            (!missing.is_empty()).then(|| format!("{}: {missing:?}", issue.name))
-        };
-        assert!(!issues.is_empty());
-        assert_eq!(Vec::from_iter(issues.iter().filter_map(lacking)), [""; 0]);
-    }
-
-    #[test]
-    fn a_version_that_has_a_fault_shares_its_symptoms() {
+    fn every_shipped_issue_has_triggers_that_its_reproducer_has_and_no_wildcard() {
         let known = KnownIssues::load(&[]).unwrap();
-        let is_known = |version, text: &str, trigger| {
-            let signature = Signature {
-                stage: Stage::Deserialize,
-                kind: Kind::Rejected,
-                text: text.to_owned(),
-            };
-            let features = Feature::from_name(trigger).into_iter().collect();
-            let target = Identity::new("mlir", version);
-            known.explaining(&target, &signature, &features).is_some()
+        let is_sound = |issue: &KnownIssue| {
+            !issue.triggers.is_empty()
+                && issue.triggers.is_subset(issue.case.features())
+                && issue.symptoms.iter().all(|it| it.signature != "*")
         };
-        assert!(is_known(
-            "19.1.7",
-            "refused with no message",
-            "duplicate-names"
-        ));
-        assert!(!is_known(
-            "23.1.0",
-            "refused with no message",
-            "duplicate-names"
-        ));
-    }
-
-    #[test]
-    fn a_wildcard_needs_its_trigger_and_yields_to_an_exact_symptom() {
-        let known = KnownIssues::load(&[]).unwrap();
-        let name = |text: &str, features: &[&str]| {
-            let signature = Signature {
-                stage: Stage::Deserialize,
-                kind: Kind::Rejected,
-                text: text.to_owned(),
-            };
-            let features = features.iter().filter_map(|it| Feature::from_name(it));
-            let target = Identity::new("mlir", "22.1.8");
-            let issue = known.explaining(&target, &signature, &features.collect());
-            issue.map(|issue| issue.name.as_str())
-        };
-        let both = ["phi-of-spec-op", "line-outside-block"];
-        assert_eq!(name("unheard of", &both), Some("mlir-phi-of-spec-op"));
-        assert_eq!(name("unheard of", &both[1..]), None);
-        assert_eq!(
-            name("a basic block must start with OpLabel", &both),
-            Some("mlir-line-outside-block")
-        );
+        let unsound = known.all().filter(|it| !is_sound(it)).map(|it| &*it.name);
+        assert_ne!(known.all().count(), 0);
+        assert_eq!(Vec::from_iter(unsound), [""; 0]);
     }
 }

@@ -2,15 +2,17 @@
 
 pub(crate) mod case;
 mod known;
+mod needs;
 mod profile;
 
 use std::path::Path;
 
 use spvtrip_generators::{Feature, FeatureSet};
 
-pub(crate) use self::known::KnownIssues;
-pub(crate) use self::profile::unsupported_features;
-use crate::error::{Error, Result};
+pub(crate) use self::known::{KnownIssue, KnownIssues};
+pub(crate) use self::needs::{Needs, op_family};
+pub(crate) use self::profile::{Profile, is_tested_version};
+use crate::base::error::{Error, Result};
 
 pub(crate) fn parse_feature(name: &str) -> Result<Feature> {
     Feature::from_name(name)

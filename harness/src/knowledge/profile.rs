@@ -4,15 +4,16 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use spvtrip_generators::FeatureSet;
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text::version_order;
 use crate::files;
-use crate::target::Identity;
+use crate::model::Identity;
 
 const FORMAT: u32 = 1;
 static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 
 #[derive(Deserialize)]
-struct Profile {
+struct Stored {
     target: String,
     #[serde(default)]
     versions: Vec<String>,
@@ -20,17 +21,45 @@ struct Profile {
     unsupported: FeatureSet,
 }
 
-/// `None` if no profile covers this version of the tool.
-pub(crate) fn unsupported_features(target: &Identity) -> Result<Option<FeatureSet>> {
-    // The profile of `mlir-opt` is that of each of its passes.
-    let program = target.family.split(':').next().unwrap_or_default();
-    let program = Identity::new(program, &target.version);
-    for file in PROFILES.files() {
+/// The features that a tool lacks.
+pub(crate) struct Profile {
+    pub(crate) unsupported: FeatureSet,
+    /// It was made for this very version. Otherwise it is the nearest one's, and may be out of date.
+    pub(crate) is_exact: bool,
+}
+
+/// Of the tool, whatever flags its family has.
+fn shipped(family: &str) -> Result<Vec<Stored>> {
+    let read = |file: &include_dir::File| {
         let text = files::decode_text(file.contents(), file.path())?;
-        let profile: Profile = files::parse_toml(&text, FORMAT, file.path())?;
-        if program.is(&profile.target, &profile.versions) {
-            return Ok(Some(profile.unsupported));
-        }
+        files::parse_toml::<Stored>(&text, FORMAT, file.path())
+    };
+    let mut all: Vec<Stored> = PROFILES.files().map(read).collect::<Result<_>>()?;
+    all.retain(|profile| profile.target == Identity::program_of(family));
+    all.sort_by_key(|profile| profile.versions.first().map(|it| version_order(it)));
+    Ok(all)
+}
+
+impl Profile {
+    /// That of this version, or else of the nearest newer one, or else the newest: what it lacks,
+    /// this version is likely to lack too.
+    pub(crate) fn of(target: &Identity) -> Result<Option<Self>> {
+        let all = shipped(&target.family)?;
+        let exact = all
+            .iter()
+            .find(|it| target.is(&target.family, &it.versions));
+        let newer = all.iter().find(|it| target.is_older_than(&it.versions));
+        Ok(exact.or(newer).or(all.last()).map(|profile| Self {
+            unsupported: profile.unsupported.clone(),
+            is_exact: exact.is_some(),
+        }))
     }
-    Ok(None)
+}
+
+/// Whether spvtrip's own tests run this version of the tool. Each such version has a profile.
+pub(crate) fn is_tested_version(family: &str, version: &str) -> bool {
+    let named = Identity::new(family, version);
+    let is_its =
+        |profile: &Stored| !profile.versions.is_empty() && named.is(family, &profile.versions);
+    shipped(family).is_ok_and(|all| all.iter().any(is_its))
 }

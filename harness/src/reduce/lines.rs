@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::search::{Editable, Move, halvings};
-use crate::module::Module;
+use crate::model::Module;
 
 #[derive(Clone, Debug)]
 struct Line {

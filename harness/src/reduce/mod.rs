@@ -16,7 +16,7 @@ use std::time::Instant;
 use spvtrip_dialect::Syntax;
 
 use self::{binary::Binary, lines::Lines, search::search, text::Text};
-use crate::module::Module;
+use crate::model::Module;
 
 /// The minor version of SPIR-V that reproducers have unless their fault needs another: the first in
 /// which a storage buffer needs no extension.

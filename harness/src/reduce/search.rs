@@ -14,7 +14,7 @@ use spvtrip_oracles::validator::{self, Environment};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{Predicate, Reduced};
-use crate::module::Module;
+use crate::model::Module;
 
 /// How many instructions the candidates of one round may hold.
 const ROUND_SIZE: usize = 500;

@@ -1,14 +1,12 @@
 //! A campaign beside an earlier one: which findings are new, still there, and gone.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
 
-use crate::campaign::state::State;
-use crate::campaign::tally::Tally;
-use crate::triage::Finding;
-use crate::verdict::{Kind, Stage};
+use crate::model::{Identity, Kind, Stage};
+use crate::record::Record;
+use crate::triage::Bucket;
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
@@ -41,8 +39,8 @@ struct Shares {
     baseline_share_compared: Option<f64>,
 }
 
-impl From<&Finding> for Entry {
-    fn from(finding: &Finding) -> Self {
+impl From<&Bucket<'_>> for Entry {
+    fn from(finding: &Bucket) -> Self {
         Self {
             id: finding.id.clone(),
             target: finding.target.identity.name.clone(),
@@ -54,56 +52,51 @@ impl From<&Finding> for Entry {
     }
 }
 
-fn share_compared(state: &State, name: &str) -> Option<f64> {
-    let position = state
-        .settings
-        .targets
-        .iter()
-        .position(|target| target.identity.name == name)?;
-    let tally: &Tally = state
-        .tallies
-        .get(position)
-        .filter(|tally| tally.cases() > 0)?;
-    Some(tally.compared as f64 / tally.cases() as f64)
+/// A target is found by its name, or else by its family: a new build may lie at another path.
+fn share_compared(record: &Record, target: &Identity) -> Option<f64> {
+    let by =
+        |is_it: &dyn Fn(&Identity) -> bool| record.targets().find(|(it, _)| is_it(&it.identity));
+    let (_, tally) =
+        by(&|it| it.name == target.name).or_else(|| by(&|it| it.family == target.family))?;
+    (tally.cases() > 0).then(|| tally.compared as f64 / tally.cases() as f64)
 }
 
 impl Comparison {
     /// Driver faults are left out: the GPU sees only a share of the cases.
-    pub(crate) fn of(state: &State, baseline: &State) -> Self {
-        let [ours, theirs] = [state, baseline].map(|state| {
-            state
-                .buckets()
-                .into_iter()
-                .filter(|finding| !finding.is_driver_fault)
-                .collect::<Vec<_>>()
+    pub(crate) fn of(record: &Record, baseline: &Record) -> Self {
+        let [ours, theirs] = [record, baseline].map(|record| {
+            Vec::from_iter(
+                record
+                    .buckets()
+                    .into_iter()
+                    .filter(|it| !it.is_driver_fault),
+            )
         });
-        let [our_ids, their_ids] = [&ours, &theirs].map(|findings| {
-            findings
+        let is_among =
+            |bucket: &Bucket, others: &[Bucket]| others.iter().any(|it| it.is_same_cause(bucket));
+        let entries = |(a, b): (Vec<&Bucket>, Vec<&Bucket>)| {
+            [a, b].map(|it| Vec::from_iter(it.into_iter().map(Entry::from)))
+        };
+        let [still_there, new] = entries(ours.iter().partition(|it| is_among(it, &theirs)));
+        let absent = theirs.iter().filter(|it| !is_among(it, &ours));
+        let [gone, not_run] =
+            entries(absent.partition(|it| share_compared(record, &it.target.identity).is_some()));
+        let only_earlier = (baseline.settings.targets.iter())
+            .filter(|it| share_compared(record, &it.identity).is_none());
+        let mut names = Vec::from_iter(
+            record
+                .settings
+                .targets
                 .iter()
-                .map(|finding| &finding.id)
-                .collect::<BTreeSet<_>>()
-        });
-        let (still_there, new) = ours
-            .iter()
-            .copied()
-            .map(Entry::from)
-            .partition(|entry| their_ids.contains(&entry.id));
-        let absent = theirs
-            .iter()
-            .copied()
-            .map(Entry::from)
-            .filter(|entry| !our_ids.contains(&entry.id));
-        let (gone, not_run) =
-            absent.partition(|entry| share_compared(state, &entry.target).is_some());
-        let names: BTreeSet<&String> = [state, baseline]
-            .iter()
-            .flat_map(|state| &state.settings.targets)
-            .map(|target| &target.identity.name)
-            .collect();
-        let shares = |name: &String| Shares {
-            target: name.clone(),
-            share_compared: share_compared(state, name),
-            baseline_share_compared: share_compared(baseline, name),
+                .chain(only_earlier)
+                .map(|it| &it.identity),
+        );
+        names.sort_by_key(|it| &it.name);
+        names.dedup_by_key(|it| &it.name);
+        let shares = |target: &Identity| Shares {
+            target: target.name.clone(),
+            share_compared: share_compared(record, target),
+            baseline_share_compared: share_compared(baseline, target),
         };
         Self {
             started: baseline.started.clone(),

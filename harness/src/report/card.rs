@@ -7,6 +7,8 @@ use super::diff::{Diff, Side};
 use super::evidence::Evidence;
 use super::markup::first_lines;
 use super::{graph, issue, lit};
+use crate::knowledge::feature_names;
+use crate::triage::{Bucket, Finding};
 
 /// Lines of the reproducer on the page. Its file has them all.
 const SOURCE_LINES: usize = 60;
@@ -35,7 +37,12 @@ fn pictures(evidence: &Evidence) -> Value {
     }
 }
 
-pub(super) fn card(evidence: &Evidence, draft: &str, baseline: Option<&Comparison>) -> Value {
+pub(super) fn card(
+    evidence: &Evidence,
+    bucket: &Bucket,
+    draft: &str,
+    baseline: Option<&Comparison>,
+) -> Value {
     let finding = evidence.finding;
     let (source, extension) = evidence.source();
     let status = match finding.known {
@@ -43,8 +50,16 @@ pub(super) fn card(evidence: &Evidence, draft: &str, baseline: Option<&Compariso
         Some(_) => "known",
         None => "new",
     };
+    let joined = |it: &&Finding| {
+        context! {
+            id => it.id, folder => it.folder(), hits => it.hits, kind => it.failure.kind, signature => it.failure.signature.text,
+        }
+    };
     context! {
         id => finding.id,
+        joined => Vec::from_iter(bucket.joined.iter().map(joined)),
+        step => finding.failure.step,
+        triggers => feature_names(&finding.triggers),
         status,
         is_new_tonight => baseline.is_some_and(|baseline| baseline.is_new(&finding.id)),
         target => finding.target.identity.name,

@@ -8,11 +8,8 @@ use spvtrip_oracles::validator::Environment;
 
 use super::listing::Listing;
 use super::witness::Witness;
-use crate::judge::{Defect, Subject};
-use crate::module::Module;
-use crate::target::Expectation;
+use crate::model::{Defect, EdgeRecord, Expectation, Module, Stage, Subject};
 use crate::triage::Finding;
-use crate::verdict::{Kind, Stage};
 
 pub(super) struct Evidence<'a> {
     pub(super) finding: &'a Finding,
@@ -54,13 +51,10 @@ impl<'a> Evidence<'a> {
         self.witness.get_or_init(find).as_ref()
     }
 
-    pub(super) fn is_mlir(&self) -> bool {
-        self.finding.target.identity.family == "mlir"
-    }
-
     /// Whether the tool writes text, of which only spvtrip makes the binary that is judged.
     pub(super) fn is_pass(&self) -> bool {
-        self.finding.target.identity.family.starts_with("mlir-opt:")
+        let last = self.finding.target.edges.last();
+        last.is_some_and(|edge| edge.writes.as_deref() == Some("mlir"))
     }
 
     pub(super) fn starts_as_text(&self) -> bool {
@@ -103,57 +97,24 @@ impl<'a> Evidence<'a> {
         format!("--preserve-numeric-ids{}", version.unwrap_or_default())
     }
 
-    /// The stages that have to run before the fault shows.
-    pub(super) fn stages(&self) -> &'static [Stage] {
-        let failure = &self.finding.failure;
-        match failure.stage() {
-            Stage::Translate => &[Stage::Translate],
-            _ if self.starts_as_text() => &[Stage::Serialize],
-            Stage::Deserialize if !failure.kind.has_output() => &[Stage::Deserialize],
-            _ => &[Stage::Deserialize, Stage::Serialize],
-        }
-    }
-
-    /// The part of the tool that is to blame, as the subject of a sentence.
-    fn culprit(&self) -> &'static str {
-        match self.finding.failure.stage() {
-            _ if self.finding.is_harness_fault() => "Spvtrip's interpreter",
-            _ if self.finding.is_driver_fault => "Driver",
-            Stage::Serialize => "Serializer",
-            Stage::Deserialize => "Deserializer",
-            Stage::Reparse => "Parser",
-            Stage::Translate if self.is_pass() => "Pass",
-            Stage::Translate => "Translation",
-        }
+    /// The edges that have to run before the fault shows.
+    pub(super) fn edges(&self) -> &[EdgeRecord] {
+        let (failure, edges) = (&self.finding.failure, &self.finding.target.edges);
+        let at = |stage| edges.iter().position(|edge| edge.stage == stage);
+        let first = at(Stage::Serialize).filter(|_| self.starts_as_text());
+        let last = (failure.traits.stopped_edge)
+            .or(at(failure.stage()).filter(|_| !failure.kind.has_output()));
+        let range = first.unwrap_or(0)..last.map_or(edges.len(), |last| last + 1);
+        edges.get(range).unwrap_or_default()
     }
 
     /// What the tool does wrong, in our own words; the signature says the rest.
     pub(super) fn behaviour(&self) -> String {
-        let failure = &self.finding.failure;
-        let does = match (failure.kind, failure.stage()) {
-            (Kind::Rejected, Stage::Reparse) => {
-                return "Deserializer prints IR that cannot be read back".to_owned();
-            }
-            _ if failure.is_unverified() => "makes IR that fails verification",
-            (Kind::Crash, _) if self.ill_formedness().is_some() => {
-                "crashes on ill-formed IR that is not refused"
-            }
-            (Kind::InvalidOutput, _) if self.ill_formedness().is_some() => {
-                "writes invalid SPIR-V for ill-formed IR that is not refused"
-            }
-            (Kind::Crash, _) => "crashes",
-            (Kind::Hang, _) => "hangs",
-            (Kind::Rejected, Stage::Serialize) if !self.starts_as_text() => {
-                "refuses the deserializer's output"
-            }
-            (Kind::Rejected, _) => "refuses a valid module",
-            (Kind::InvalidOutput, Stage::Deserialize) => {
-                "gives IR that serializes to invalid SPIR-V"
-            }
-            (Kind::InvalidOutput, _) => "writes invalid SPIR-V",
-            (Kind::Changed, _) => "silently changes a module",
-            (Kind::WrongResult, _) => "changes what a module computes",
+        let who = match self.finding {
+            finding if finding.is_harness_fault() => Some("Spvtrip's interpreter"),
+            finding if finding.is_driver_fault => Some("Driver"),
+            _ => None,
         };
-        format!("{} {does}", self.culprit())
+        super::title::behaviour(&self.finding.failure, who)
     }
 }

@@ -8,7 +8,7 @@ use spvtrip_dialect::{self as dialect, Syntax};
 use super::evidence::Evidence;
 use super::listing::{Instruction, Listing, id_in};
 use super::witness::Witness;
-use crate::module::Module;
+use crate::model::Module;
 
 /// How many levels of operands are tied to their definitions.
 const DEEPEST: usize = 3;

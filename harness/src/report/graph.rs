@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::diff::{Side, ordered_blocks};
 use super::listing::{Block, Function};
-use crate::panics;
+use crate::base::panics;
 
 /// The layout takes cubic time, and a larger picture could not be read.
 const MOST_BLOCKS: usize = 16;

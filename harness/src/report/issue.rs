@@ -5,10 +5,9 @@ use minijinja::context;
 use super::evidence::Evidence;
 use super::markup::{first_lines, render, shell_word};
 use super::script;
-use crate::diagnostics::stack_frames;
-use crate::error::Result;
-use crate::module::Module;
-use crate::verdict::Kind;
+use crate::base::error::Result;
+use crate::model::Kind;
+use crate::model::Module;
 
 /// A longer reproducer is attached, not pasted.
 pub(super) const INLINE_LINES: usize = 120;
@@ -18,13 +17,8 @@ const TOP_FRAMES: usize = 8;
 
 /// The innermost frames of a crash.
 pub(super) fn top_frames(evidence: &Evidence) -> Vec<String> {
-    let failure = &evidence.finding.failure;
-    let frames = if failure.kind == Kind::Crash {
-        stack_frames(&failure.diagnostic)
-    } else {
-        Vec::new()
-    };
-    frames.into_iter().take(TOP_FRAMES).collect()
+    let frames = evidence.finding.failure.traits.frames.iter();
+    frames.take(TOP_FRAMES).map(ToString::to_string).collect()
 }
 
 /// What the tool or the oracle said. A stack is shown apart.
@@ -59,11 +53,7 @@ pub(super) fn command(evidence: &Evidence) -> String {
         ));
     }
     for step in steps {
-        let program = if evidence.is_mlir() {
-            "mlir-translate"
-        } else {
-            &step.words[0]
-        };
+        let program = (finding.target.conventions.program.as_ref()).unwrap_or(&step.words[0]);
         commands.push(format!(
             "{} {}",
             shell_word(program),
@@ -71,7 +61,7 @@ pub(super) fn command(evidence: &Evidence) -> String {
         ));
     }
     match finding.failure.kind {
-        _ if evidence.is_pass() => {}
+        _ if evidence.is_pass() || finding.failure.traits.is_unverified => {}
         Kind::InvalidOutput => commands.push(
             [
                 &["spirv-val".to_owned()],
@@ -111,15 +101,17 @@ pub(super) fn draft(evidence: &Evidence, seed: u64) -> Result<String> {
     let (source, extension) = evidence.source();
     let reference = evidence.subject.reference.as_ref().ok();
     let is_defined = reference.is_some_and(|reference| {
-        reference.runs(1).next().is_some()
-            && reference.runs(1).all(|run| {
+        reference.baseline.runs(1).next().is_some()
+            && reference.baseline.runs(1).all(|run| {
                 run.result
                     .as_ref()
                     .is_ok_and(|outputs| outputs.is_defined())
             })
     });
     let context = context! {
-        is_mlir => evidence.is_mlir() || evidence.is_pass(),
+        title_prefix => finding.target.conventions.title_prefix.replace(|c: char| !c.is_alphanumeric() && !"[]-: ".contains(c), ""),
+        step => finding.failure.step,
+        base => finding.target.base.as_ref().map(|base| base.identity.to_string()),
         behaviour => evidence.behaviour(),
         signature => finding.failure.signature.text,
         target => finding.target.identity.to_string(),

@@ -3,7 +3,7 @@
 use super::evidence::Evidence;
 use super::filecheck::{self, Check};
 use super::markup::printable;
-use crate::verdict::{Kind, Stage};
+use crate::model::{Kind, Stage};
 
 pub(super) const FILE_NAMES: [&str; 2] = ["test.mlir", "test.spvasm"];
 const TRANSLATE: &str = "mlir-translate --no-implicit-module";
@@ -18,8 +18,7 @@ struct Test<'a> {
 
 /// Only a fault of `mlir-translate` has a test.
 pub(super) fn file_name(evidence: &Evidence) -> Option<&'static str> {
-    evidence
-        .is_mlir()
+    (evidence.finding.target.conventions.has_lit_tests)
         .then(|| FILE_NAMES[usize::from(!evidence.starts_as_text())])
 }
 
@@ -161,7 +160,7 @@ impl Test<'_> {
             self.translate("--deserialize-spirv")
         );
         let file_check = self.file_check("CHECK", filecheck::on_dialect(evidence));
-        if evidence.stages() == [Stage::Deserialize] {
+        if evidence.edges().len() == 1 {
             return self.run_with_spirv_tools(&format!("{deserialize} | {file_check}"));
         }
         self.run_with_spirv_tools(&format!("{deserialize} -o %t.mlir"));

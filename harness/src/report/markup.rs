@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, escape_formatter};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const TEMPLATES: [(&str, &str); 7] = [
     ("report.html", include_str!("templates/report.html.jinja")),

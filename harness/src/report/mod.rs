@@ -1,10 +1,11 @@
-//! Reports, made from a campaign's stored state alone: no tool is run, and nothing is sent anywhere.
+//! Reports, made from a campaign's record alone: no tool is run, and nothing is sent anywhere.
 
 mod baseline;
 mod card;
 mod diff;
 mod evidence;
 mod filecheck;
+mod finding_folder;
 mod graph;
 mod issue;
 mod listing;
@@ -12,8 +13,10 @@ mod lit;
 mod markup;
 mod overview;
 mod script;
+pub(crate) mod summary;
 #[cfg(test)]
 mod tests;
+mod title;
 mod witness;
 
 use std::fs;
@@ -22,11 +25,13 @@ use std::path::Path;
 
 pub(crate) use self::baseline::Comparison;
 use self::evidence::Evidence;
-use crate::campaign::state::State;
-use crate::error::{At, Result};
+pub(crate) use self::finding_folder::{write_folder, write_reproducer};
+pub(crate) use self::title::title;
+use crate::base::error::{At, Result};
 use crate::files::write_with_mode;
+use crate::model::Kind;
+use crate::record::Record;
 use crate::triage::Finding;
-use crate::verdict::Kind;
 
 const CAMPAIGN_FILES: [&str; 3] = ["report.html", "summary.md", "junit.xml"];
 const WORST_FIRST: [Kind; 6] = [
@@ -44,10 +49,10 @@ const PROGRAM: u32 = 0o777;
 /// The page, the summary and the JUnit file. Each issue draft gets the campaign's last counts.
 pub(crate) fn write_campaign(
     folder: &Path,
-    state: &State,
+    record: &Record,
     baseline: Option<&Comparison>,
 ) -> Result<()> {
-    let mut findings = state.buckets();
+    let mut findings = record.buckets();
     findings.sort_by_key(|finding| {
         let is_old = baseline.is_some_and(|baseline| !baseline.is_new(&finding.id));
         (
@@ -62,16 +67,16 @@ pub(crate) fn write_campaign(
         )
     });
     let mut cards = Vec::new();
-    for finding in findings {
+    for finding in &findings {
         let evidence = Evidence::of(finding);
-        let draft = issue::draft(&evidence, state.settings.seed)?;
+        let draft = issue::draft(&evidence, record.settings.seed)?;
         let own_folder = folder.join(finding.folder());
         if own_folder.is_dir() {
             keep(&own_folder.join(DRAFT), Some(&draft), TEXT)?;
         }
-        cards.push(card::card(&evidence, &draft, baseline));
+        cards.push(card::card(&evidence, finding, &draft, baseline));
     }
-    let overview = overview::overview(state, cards, baseline);
+    let overview = overview::overview(record, cards, baseline);
     CAMPAIGN_FILES.iter().try_for_each(|name| {
         keep(
             &folder.join(name),
@@ -82,7 +87,7 @@ pub(crate) fn write_campaign(
 }
 
 /// The script, which depends on the reproducer beside it and so changes with it.
-pub(crate) fn write_script(folder: &Path, finding: &Finding) -> Result<()> {
+fn write_script(folder: &Path, finding: &Finding) -> Result<()> {
     let evidence = Evidence::of(finding);
     keep(
         &folder.join("describe.sh"),
@@ -97,7 +102,7 @@ pub(crate) fn write_script(folder: &Path, finding: &Finding) -> Result<()> {
 }
 
 /// The issue draft, and for MLIR the lit test.
-pub(crate) fn write_drafts(folder: &Path, finding: &Finding, seed: u64) -> Result<()> {
+fn write_drafts(folder: &Path, finding: &Finding, seed: u64) -> Result<()> {
     let evidence = Evidence::of(finding);
     keep(
         &folder.join(DRAFT),

@@ -6,10 +6,9 @@ use minijinja::{Value, context};
 use spvtrip_generators::Feature;
 
 use super::baseline::Comparison;
-use crate::campaign::state::State;
-use crate::campaign::summary::unconfirmed;
-use crate::campaign::tally::{Reasons, Tally};
+use super::summary::unconfirmed;
 use crate::knowledge::feature_names;
+use crate::record::{Reasons, Record, Symptoms, Tally};
 
 /// The size of the plot in the page's chart.
 const CHART: (f64, f64) = (300.0, 60.0);
@@ -18,6 +17,16 @@ const MOST_REASONS: usize = 40;
 fn reasons(reasons: &Reasons) -> Value {
     let all = reasons.most_frequent_first();
     context! { total => reasons.total(), top => all[..all.len().min(MOST_REASONS)], others => all.len().saturating_sub(MOST_REASONS) }
+}
+
+fn symptoms(symptoms: &Symptoms) -> Value {
+    let all = Vec::from_iter(
+        symptoms
+            .most_frequent_first()
+            .iter()
+            .map(|(it, times)| (it.to_string(), times)),
+    );
+    context! { total => symptoms.total(), top => all[..all.len().min(MOST_REASONS)], others => all.len().saturating_sub(MOST_REASONS) }
 }
 
 fn target(name: &str, version: &str, tally: &Tally, is_gpu: bool) -> Value {
@@ -35,7 +44,10 @@ fn target(name: &str, version: &str, tally: &Tally, is_gpu: bool) -> Value {
         compared => tally.compared,
         share => 100 * tally.compared / tally.cases().max(1),
         passed => tally.passed,
-        interpreted => tally.interpreted,
+        executed => tally.executed,
+        inherited => symptoms(&tally.inherited),
+        repaired => symptoms(&tally.repaired),
+        steering => tally.steering_cost(),
         faulty => tally.compared.saturating_sub(tally.passed),
         rejected => tally.rejected,
         died => tally.died,
@@ -45,8 +57,8 @@ fn target(name: &str, version: &str, tally: &Tally, is_gpu: bool) -> Value {
 }
 
 /// An SVG path that steps up at each finding's first hit.
-fn steps_over_time(state: &State) -> String {
-    let mut seconds: Vec<f64> = state
+fn steps_over_time(record: &Record) -> String {
+    let mut seconds: Vec<f64> = record
         .buckets()
         .iter()
         .filter(|finding| !finding.is_driver_fault)
@@ -56,7 +68,7 @@ fn steps_over_time(state: &State) -> String {
     let (width, height) = CHART;
     let mut path = format!("M0 {height}");
     for (earlier, second) in seconds.iter().enumerate() {
-        let x = width * (second / state.seconds.max(f64::EPSILON)).clamp(0.0, 1.0);
+        let x = width * (second / record.seconds.max(f64::EPSILON)).clamp(0.0, 1.0);
         let _ = write!(
             path,
             "H{x:.1}V{:.1}",
@@ -66,38 +78,44 @@ fn steps_over_time(state: &State) -> String {
     format!("{path}H{width}")
 }
 
-pub(super) fn overview(state: &State, cards: Vec<Value>, baseline: Option<&Comparison>) -> Value {
-    let identities = state.settings.targets.iter().map(|target| &target.identity);
+pub(super) fn overview(record: &Record, cards: Vec<Value>, baseline: Option<&Comparison>) -> Value {
+    let identities = record
+        .settings
+        .targets
+        .iter()
+        .map(|target| &target.identity);
     let mut targets: Vec<Value> = identities
-        .zip(&state.tallies)
+        .zip(&record.tallies)
         .map(|(identity, tally)| target(&identity.name, &identity.version, tally, false))
         .collect();
-    if !state.gpu.adapters.is_empty() {
-        let adapters: Vec<&str> = state.gpu.adapters.iter().map(String::as_str).collect();
+    if !record.gpu.adapters.is_empty() {
+        let adapters: Vec<&str> = record.gpu.adapters.iter().map(String::as_str).collect();
         targets.push(target(
             "GPU",
             &adapters.join(", "),
-            &state.gpu.verdicts,
+            &record.gpu.verdicts,
             true,
         ));
     }
     context! {
         cards, targets, baseline,
-        release => state.release,
-        started => state.started,
-        seed => state.settings.seed,
-        shard => state.shard.filter(|shard| shard.count > 1).map(|shard| shard.to_string()),
-        seconds => state.seconds,
-        duration => humantime::format_duration(std::time::Duration::from_secs(state.seconds.round() as u64)).to_string(),
-        finished => state.finished,
-        cases => state.cases,
-        compared => state.compared(),
-        features_off => feature_names(&state.settings.features_off),
-        steps => steps_over_time(state),
-        fixed => state.fixed,
-        remarks => state.remarks,
-        unconfirmed => unconfirmed(state).collect::<Vec<_>>(),
-        harness_fault_count => state.all_harness_faults(),
-        harness_faults => state.harness_faults,
+        bases => Vec::from_iter(record.settings.targets.iter().filter_map(|it| Some(it.base.as_ref()?.identity.to_string()))),
+        shortfalls => record.shortfalls(),
+        release => record.release,
+        started => record.started,
+        seed => record.settings.seed,
+        shard => record.shard.filter(|shard| shard.count > 1).map(|shard| shard.to_string()),
+        seconds => record.seconds,
+        duration => humantime::format_duration(std::time::Duration::from_secs(record.seconds.round() as u64)).to_string(),
+        finished => record.finished,
+        cases => record.cases,
+        compared => record.compared(),
+        features_off => feature_names(&record.settings.features_off),
+        steps => steps_over_time(record),
+        fixed => record.fixed,
+        remarks => record.remarks,
+        unconfirmed => unconfirmed(record).collect::<Vec<_>>(),
+        harness_fault_count => record.all_harness_faults(),
+        harness_faults => record.harness_faults,
     }
 }

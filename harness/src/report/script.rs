@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::evidence::Evidence;
 use super::markup::{render, shell_word};
-use crate::error::Result;
-use crate::target::Expectation;
-use crate::verdict::{Failure, Kind, Stage};
+use crate::base::error::Result;
+use crate::model::{EdgeRecord, Expectation, Failure, Kind, Stage, fill_in};
+use crate::tool::has_report;
 
 pub(super) const DESCRIBE: &str = include_str!("templates/describe.sh");
 /// Some tools are not deterministic, even where the campaign's reruns all agreed.
@@ -25,22 +25,24 @@ enum Method {
     Ending,
     Validator,
     Witness,
-    /// Only an oracle can tell.
-    Spvtrip,
+    /// Only an oracle can tell, from the input and the output.
+    Compare,
+    /// The target has no program, or spvtrip's own limit ends it.
+    Check,
 }
 
 /// One of the tool's commands, with the files that it reads and writes.
 pub(super) struct Step {
     pub(super) words: Vec<String>,
     pub(super) input: String,
-    pub(super) output: &'static str,
+    pub(super) output: String,
     stage: Stage,
 }
 
 impl Step {
     /// The words after the program, as a shell line. `file` spells the path of a file.
     pub(super) fn arguments(&self, file: impl Fn(&str) -> String) -> String {
-        let (input, output) = (file(&self.input), file(self.output));
+        let (input, output) = (file(&self.input), file(&self.output));
         let literal = |text: &str| {
             if text.is_empty() {
                 String::new()
@@ -77,47 +79,52 @@ impl Step {
 /// The tool's own commands up to the fault; `None` for a library that has no program.
 pub(super) fn steps(evidence: &Evidence) -> Option<Vec<Step>> {
     let target = &evidence.finding.target;
-    let library_program = || {
-        (target.identity.family == "naga").then(|| {
-            ["naga", "--keep-coordinate-space", "{in}", "{out}"]
-                .map(str::to_owned)
-                .to_vec()
-        })
-    };
-    let mut input = evidence.finding.input_name();
-    let step = |&stage: &Stage| {
-        let words = target
-            .commands
-            .get(&stage)
-            .cloned()
-            .or_else(library_program)
-            .filter(|words| !words.is_empty())?;
-        let output = if stage == Stage::Deserialize || evidence.is_pass() {
-            "result.mlir"
+    let shader = evidence
+        .finding
+        .failure
+        .input
+        .to_words()
+        .unwrap_or_default();
+    let (edges, mut input) = (evidence.edges(), evidence.finding.input_name());
+    let step = |(number, edge): (usize, &EdgeRecord)| {
+        let words = edge
+            .command
+            .as_ref()
+            .or(target.conventions.stand_in.as_ref());
+        let words = words.filter(|words| !words.is_empty())?;
+        let is_last_of_its_form = edges[number + 1..]
+            .iter()
+            .all(|it| it.writes != edge.writes);
+        let stem = if is_last_of_its_form {
+            "result".to_owned()
         } else {
-            "result.spv"
+            format!("result-{}", number + 1)
         };
+        let extension = fill_in(edge.writes.as_ref()?, &shader)
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+        let output = format!("{stem}.{extension}");
         Some(Step {
-            words,
-            input: std::mem::replace(&mut input, output.to_owned()),
+            words: words.iter().map(|word| fill_in(word, &shader)).collect(),
+            input: std::mem::replace(&mut input, output.clone()),
             output,
-            stage,
+            stage: edge.stage,
         })
     };
-    evidence.stages().iter().map(step).collect()
+    edges.iter().enumerate().map(step).collect()
 }
 
 fn method(evidence: &Evidence) -> Method {
     let failure = &evidence.finding.failure;
     match failure.kind {
-        // The limit on memory is spvtrip's own.
-        Kind::Crash if failure.detail.starts_with("memory limit") => Method::Spvtrip,
+        _ if failure.traits.is_over_memory || steps(evidence).is_none_or(|it| it.is_empty()) => {
+            Method::Check
+        }
         Kind::Crash | Kind::Hang | Kind::Rejected => Method::Ending,
-        _ if failure.is_unverified() => Method::Ending,
-        _ if evidence.is_pass() => Method::Spvtrip,
+        _ if failure.traits.is_unverified => Method::Ending,
+        _ if evidence.is_pass() => Method::Compare,
         Kind::InvalidOutput => Method::Validator,
         Kind::Changed | Kind::WrongResult if evidence.witness().is_some() => Method::Witness,
-        Kind::Changed | Kind::WrongResult => Method::Spvtrip,
+        Kind::Changed | Kind::WrongResult => Method::Compare,
     }
 }
 
@@ -136,12 +143,40 @@ fn fixed_phrase(failure: &Failure) -> Option<String> {
 }
 
 /// The environment variable that overrides a step's program.
-fn variable(evidence: &Evidence, steps: &[Step], step: &Step) -> &'static str {
-    match step.stage {
-        _ if evidence.is_mlir() => "MLIR_TRANSLATE",
-        _ if steps.iter().all(|other| other.words[0] == step.words[0]) => "TOOL",
-        Stage::Deserialize => "DESERIALIZER",
-        _ => "SERIALIZER",
+fn variable(evidence: &Evidence, steps: &[Step], step: &Step) -> String {
+    let own = evidence.finding.target.conventions.variable.as_ref();
+    let is_name = |it: &&String| {
+        it.bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+    };
+    let first = steps.iter().position(|it| it.words[0] == step.words[0]);
+    match (own.filter(is_name), step.stage, first.unwrap_or_default()) {
+        (Some(own), ..) => own.clone(),
+        _ if steps.iter().all(|other| other.words[0] == step.words[0]) => "TOOL".to_owned(),
+        (_, Stage::Deserialize, _) => "DESERIALIZER".to_owned(),
+        (_, Stage::Serialize, _) => "SERIALIZER".to_owned(),
+        (_, _, 0) => "TOOL".to_owned(),
+        (_, _, number) => format!("TOOL_{}", number + 1),
+    }
+}
+
+/// The target for `spvtrip check`, as a word of the shell. A variable's program takes the place of its own.
+fn check_target(evidence: &Evidence, steps: &[Step]) -> String {
+    let target = &evidence.finding.target;
+    match (steps, &target.edges[..], &target.conventions.variable) {
+        ([step, ..], _, Some(_)) => {
+            format!(
+                "{}\"${}\"",
+                shell_word(&format!("{}:", target.identity.family)),
+                variable(evidence, steps, step)
+            )
+        }
+        ([step], [edge], None) if edge.command.is_some() && !evidence.is_pass() => {
+            let arguments =
+                shlex::try_join(step.words[1..].iter().map(|it| &**it)).unwrap_or_default();
+            format!("\"cmd:'$TOOL' \"{}", shell_word(&arguments))
+        }
+        _ => shell_word(&target.identity.name),
     }
 }
 
@@ -149,7 +184,7 @@ pub(super) fn script(evidence: &Evidence) -> Result<String> {
     let finding = evidence.finding;
     let (failure, target) = (&finding.failure, &finding.target);
     let steps = steps(evidence).unwrap_or_default();
-    let is_library = target.commands.is_empty();
+    let is_library = target.edges.iter().any(|edge| edge.command.is_none());
     let path = |name: &str| {
         format!(
             "\"${}/{name}\"",
@@ -160,38 +195,42 @@ pub(super) fn script(evidence: &Evidence) -> Result<String> {
             }
         )
     };
-    let mut programs: Vec<_> = steps
-        .iter()
-        .map(|step| (variable(evidence, &steps, step), &step.words[0]))
-        .collect();
+    let mut programs = Vec::from_iter(
+        steps
+            .iter()
+            .map(|step| (variable(evidence, &steps, step), &step.words[0])),
+    );
+    programs.sort();
     programs.dedup();
-    let lines: Vec<String> = steps
-        .iter()
-        .map(|step| {
-            format!(
-                "\"${}\" {}",
-                variable(evidence, &steps, step),
-                step.arguments(path)
-            )
-        })
-        .collect();
-    // A finding's own program stands in for the one that `mlir` would pick.
-    let check_target = if evidence.is_mlir() {
-        "\"mlir:$MLIR_TRANSLATE\"".to_owned()
-    } else {
-        shell_word(&target.identity.name)
+    let line = |step| {
+        format!(
+            "\"${}\" {}",
+            variable(evidence, &steps, step),
+            Step::arguments(step, path)
+        )
     };
+    let allowances = serde_json::json!(target.allowances);
+    let allowed = allowances
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, it)| **it == true);
     let context = context! {
-        method => if steps.is_empty() { Method::Spvtrip } else { method(evidence) },
+        method => method(evidence),
         kind => failure.kind,
         behaviour => evidence.behaviour(),
-        programs => if method(evidence) == Method::Spvtrip && !evidence.is_mlir() { Vec::new() } else { programs },
-        lines,
+        programs,
+        lines => Vec::from_iter(steps.iter().map(line)),
+        result => steps.last().map(|step| path(&step.output)),
+        writes_by_name => steps.last().is_some_and(|step| step.words.iter().any(|it| it.contains("{out}"))),
         is_library,
-        check_target,
+        check_target => check_target(evidence, &steps),
         input => finding.input_name(),
+        has_buffers => failure.buffers.is_some(),
+        allowed => Vec::from_iter(allowed.map(|(name, _)| name)),
         is_held_to_structure => target.expectation == Expectation::Structure,
-        signature => format!("\"signature\":{}", serde_json::Value::from(failure.signature.text.as_str())),
+        signature => serde_json::Value::from(failure.signature.text.as_str()).to_string(),
+        is_report => failure.kind == Kind::Crash && has_report(&failure.diagnostic),
         // A library's program words its errors differently.
         phrase => fixed_phrase(failure).filter(|_| !is_library),
         is_input_valid => evidence.environment().is_some(),

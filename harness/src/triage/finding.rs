@@ -1,15 +1,15 @@
-//! One bucket: a cause, its best reproducer, and what reruns said of it.
+//! One cause of one symptom: its best reproducer, and what reruns said of it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use spvtrip_generators::FeatureSet;
 
-use crate::campaign::state::TargetRecord;
-use crate::knowledge::by_name;
-use crate::lli::Side;
-use crate::verdict::{Failure, Kind};
+use crate::judge::Side;
+use crate::knowledge::{KnownIssue, Needs, by_name};
+use crate::model::{Failure, Kind, Signature, TargetRecord};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,7 +64,11 @@ impl Circumstances {
             );
             path.is_relative() && path.is_file()
         };
-        let needs_directory = target.commands.values().flatten().any(is_relative);
+        let needs_directory = (target
+            .edges
+            .iter()
+            .flat_map(|edge| edge.command.iter().flatten()))
+        .any(is_relative);
         let directory = std::env::current_dir().ok().filter(|_| needs_directory);
         Self {
             directory: directory.map(|path| path.to_string_lossy().into_owned()),
@@ -86,7 +90,7 @@ impl Circumstances {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Finding {
-    /// The same for one target and signature in every campaign.
+    /// The same for one cause in every campaign, and on every build of the tool.
     pub(crate) id: String,
     pub(crate) target: TargetRecord,
     /// The GPU driver's fault, met while testing something else.
@@ -95,16 +99,23 @@ pub(crate) struct Finding {
     pub(crate) known: Option<String>,
     pub(crate) upstream: Option<String>,
     pub(crate) hits: u64,
-    /// The case that the reproducer came from, and when the bucket's first hit was counted.
+    /// Those of them that came after the group's ledger was full.
+    pub(super) unlisted_hits: u64,
+    /// The lowest case that was reduced to this cause.
+    pub(super) first_case: u64,
+    /// The case that the reproducer came from, and when the first hit was counted.
     pub(crate) case: u64,
     pub(crate) second: f64,
     pub(crate) failure: Failure,
     pub(crate) instructions: usize,
     pub(crate) instructions_as_found: usize,
     pub(crate) reduction: Reduction,
-    /// What every reproducer of this bucket has in common.
+    /// Those of the reproducer.
     #[serde(with = "by_name")]
     pub(crate) features: FeatureSet,
+    /// What every reproducer of this cause needs; none before the first is reduced.
+    #[serde(with = "by_name")]
+    pub(crate) triggers: FeatureSet,
     pub(crate) reruns: Reruns,
     /// Oldest first; empty for a tool with one version.
     pub(crate) versions: Vec<VersionResult>,
@@ -149,13 +160,84 @@ impl Finding {
         format!("input.{}", self.failure.input.extension())
     }
 
-    /// Lower is the better reproducer: a wrong result before a mere change, then a reliable one, then a small one.
-    pub(super) fn rank(&self) -> impl Ord + use<> {
+    /// `None` makes it new.
+    pub(super) fn be_known_as(&mut self, issue: Option<&Arc<KnownIssue>>) {
+        self.known = issue.map(|issue| issue.name.clone());
+        self.upstream = issue.and_then(|issue| issue.upstream.clone());
+        if let Some(issue) = issue.filter(|it| it.triggers.is_subset(&self.features)) {
+            self.triggers = issue.triggers.clone();
+        }
+    }
+
+    /// Lower is better: a wrong result before a mere change, then a reduced reproducer, a reliable
+    /// one, and a crash with a place.
+    pub(super) fn evidence(&self) -> impl Ord + use<> {
+        let failure = &self.failure;
         (
-            self.failure.kind != Kind::WrongResult,
+            failure.kind != Kind::WrongResult,
+            !self.is_reduced(),
             self.reruns.is_flaky(),
-            self.instructions,
-            self.case,
+            failure.traits.is_wide,
         )
+    }
+
+    /// Two causes need evidence: both reproducers are minimal, and they need different things.
+    pub(super) fn is_apart_from(&self, other: &Self) -> bool {
+        let is_wide = self.failure.traits.is_wide || other.failure.traits.is_wide;
+        let differences = self
+            .failure
+            .difference
+            .as_ref()
+            .zip(other.failure.difference.as_ref());
+        self.is_reduced()
+            && other.is_reduced()
+            && (differences.is_some_and(|(ours, theirs)| ours != theirs)
+                || Needs::of(&self.triggers).is_apart_from(&Needs::of(&other.triggers), is_wide))
+    }
+
+    /// Whether a finding of another group or campaign shows in the same way, for the same cause.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.failure, &other.failure);
+        let shown = |it: &Failure| {
+            (
+                it.signature.stage,
+                it.signature.kind,
+                Signature::steady(&it.signature.text).into_owned(),
+            )
+        };
+        let is_same = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+        let is_wide = ours.traits.is_wide || theirs.traits.is_wide;
+        let has_same_needs = match ours.signature.kind {
+            Kind::Changed => true,
+            _ if ours.difference.is_some() && ours.difference == theirs.difference => true,
+            _ if is_wide && self.is_reduced() != other.is_reduced() => false,
+            _ => !self.is_apart_from(other),
+        };
+        shown(ours) == shown(theirs) && is_same(&ours.step, &theirs.step) && has_same_needs
+    }
+
+    /// Takes in another finding of the same cause, and keeps the better reproducer.
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        let triggers = match (self.is_reduced(), other.is_reduced()) {
+            (true, false) => self.triggers.clone(),
+            (false, true) => other.triggers.clone(),
+            _ if self.is_apart_from(&other) => self.triggers.clone(),
+            _ => self.triggers.intersection(&other.triggers),
+        };
+        let rank = |it: &Self| {
+            (
+                it.evidence(),
+                it.reduction == Reduction::NotTried,
+                it.instructions,
+                it.case,
+            )
+        };
+        if rank(&other) < rank(self) {
+            std::mem::swap(self, &mut other);
+        }
+        self.triggers = triggers;
+        self.second = self.second.min(other.second);
+        self.first_case = self.first_case.min(other.first_case);
+        self.unlisted_hits += other.unlisted_hits;
     }
 }

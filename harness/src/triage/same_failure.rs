@@ -3,17 +3,16 @@
 use std::time::Instant;
 
 use spvtrip_dialect::Syntax;
+use spvtrip_oracles::behaviour::Baseline;
 use spvtrip_oracles::execution::{Interpreter, Stop};
 
 use super::finding::Reduction;
 use super::reruns::attempts;
-use crate::error::{Error, Result};
-use crate::judge::{Defect, Focus, Judge, Subject};
-use crate::module::Module;
-use crate::process::Runner;
+use crate::base::error::{Error, Result};
+use crate::base::process::Runner;
+use crate::judge::{Focus, Judge};
+use crate::model::{Defect, Failure, Kind, Module, Subject, Verdict, validity};
 use crate::reduce::{Predicate, reduce};
-use crate::target::Route;
-use crate::verdict::{Failure, Fault, Kind, Stage, Verdict};
 
 /// How much of a round trip it takes to see a failure.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +21,7 @@ pub(crate) enum Scope {
     Stage,
     /// The input is text, and the fault shows on the way back from its binary.
     WholeTrip,
-    /// The failure stands for a verdict of `unsupported`, which names no stage.
+    /// The failure is that of a verdict of `unsupported`.
     Refusal,
 }
 
@@ -30,11 +29,8 @@ impl Scope {
     /// The failure that a verdict on `input` is or stands for.
     pub(crate) fn failure_in(self, verdict: Verdict, input: &Module) -> Option<Failure> {
         match (verdict, self) {
-            (Verdict::Unsupported { signature, detail }, Self::Refusal) => {
-                let fault = Fault::new(Kind::Rejected, signature, detail, String::new());
-                Some(fault.at(Stage::Translate, input))
-            }
-            (Verdict::Finding(failure), Self::Stage | Self::WholeTrip) => Some(Failure {
+            (Verdict::Unsupported(failure), Self::Refusal)
+            | (Verdict::Finding(failure), Self::Stage | Self::WholeTrip) => Some(Failure {
                 input: input.clone(),
                 ..*failure
             }),
@@ -66,8 +62,11 @@ fn seen_again(
         signature: &wanted.signature,
         whole_trip: scope == Scope::WholeTrip,
     };
-    let verdicts =
-        judge.focused_verdicts(subjects, (scope != Scope::Refusal).then_some(focus), runner)?;
+    // These are told from other verdicts only by the whole trip.
+    let traits = &wanted.traits;
+    let is_whole =
+        scope == Scope::Refusal || traits.is_admitted || traits.is_lost_debug_information;
+    let verdicts = judge.focused_verdicts(subjects, (!is_whole).then_some(focus), runner)?;
     let same = |(verdict, subject): (Option<Verdict>, &&Subject)| {
         scope
             .failure_in(verdict?, &subject.input)
@@ -103,7 +102,7 @@ impl Fairness {
             well_formed: !matches!(reference, Err(Defect::IllFormed(_))),
             valid: reference.is_ok(),
             vulkan: reference.is_ok_and(|reference| reference.environment.is_vulkan()),
-            defined: reference.is_ok_and(|reference| reference.misbehaviour().is_none()),
+            defined: reference.is_ok_and(|reference| reference.baseline.misbehaviour().is_none()),
         }
     }
 
@@ -132,6 +131,8 @@ struct SameFailure<'a, 'b, 'c> {
     is_like: Likeness,
     runner: &'b mut Runner<'c>,
     fairness: Fairness,
+    /// A newer `spirv-val` has nothing against the original, so it must have nothing against the result.
+    is_vetted: bool,
     /// What a candidate may use in the interpreter.
     fuel: u64,
     best: Failure,
@@ -149,16 +150,18 @@ impl Reducing<'_> {
         failure: &Failure,
         runner: &mut Runner,
     ) -> Result<(Failure, Reduction)> {
-        let syntax = match self.judge.tool.route() {
-            Route::Dialect(syntax) | Route::Pass(syntax) => syntax,
-            Route::Translate | Route::Driver => Syntax::Extended,
-        };
+        let syntax = self.judge.tool.syntax().unwrap_or(Syntax::Extended);
+        let start = Subject::new(failure.input.clone());
         let mut predicate = SameFailure {
             reducing: self,
             launches: Launches::Shared,
             is_like: Failure::is_same_fault,
             runner,
-            fairness: Fairness::of(&Subject::new(failure.input.clone())),
+            fairness: Fairness::of(&start),
+            is_vetted: start
+                .reference
+                .as_ref()
+                .is_ok_and(|it| validity::objection(it).is_none()),
             fuel: Interpreter::DEFAULT_FUEL,
             best: failure.clone(),
             earlier: Vec::new(),
@@ -182,13 +185,12 @@ impl Reducing<'_> {
 /// Several times the fuel that a module needs. Many edits make a loop endless, and the full tank
 /// would take as long to show it as several launches of the target.
 fn ample_fuel(module: &Module) -> u64 {
+    let words = module.to_words().unwrap_or_default();
     let ends_within = |&fuel: &u64| {
-        let subject = Subject::new(module.clone()).with_fuel(fuel);
-        let mut runs = subject
-            .reference
-            .iter()
-            .flat_map(|reference| reference.runs(1));
-        runs.all(|run| !matches!(run.result, Err(Stop::OutOfFuel)))
+        let baseline = Baseline::new(&words).with_fuel(fuel);
+        baseline
+            .runs(1)
+            .all(|run| !matches!(run.result, Err(Stop::OutOfFuel)))
     };
     let needed = [1 << 10, 1 << 13, 1 << 16, 1 << 19]
         .into_iter()
@@ -204,7 +206,7 @@ pub(crate) fn seen_alone(
     judge: &Judge,
     runner: &mut Runner,
 ) -> Result<Option<Failure>> {
-    let subject = Subject::new(module.clone()).with_buffers(wanted.buffers.as_ref());
+    let subject = Subject::new(module.clone()).with_buffers(&wanted.buffers);
     for _ in 0..attempts(wanted) {
         let mut seen = runner.without_forks(|runner| {
             seen_again(
@@ -263,7 +265,7 @@ impl SameFailure<'_, '_, '_> {
     fn confirm(&mut self) -> Result<bool> {
         let Reducing { scope, judge, .. } = self.reducing;
         let mut stands = true;
-        while judge.tool.shares_processes()
+        while judge.tool.shares_processes
             && let Some(previous) = self.earlier.pop()
         {
             let seen = seen_alone(&self.best, scope, &self.best.input, judge, self.runner)?;
@@ -275,7 +277,15 @@ impl SameFailure<'_, '_, '_> {
                 self.is_like = crashes_in_same_stage;
                 stands = false;
             }
-            self.best = seen.unwrap_or(previous);
+            let step = self
+                .best
+                .step
+                .clone()
+                .filter(|_| judge.has_passes() && self.best.traits.is_wide);
+            self.best = seen.map_or(previous, |it| Failure {
+                step: it.step.or(step),
+                ..it
+            });
             (self.reducing.save)(&self.best)?;
             if is_confirmed {
                 break;
@@ -283,6 +293,21 @@ impl SameFailure<'_, '_, '_> {
             stands = false;
         }
         Ok(stands)
+    }
+
+    /// The dearer checks, for a candidate that fails alike.
+    fn stands(&mut self, subject: &Subject, failure: &mut Failure) -> Result<bool> {
+        let is_refused = |reference| validity::objection(reference).is_some();
+        if self.is_vetted && subject.reference.as_ref().is_ok_and(is_refused) {
+            return Ok(false);
+        }
+        // Any pass may give a wrong result, so without this the search could end at another's fault.
+        let judge = self.reducing.judge;
+        if judge.has_passes() && self.best.traits.is_wide && self.best.step.is_some() {
+            judge.place(failure, self.runner)?;
+            return Ok(failure.step == self.best.step);
+        }
+        Ok(true)
     }
 
     fn try_all(&mut self, candidates: &[Module]) -> Result<Vec<Option<bool>>> {
@@ -297,8 +322,11 @@ impl SameFailure<'_, '_, '_> {
         let subjects: Vec<&Subject> = fair.iter().map(|(_, subject)| subject).collect();
         let seen = self.launch(&subjects)?;
         let mut answers = vec![Some(false); candidates.len()];
-        for ((index, _), failure) in fair.iter().zip(seen) {
-            let Some(failure) = failure else { continue };
+        for ((index, subject), failure) in fair.iter().zip(seen) {
+            let Some(mut failure) = failure else { continue };
+            if !self.stands(subject, &mut failure)? {
+                continue;
+            }
             answers[*index] = Some(true);
             self.failed.push(failure);
             if self.stops_at_first_success() {

@@ -40,6 +40,14 @@ impl Validator {
     }
 
     pub fn validate(&self, words: &[u32]) -> Result<(), String> {
+        match self.run(words) {
+            (SpirvResult::Success, _) => Ok(()),
+            (failure, message) => Err(message.unwrap_or_else(|| failure.to_string())),
+        }
+    }
+
+    /// The result, and the last error or warning.
+    pub fn run(&self, words: &[u32]) -> (SpirvResult, Option<String>) {
         let binary = shared::Binary {
             code: words.as_ptr(),
             size: words.len(),
@@ -47,7 +55,7 @@ impl Validator {
         let mut diagnostic = ptr::null_mut();
         // SAFETY: `words` outlives the call. A diagnostic is null, or ours to destroy and holds a
         // terminated string, which is copied first.
-        let (result, message) = unsafe {
+        unsafe {
             let result =
                 val::validate_with_options(self.context, self.options, &binary, &mut diagnostic);
             let message = diagnostic.as_ref().map(|found| {
@@ -58,10 +66,6 @@ impl Validator {
             });
             diagnostics::diagnostic_destroy(diagnostic);
             (result, message)
-        };
-        match result {
-            SpirvResult::Success => Ok(()),
-            failure => Err(message.unwrap_or_else(|| failure.to_string())),
         }
     }
 }

@@ -2,8 +2,11 @@
 
 mod groups;
 mod library;
+mod limits;
+mod novelty;
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::fmt;
 
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, Decoration, Op, StorageClass};
@@ -11,7 +14,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use spirv_tools::TargetEnv;
 
+pub use self::limits::{PastLimit, within_limits};
+pub use self::novelty::{Novelty, novelty};
 use crate::words;
+
+/// The release of SPIRV-Tools that is linked.
+pub const RELEASE: &str = "2025.3";
 
 /// A version of SPIR-V.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -140,28 +148,67 @@ impl fmt::Display for Environment {
 pub struct Invalid {
     /// The validator's text. Later lines show the offending instruction.
     pub message: String,
+    /// Whether the rule is one that no `spirv-val` checks.
+    pub is_our_rule: bool,
 }
+
+impl Invalid {
+    fn by_our_rule(message: impl ToString) -> Self {
+        Self {
+            message: message.to_string(),
+            is_our_rule: true,
+        }
+    }
+}
+
+/// A module that was validated, and the answer.
+struct Validated {
+    words: Vec<u32>,
+    environment: Environment,
+    result: Result<(), Invalid>,
+}
+
+/// Judging, reducing and reporting each start from a module's words, and so meet the same ones again.
+const REMEMBERED: usize = 4;
 
 thread_local! {
     static VALIDATORS: RefCell<FxHashMap<Environment, library::Validator>> = RefCell::default();
+    static LATEST: RefCell<VecDeque<Validated>> = RefCell::default();
 }
 
 /// Checks a module against `environment`, [raised](Environment::raised_for) to its version.
 pub fn validate(words: &[u32], environment: Environment) -> Result<(), Invalid> {
-    words::check_framing(words).map_err(|error| Invalid {
-        message: error.to_string(),
-    })?;
+    let environment = environment.raised_for(words);
+    LATEST.with_borrow_mut(|latest| {
+        let is_same = |it: &&Validated| it.environment == environment && it.words == words;
+        if let Some(earlier) = latest.iter().find(is_same) {
+            return earlier.result.clone();
+        }
+        let result = validate_anew(words, environment);
+        latest.truncate(REMEMBERED - 1);
+        latest.push_front(Validated {
+            words: words.to_vec(),
+            environment,
+            result: result.clone(),
+        });
+        result
+    })
+}
+
+fn validate_anew(words: &[u32], environment: Environment) -> Result<(), Invalid> {
+    words::check_framing(words).map_err(Invalid::by_our_rule)?;
     check_workgroup_size(words)?;
     check_extension_names(words)?;
     check_buffer_addresses(words)?;
-    let environment = environment.raised_for(words);
     VALIDATORS.with_borrow_mut(|validators| {
         let create = || library::Validator::new(environment.target(), environment.is_extended());
         let validator = validators.entry(environment).or_insert_with(create);
-        validator
-            .validate(words)
-            .and_then(|()| groups::spelled_out(words).map_or(Ok(()), |it| validator.validate(&it)))
-            .map_err(|message| Invalid { message })
+        validator.validate(words).map_err(|message| Invalid {
+            message,
+            is_our_rule: false,
+        })?;
+        let spelled_out = groups::spelled_out(words).map(|it| validator.validate(&it));
+        spelled_out.unwrap_or(Ok(())).map_err(Invalid::by_our_rule)
     })
 }
 
@@ -177,7 +224,7 @@ fn check_extension_names(words: &[u32]) -> Result<(), Invalid> {
             .flat_map(|word| word.to_le_bytes());
         if let Err(error) = String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()) {
             let message = format!("the name of an extension is not UTF-8: {error}");
-            return Err(Invalid { message });
+            return Err(Invalid::by_our_rule(message));
         }
     }
     Ok(())
@@ -196,9 +243,7 @@ fn check_buffer_addresses(words: &[u32]) -> Result<(), Invalid> {
                 if class == StorageClass::PhysicalStorageBuffer as u32 =>
             {
                 let message = "the storage class PhysicalStorageBuffer needs the addressing model PhysicalStorageBuffer64";
-                return Err(Invalid {
-                    message: message.to_owned(),
-                });
+                return Err(Invalid::by_our_rule(message));
             }
             (Some(Op::Function), _) => break,
             _ => {}
@@ -224,7 +269,7 @@ fn check_workgroup_size(words: &[u32]) -> Result<(), Invalid> {
                 if parts.len() < 3 && sizes.contains(id) =>
             {
                 let message = format!("BuiltIn WorkgroupSize constant %{id} needs 3 components");
-                return Err(Invalid { message });
+                return Err(Invalid::by_our_rule(message));
             }
             (Some(Op::Function), _) => break,
             _ => {}

@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 
 use self::edit::Edit;
 use super::search::{Editable, Move};
-use crate::module::Module;
+use crate::model::Module;
 
 type Id = u32;
 /// The identity of an instruction across edits: its result id, or a number that no id has.

@@ -5,7 +5,7 @@ use spvtrip_generators::{Config, Feature, Program, features_of_binary};
 use spvtrip_oracles::{assembly, validator};
 
 use super::{Fault, run};
-use crate::module::Module;
+use crate::model::Module;
 use crate::reduce::{Binary, Predicate, reduce, search::Editable};
 
 /// A compute shader that does nothing.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::{Predicate, Reduced, reduce};
-use crate::module::Module;
+use crate::model::Module;
 
 struct Fault<F> {
     holds: F,

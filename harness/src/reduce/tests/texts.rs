@@ -2,7 +2,7 @@ use spvtrip_dialect as dialect;
 use spvtrip_oracles::validator;
 
 use super::run;
-use crate::module::Module;
+use crate::model::Module;
 
 const PROGRAM: &str = include_str!("program.mlir");
 /// The lines of a compute shader that does nothing.

@@ -19,7 +19,7 @@ use spvtrip_dialect::{self as dialect, OpKind, Syntax};
 
 use self::edit::Edit;
 use super::search::{Editable, Move};
-use crate::module::Module;
+use crate::model::Module;
 
 #[derive(Clone, Debug)]
 pub(super) struct Text {
