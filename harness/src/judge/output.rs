@@ -86,9 +86,7 @@ fn assess(
         return invalid;
     }
     match expectation {
-        _ if wanted == Some(Kind::InvalidOutput) => {
-            unproven("only its validity was checked")
-        }
+        _ if wanted == Some(Kind::InvalidOutput) => unproven("only its validity was checked"),
         Expectation::Structure => by_structure(reference, output),
         Expectation::Behaviour => by_behaviour(reference, output, allowances),
     }

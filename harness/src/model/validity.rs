@@ -117,7 +117,10 @@ pub(super) fn of_input(words: &[u32]) -> Result<Environment, Defect> {
             Ok(environment) => return Ok(environment),
             Err(invalid) => invalid,
         };
-        match (validator::novelty(words).filter(|_| !invalid.is_our_rule), newer()) {
+        match (
+            validator::novelty(words).filter(|_| !invalid.is_our_rule),
+            newer(),
+        ) {
             (None, _) => Err(Refusal::Invalid(invalid.message)),
             (Some(_), Some(newer)) => newer.environment_of(words),
             (Some(novelty), None) => Err(Refusal::Undecided(Undecided::Newer(novelty))),

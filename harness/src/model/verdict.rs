@@ -75,9 +75,7 @@ impl Verdict {
         match self {
             Self::Pass(_) => None,
             Self::Finding(it) | Self::Inherited(it) | Self::Unsupported(it) => Some(&it.detail),
-            Self::InvalidInput(why) | Self::Unproven(why) | Self::Inconclusive(why) => {
-                Some(why)
-            }
+            Self::InvalidInput(why) | Self::Unproven(why) | Self::Inconclusive(why) => Some(why),
         }
     }
 

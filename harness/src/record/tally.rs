@@ -164,9 +164,7 @@ impl Tally {
             Verdict::Finding(_) => self.died += 1,
             Verdict::Inherited(failure) => self.inherited.count(&failure.signature, 1),
             Verdict::Unsupported(refusal) => self.unsupported.count(&refusal.signature.text, 1),
-            Verdict::InvalidInput(why)
-            | Verdict::Unproven(why)
-            | Verdict::Inconclusive(why) => {
+            Verdict::InvalidInput(why) | Verdict::Unproven(why) | Verdict::Inconclusive(why) => {
                 self.skipped.count(&general(why), 1);
             }
         }
