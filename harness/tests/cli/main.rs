@@ -11,6 +11,7 @@ mod forks;
 mod hostile_targets;
 mod llvm;
 mod mlir;
+mod newest_validator;
 mod passes;
 mod reduce;
 mod replay;
