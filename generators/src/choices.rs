@@ -2,11 +2,20 @@
 
 use arbitrary::Unstructured;
 
+use crate::weights;
+
+/// The powers of two at which integers of 8, 16 and 32 bits overflow, signed and unsigned.
+const INTEGER_EDGES: [u32; 5] = [7, 8, 15, 16, 31];
+
 pub(crate) struct Choices<'u, 'data>(&'u mut Unstructured<'data>);
 
 impl<'u, 'data> Choices<'u, 'data> {
     pub fn new(u: &'u mut Unstructured<'data>) -> Self {
         Self(u)
+    }
+
+    pub fn reborrow(&mut self) -> Choices<'_, 'data> {
+        Choices(self.0)
     }
 
     fn byte(&mut self) -> u8 {
@@ -39,6 +48,31 @@ impl<'u, 'data> Choices<'u, 'data> {
     /// True about this many times in a hundred, and for a zero byte only if that is always.
     pub fn percent(&mut self, percent: u32) -> bool {
         percent == 100 || u32::from(self.byte()) * 100 > 255 * (100 - percent)
+    }
+
+    /// Any number from `low` to `high`: mostly an end of the range, or next to a power of two.
+    pub fn wide(&mut self, low: u32, high: u32) -> u32 {
+        let is_inside = |bits: &u32| (low..=high).contains(&(1 << bits));
+        let power = match self.below(8) {
+            0 => return high.min(low + self.between(0, 1)),
+            1 => return low.max(high.saturating_sub(self.between(0, 1))),
+            2..=5 => self.any(INTEGER_EDGES.into_iter().filter(is_inside)),
+            6 => self.any((0..32).filter(is_inside)),
+            _ => None,
+        };
+        match power {
+            Some(bits) => ((1 << bits) - 1 + self.between(0, 2)).clamp(low, high),
+            None => {
+                let random = self.bits() >> self.between(32, 63);
+                low + (random % (u64::from(high - low) + 1)) as u32
+            }
+        }
+    }
+
+    /// The same for a count, which costs time to write and to read, and so is seldom in the thousands.
+    pub fn long(&mut self, low: u32, high: u32) -> u32 {
+        let cap = self.weighted(weights::COUNT_CAPS);
+        self.wide(low, high.min(cap).max(low))
     }
 
     /// One of `items`, which is not empty.

@@ -41,10 +41,13 @@ pub fn ill_formed_module(seed: u64, config: &Config) -> Option<Module> {
     let allowed = FLAWS.into_iter().filter(|&it| config.features.allows(it));
     let flaw = pick(allowed.collect(), &mut random)?;
     // Another fault in the same module would be blamed on the flaw.
-    let unusual = Shape::ALL.iter().filter(|it| it.rarity() != Rarity::Common);
+    let unusual = Shape::ALL
+        .iter()
+        .filter(|&&it| it.rarity() != Rarity::Common || it == Shape::NonExecutable);
     let plain = Config {
         size: config.size.min(MOST_INSTRUCTIONS),
         features: (config.features).difference(&unusual.filter_map(|it| it.feature()).collect()),
+        focus: FeatureSet::new(),
         start: Start::Dialect,
     };
     (0..ATTEMPTS).find_map(|_| {

@@ -26,6 +26,15 @@ pub(crate) fn version_word(minor: u8) -> u32 {
     1 << 16 | u32::from(minor) << 8
 }
 
+/// The words of a literal string.
+pub(crate) fn string(text: &str) -> SmallVec<[u32; 8]> {
+    let mut words = SmallVec::from_elem(0, text.len() / 4 + 1);
+    for (index, byte) in text.bytes().enumerate() {
+        words[index / 4] |= u32::from(byte) << (index % 4 * 8);
+    }
+    words
+}
+
 /// An index into [`Tree::defs`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Id(pub u32);
@@ -370,6 +379,8 @@ pub(crate) struct Style {
     /// Drives the free choices of a lowering. Zero keeps everything in order.
     pub seed: u64,
     pub sparse_ids: bool,
+    /// How many ids go unused ahead of the first.
+    pub skipped_ids: u32,
     pub backward_blocks: bool,
     /// Each selection gets a header block that holds nothing but its branch.
     pub bare_headers: bool,

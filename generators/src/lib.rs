@@ -13,6 +13,7 @@
 mod build;
 mod choices;
 mod detect;
+mod edit;
 mod feature;
 mod flaw;
 mod ir;
@@ -20,9 +21,11 @@ mod lower;
 mod program;
 mod survey;
 mod swarm;
+mod weights;
 
 pub use arbitrary::Unstructured;
 pub use detect::{features_of_binary, features_of_module};
+pub use edit::mutate;
 pub use feature::{Feature, FeatureSet};
 pub use flaw::{flaws, ill_formed_module};
 pub use program::{Config, NotForDialect, Program, Start};

@@ -11,17 +11,7 @@ use rspirv::spirv::{Decoration, GlslStd450Op, Op};
 
 use crate::choices::Choices;
 use crate::feature::{FeatureSet, Gate, Shape};
-use crate::{Config, Start, lower};
-
-/// How many rare features a case gets, by weight. `None` is about three quarters of them.
-const RARE_COUNTS: [(u32, Option<usize>); 6] = [
-    (1, Some(0)),
-    (3, Some(2)),
-    (5, Some(4)),
-    (5, Some(8)),
-    (2, Some(20)),
-    (4, None),
-];
+use crate::{Config, Start, lower, weights};
 
 /// How many cases may use a feature.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +89,8 @@ const RARE_DECORATIONS: &[Decoration] = {
 };
 
 /// A rare feature, and one that it cannot show without.
-const COMPANIONS: [(Shape, Shape); 5] = [
+const COMPANIONS: [(Shape, Shape); 6] = [
+    (Shape::EndlessLoop, Shape::UnreachableLoopMerge),
     (Shape::SameTargetBothArmsPhi, Shape::SameTargetBothArms),
     (Shape::BothArmsDifferentArguments, Shape::SameTargetBothArms),
     (
@@ -164,8 +155,49 @@ pub(crate) fn foreign_to(start: Start) -> &'static FeatureSet {
     }
 }
 
-pub(crate) fn draw(choices: &mut Choices, config: &Config) -> FeatureSet {
-    let allowed = config.features.difference(foreign_to(config.start));
+pub(crate) fn allowed(config: &Config) -> FeatureSet {
+    config.features.difference(foreign_to(config.start))
+}
+
+/// The features that one program may have, and those among them that the user asked for more of.
+pub(crate) struct Swarm {
+    pub features: FeatureSet,
+    pub focus: FeatureSet,
+}
+
+impl Swarm {
+    pub fn is_focus(&self, gate: impl Gate) -> bool {
+        gate.feature()
+            .is_some_and(|feature| self.focus.contains(feature))
+    }
+
+    /// Whether `gate` is on and chance is for it.
+    pub fn wants(&self, choices: &mut Choices, gate: impl Gate, percent: u32) -> bool {
+        let least = if self.is_focus(gate) {
+            weights::FOCUS
+        } else {
+            0
+        };
+        self.features.allows(gate) && choices.percent(percent.max(least))
+    }
+
+    /// One of the `items` whose gate is on, and by preference one in focus.
+    pub fn any<G: Gate, T: Copy>(&self, choices: &mut Choices, items: &[(G, T)]) -> Option<T> {
+        let focused = choices.any(items.iter().filter(|(gate, _)| self.is_focus(*gate)));
+        let item = focused
+            .or_else(|| choices.any(items.iter().filter(|(gate, _)| self.features.allows(*gate))));
+        item.map(|(_, item)| *item)
+    }
+
+    /// Any number from `low` to `high` that the features allow.
+    pub fn number(&self, choices: &mut Choices, low: u32, high: u32) -> u32 {
+        let most = u32::MAX >> u32::from(!self.features.allows(Shape::LiteralOver31Bits));
+        choices.wide(low, high.min(most).max(low))
+    }
+}
+
+pub(crate) fn draw(choices: &mut Choices, config: &Config) -> Swarm {
+    let allowed = allowed(config);
     let mut rng = SplitMix64::seed_from_u64(choices.bits());
     // Each bit of the result is clear once in 2^`draws` times.
     let mut mostly_ones =
@@ -179,15 +211,20 @@ pub(crate) fn draw(choices: &mut Choices, config: &Config) -> FeatureSet {
             .difference(&mostly_ones(2)),
     );
     let rare = allowed.intersection(&RARE);
-    match choices.weighted(&RARE_COUNTS) {
+    match choices.weighted(weights::RARE_COUNTS) {
         Some(count) => {
             let rare: Vec<_> = rare.iter().collect();
             drawn.extend((0..count).filter_map(|_| rare.get(choices.below(rare.len())).copied()));
         }
         None => drawn = drawn.union(&rare.intersection(&mostly_ones(2))),
     }
+    let focus = config.focus.intersection(&allowed);
+    drawn = drawn.union(&focus);
     for (shape, companion) in COMPANIONS {
         drawn.note_if(drawn.allows(shape) && allowed.allows(companion), companion);
     }
-    drawn
+    Swarm {
+        features: drawn,
+        focus,
+    }
 }

@@ -6,9 +6,11 @@ use super::recipes::{Code, Recipe};
 use super::{Builder, Precision};
 use crate::feature::Shape;
 use crate::ir::{Decor, Id, Member, Scalar, Type};
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = &[
     Recipe(read_table, &[Op::Load, Op::Load, Op::Load], &[]),
+    Recipe(read_whole_table, &[Op::Load], &[]),
     Recipe(write_record, &[Op::Store, Op::Store, Op::Store], &[]),
     Recipe(array_length, &[Op::ArrayLength], &[]),
 ];
@@ -143,7 +145,7 @@ impl Builder<'_, '_> {
     }
 
     fn laid_out_matrix(&mut self, rules: Rules) -> Option<LaidOut> {
-        let features = &self.features;
+        let features = &self.swarm.features;
         let order = self.choices.any(
             [Decoration::ColMajor, Decoration::RowMajor]
                 .into_iter()
@@ -188,7 +190,7 @@ impl Builder<'_, '_> {
             if is_single
                 && rules.is_read_only
                 && self.has(Shape::QualifiedMember)
-                && self.wants(Decoration::RelaxedPrecision, 30)
+                && self.wants(Decoration::RelaxedPrecision, weights::RELAXED_MEMBER)
             {
                 member
                     .decorations
@@ -240,7 +242,8 @@ impl Builder<'_, '_> {
 
     fn declare_table(&mut self) -> Id {
         let rules = Rules {
-            is_uniform: self.has(Shape::PaddedLayout) && self.wants(StorageClass::Uniform, 50),
+            is_uniform: self.has(Shape::PaddedLayout)
+                && self.wants(StorageClass::Uniform, weights::UNIFORM_TABLE),
             is_read_only: true,
         };
         let (class, block) = if rules.is_uniform {
@@ -258,7 +261,7 @@ impl Builder<'_, '_> {
             is_read_only: false,
         };
         let record = self.laid_out_struct(rules, 1, None);
-        let array = if self.has(Op::TypeArray) && self.choices.percent(70) {
+        let array = if self.has(Op::TypeArray) && self.choices.percent(weights::SIZED_RECORDS) {
             self.laid_out_array(record, self.io.invocations, rules).ty
         } else {
             let stride = self.padded(record.size, record.alignment);
@@ -267,8 +270,9 @@ impl Builder<'_, '_> {
                 stride,
             })
         };
-        let is_write_only = self.wants(Decoration::NonReadable, 50);
-        let on_member = is_write_only && self.wants(Shape::QualifiedMember, 50);
+        let is_write_only = self.wants(Decoration::NonReadable, weights::WRITE_ONLY_RECORDS);
+        let on_member =
+            is_write_only && self.wants(Shape::QualifiedMember, weights::WRITE_ONLY_ON_MEMBER);
         let mut decorations = vec![(Decoration::Offset, Some(0))];
         decorations.extend(on_member.then_some((Decoration::NonReadable, None)));
         let ty = self.intern(Type::Struct {
@@ -300,6 +304,39 @@ fn read_table(b: &mut Builder, _: Code) -> Option<()> {
     b.read(
         pointer,
         if holds_floats {
+            Precision::LOOSE
+        } else {
+            Precision::NO_FLOAT
+        },
+    );
+    Some(())
+}
+
+/// Loads a struct or an array, and takes it apart at once.
+fn read_whole_table(b: &mut Builder, _: Code) -> Option<()> {
+    (b.has(Shape::AggregateBufferLoad) && b.has(Op::CompositeExtract)).then_some(())?;
+    let table = b.memory.buffers.table.unwrap_or_else(|| b.declare_table());
+    b.memory.buffers.table = Some(table);
+    let pointer = if b.has(Shape::PointerToInnerStruct) {
+        b.chain(table, &[], |_| false)
+    } else {
+        table
+    };
+    let whole = b.load(pointer);
+    let (mut ty, mut path) = (b.tree.type_of(whole), Vec::new());
+    while has_layout(b.tree.ty(ty)) {
+        let index = b.choices.below(b.tree.part_count(ty) as usize) as u32;
+        path.push(index);
+        ty = b.tree.part(ty, index);
+    }
+    let part = if path.is_empty() {
+        whole
+    } else {
+        b.emit_with(Op::CompositeExtract, ty, &[whole], &path)
+    };
+    b.publish(
+        part,
+        if b.holds_floats(ty) {
             Precision::LOOSE
         } else {
             Precision::NO_FLOAT

@@ -6,6 +6,7 @@ use super::memory::Variable;
 use super::{Body, Builder, Precision, Slot};
 use crate::feature::Shape;
 use crate::ir::{Block, Def, EntryPoint, Exit, Function, Id, Ids, Type};
+use crate::weights;
 
 const MAX_CALL_DEPTH: usize = 3;
 /// The most instructions that a further call to a finished function may execute, over all its trips.
@@ -20,7 +21,7 @@ struct Parameter {
 
 #[derive(Clone)]
 pub(super) struct Callee {
-    id: Id,
+    pub id: Id,
     parameters: Vec<Parameter>,
     result: Option<Slot>,
     /// The most instructions and loop iterations of one call.
@@ -30,7 +31,9 @@ pub(super) struct Callee {
 
 impl Builder<'_, '_> {
     pub(super) fn entry_points(&mut self) {
-        let second_size = if self.size >= 100 && self.wants(Shape::MultipleEntryPoints, 12) {
+        let second_size = if self.size >= 100
+            && self.wants(Shape::MultipleEntryPoints, weights::MULTIPLE_ENTRY_POINTS)
+        {
             (self.size / 8).min(60)
         } else {
             0
@@ -43,7 +46,7 @@ impl Builder<'_, '_> {
         let is_named = self.tree.names.iter().any(|&(id, _)| id == first);
         if self.has(Shape::MultipleEntryPoints)
             && (!is_named || self.has(Shape::EntryNameDiffers))
-            && self.wants(Shape::SharedEntryFunction, 50)
+            && self.wants(Shape::SharedEntryFunction, weights::SHARED_ENTRY_FUNCTION)
         {
             self.tree.entry_points.push(EntryPoint {
                 function: first,
@@ -87,11 +90,11 @@ impl Builder<'_, '_> {
         self.body.shared_control = self.shared_control();
         self.prologue();
         self.sequence(budget);
-        if !(self.choices.percent(60) && self.diverge()) {
+        if !(self.choices.percent(weights::DIVERGING_END) && self.diverge()) {
             self.emit_return();
         }
         let controls = [FunctionControl::INLINE, FunctionControl::DONT_INLINE];
-        let control = if self.wants(Shape::FunctionControl, 30) {
+        let control = if self.wants(Shape::FunctionControl, weights::FUNCTION_CONTROL) {
             self.choices.pick(&controls)
         } else {
             FunctionControl::NONE
@@ -138,7 +141,9 @@ impl Builder<'_, '_> {
             let promise = self
                 .choices
                 .pick(&[Decoration::Restrict, Decoration::Aliased]);
-            if self.has(promise) && self.wants(Shape::DecoratedParameter, 70) {
+            if self.has(promise)
+                && self.wants(Shape::DecoratedParameter, weights::DECORATED_PARAMETER)
+            {
                 self.decorate(pointer, promise, None);
                 if self.has(Shape::TwiceDecoratedParameter) && self.is_relaxable(slot) {
                     self.force_relax(pointer);
@@ -157,7 +162,7 @@ impl Builder<'_, '_> {
     /// A slot for a parameter or a result. When `decorated` is on, it is often one that can be decorated.
     fn signature_slot(&mut self, decorated: Shape) -> Slot {
         let single = crate::ir::Scalar::Float(32);
-        if self.wants(decorated, 50) && self.has_scalar(single) {
+        if self.wants(decorated, weights::RELAXABLE_SIGNATURE) && self.has_scalar(single) {
             return Slot {
                 ty: self.scalar_type(single),
                 limit: Precision::CARRIED,
@@ -178,7 +183,7 @@ impl Builder<'_, '_> {
             let twin = parameters
                 .last()
                 .map(|last| last.slot)
-                .filter(|_| self.choices.percent(40));
+                .filter(|_| self.choices.percent(weights::TWIN_PARAMETER));
             let slot = twin.unwrap_or_else(|| self.signature_slot(Shape::DecoratedParameter));
             let percent = if self.has(Shape::TwiceDecoratedParameter) {
                 60
@@ -195,7 +200,7 @@ impl Builder<'_, '_> {
             Shape::DecoratedFunction
         };
         let result = self
-            .wants(Op::ReturnValue, 75)
+            .wants(Op::ReturnValue, weights::RETURN_VALUE)
             .then(|| self.signature_slot(decorated));
 
         let (trips, work, iterations) = (self.body.trips, self.work, self.iterations_left);
@@ -225,20 +230,19 @@ impl Builder<'_, '_> {
         Some(callee)
     }
 
-    /// A function that only subtracts its parameters, and so may truly claim to be pure.
-    fn pure_callee(&mut self) -> Option<Callee> {
-        (self.has(Shape::FunctionControl)
-            && self.has_all([Op::FunctionParameter, Op::ReturnValue, Op::ISub]))
-        .then_some(())?;
+    /// A function of `count` words that only subtracts two of them, and so may truly claim to be pure.
+    pub(super) fn pure_callee(&mut self, count: u32) -> Option<Callee> {
+        self.has_all([Op::FunctionParameter, Op::ReturnValue, Op::ISub])
+            .then_some(())?;
         let slot = Slot {
             ty: self.word_type(),
             limit: Precision::CARRIED,
         };
         let caller = std::mem::take(&mut self.body);
-        let args = Ids::from_slice(&[self.argument(slot), self.argument(slot)]);
+        let args: Ids = (0..count).map(|_| self.argument(slot)).collect();
         let ty = self.intern(Type::Function {
             result: slot.ty,
-            parameters: Ids::from_elem(slot.ty, 2),
+            parameters: Ids::from_elem(slot.ty, args.len()),
         });
         let id = self.define(Def::Function { ty });
         self.body.block = Block {
@@ -246,14 +250,21 @@ impl Builder<'_, '_> {
             args: args.clone(),
             ..Block::default()
         };
-        let difference = self.emit(Op::ISub, slot.ty, &args);
+        let operands =
+            [self.choices.wide(0, count - 2), count - 1].map(|index| args[index as usize]);
+        let difference = self.emit(Op::ISub, slot.ty, &operands);
         self.terminate_bare(Exit::Return(Some(difference)));
         let blocks = std::mem::replace(&mut self.body, caller).region;
-        let control = self.choices.pick(&[
-            FunctionControl::PURE,
-            FunctionControl::CONST,
-            FunctionControl::CONST | FunctionControl::INLINE,
-        ]);
+        let mut control = FunctionControl::NONE;
+        if self.has(Shape::FunctionControl) {
+            use FunctionControl as Bits;
+            control = self
+                .choices
+                .pick(&[Bits::PURE, Bits::CONST, Bits::PURE | Bits::CONST])
+                | self
+                    .choices
+                    .pick(&[Bits::NONE, Bits::INLINE, Bits::DONT_INLINE]);
+        }
         self.tree.functions.push(Function {
             id,
             control,
@@ -265,7 +276,7 @@ impl Builder<'_, '_> {
                 slot,
                 is_pointer: false
             };
-            2
+            count as usize
         ];
         Some(Callee {
             id,
@@ -288,10 +299,13 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn call(&mut self, budget: usize) -> Option<()> {
+        if self.wants(Shape::UncalledFunction, weights::UNCALLED_FUNCTION) {
+            return self.new_callee(budget).map(drop);
+        }
         self.need(Op::FunctionCall)?;
         let finished = match self.choices.below(10) {
             1..=4 => self.finished_callee(),
-            5 => self.pure_callee(),
+            5 => self.pure_callee(2),
             _ => None,
         };
         let callee = finished.or_else(|| self.new_callee(budget))?;

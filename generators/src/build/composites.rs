@@ -7,9 +7,11 @@ use super::{Builder, Precision, Slot};
 use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Constant, Id, Ids, Scalar, Type};
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = &[
     Recipe(construct, &[Op::CompositeConstruct], &[]),
+    Recipe(rebuild, &[Op::CompositeExtract], &[]),
     Recipe(concatenate, &[Op::CompositeConstruct], &[]),
     Recipe(
         constant,
@@ -37,7 +39,9 @@ fn any_value(b: &mut Builder, ty: Id) -> Id {
 }
 
 fn any_composite(b: &mut Builder) -> Option<Id> {
-    b.existing(|b, value| b.tree.part_count(b.tree.type_of(value)) > 0)
+    let is_composite = |b: &Builder, value| b.tree.part_count(b.tree.type_of(value)) > 0;
+    b.leant_on(is_composite)
+        .or_else(|| (!b.leans_to_constant()).then(|| b.existing(is_composite))?)
         .or_else(|| {
             let ty = b.composite_type(2)?;
             Some(any_value(b, ty))
@@ -80,7 +84,7 @@ fn finish(
 /// Indices into a composite type, and the type that they reach.
 fn path(b: &mut Builder, mut ty: Id) -> (Vec<u32>, Id) {
     let mut indices = Vec::new();
-    while indices.is_empty() || !b.ends_path(ty) && b.choices.percent(70) {
+    while indices.is_empty() || !b.ends_path(ty) && b.choices.percent(weights::LONGER_PATH) {
         let index = b.choices.below(b.tree.part_count(ty) as usize) as u32;
         indices.push(index);
         ty = b.tree.part(ty, index);
@@ -98,6 +102,25 @@ fn construct(b: &mut Builder, code: Code) -> Option<()> {
     let ty = b.composite_type(2)?;
     let parts = parts(b, ty);
     finish(b, code, ty, &parts, &[])
+}
+
+/// Takes a composite apart and puts it together again, as it was or nearly so.
+fn rebuild(b: &mut Builder, code: Code) -> Option<()> {
+    let whole = any_composite(b)?;
+    let ty = b.tree.type_of(whole);
+    b.need(Op::CompositeConstruct)?;
+    let mut parts = Ids::new();
+    for index in 0..b.tree.part_count(ty) {
+        let (part, other) = (
+            b.tree.part(ty, index),
+            b.choices.below(index as usize + 1) as u32,
+        );
+        let strays = b.tree.part(ty, other) == part && b.choices.percent(weights::STRAY_PART);
+        parts.push(b.emit_with(code, part, &[whole], &[if strays { other } else { index }]));
+    }
+    let rebuilt = b.emit(Op::CompositeConstruct, ty, &parts);
+    b.publish(rebuilt, b.precision_of(&[whole]));
+    Some(())
 }
 
 fn concatenate(b: &mut Builder, code: Code) -> Option<()> {
@@ -162,21 +185,27 @@ fn fill_undefined(b: &mut Builder, _: Code) -> Option<()> {
     // The dialect's `Undef` stands in a function, but belongs among the globals of a binary.
     let is_global = b.wants(
         Shape::GlobalUndef,
-        if b.start == Start::Dialect { 100 } else { 50 },
+        if b.start == Start::Dialect {
+            100
+        } else {
+            weights::GLOBAL_UNDEF
+        },
     );
     (b.has(Op::CompositeInsert) && (is_global || b.start == Start::Binary)).then_some(())?;
-    let undefined =
-        if is_global && b.can_be_constant(ty) && b.wants(Shape::UndefinedConstituent, 70) {
-            let mut parts: Ids = (0..b.tree.part_count(ty))
-                .map(|index| b.spelled_constant(b.tree.part(ty, index), Precision::CARRIED))
-                .collect();
-            parts[0] = b.constant(b.tree.part(ty, 0), Constant::Undef);
-            b.constant(ty, Constant::Composite(parts))
-        } else if is_global {
-            b.constant(ty, Constant::Undef)
-        } else {
-            b.emit(Op::Undef, ty, &[])
-        };
+    let undefined = if is_global
+        && b.can_be_constant(ty)
+        && b.wants(Shape::UndefinedConstituent, weights::UNDEFINED_CONSTITUENT)
+    {
+        let mut parts: Ids = (0..b.tree.part_count(ty))
+            .map(|index| b.spelled_constant(b.tree.part(ty, index), Precision::CARRIED))
+            .collect();
+        parts[0] = b.constant(b.tree.part(ty, 0), Constant::Undef);
+        b.constant(ty, Constant::Composite(parts))
+    } else if is_global {
+        b.constant(ty, Constant::Undef)
+    } else {
+        b.emit(Op::Undef, ty, &[])
+    };
     fill(b, undefined)
 }
 
@@ -230,7 +259,7 @@ fn shuffle(b: &mut Builder, code: Code) -> Option<()> {
     let mut lanes: Vec<u32> = (0..b.lanes(ty))
         .map(|_| b.choices.between(0, choices - 1))
         .collect();
-    if !b.wants(Shape::UndefinedShuffleLane, 30) {
+    if !b.wants(Shape::UndefinedShuffleLane, weights::UNDEFINED_SHUFFLE_LANE) {
         return finish(b, code, ty, &operands, &lanes);
     }
     let (undefined, lane) = (b.choices.below(lanes.len()), b.scalar_type(scalar));
@@ -260,11 +289,11 @@ fn dynamic_lane(b: &mut Builder, code: Code) -> Option<()> {
 
 pub(super) fn select(b: &mut Builder, code: Code) -> Option<()> {
     let is_modern = b.version_is_at_least(4);
-    let ty = if is_modern && b.wants(Shape::CompositeSelect, 60) {
+    let ty = if is_modern && b.wants(Shape::CompositeSelect, weights::COMPOSITE_SELECT) {
         b.composite_type(1)?
     } else {
         let scalar = b.any_scalar();
-        let vector = if b.choices.percent(50) {
+        let vector = if b.choices.percent(weights::VECTOR_SELECT) {
             b.vector_of(scalar)
         } else {
             None
@@ -272,7 +301,11 @@ pub(super) fn select(b: &mut Builder, code: Code) -> Option<()> {
         vector.unwrap_or_else(|| b.scalar_type(scalar))
     };
     let by_lane = matches!(b.tree.ty(ty), Type::Vector { .. })
-        && !(is_modern && b.wants(Shape::ScalarConditionSelect, 70));
+        && !(is_modern
+            && b.wants(
+                Shape::ScalarConditionSelect,
+                weights::SCALAR_CONDITION_SELECT,
+            ));
     let bools = if by_lane {
         b.with_scalar(ty, Scalar::Bool)
     } else {

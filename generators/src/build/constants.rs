@@ -5,6 +5,7 @@ use rspirv::spirv::Op;
 use super::{Builder, Precision};
 use crate::feature::Shape;
 use crate::ir::{Constant, Def, FloatFormat, Id, Ids, Scalar, Type};
+use crate::weights;
 
 impl Builder<'_, '_> {
     pub(super) fn constant(&mut self, ty: Id, value: Constant) -> Id {
@@ -76,8 +77,11 @@ impl Builder<'_, '_> {
     /// A random constant within `limit`, if the features allow one of this type.
     pub(super) fn any_constant(&mut self, ty: Id, limit: Precision) -> Option<Id> {
         let is_composite = self.tree.part_count(ty) > 0;
-        if self.choices.percent(if is_composite { 20 } else { 3 })
-            && let Some(null) = self.null(ty)
+        if self.choices.percent(if is_composite {
+            weights::NULL_COMPOSITE
+        } else {
+            weights::NULL_SCALAR
+        }) && let Some(null) = self.null(ty)
         {
             return Some(null);
         }
@@ -120,13 +124,18 @@ impl Builder<'_, '_> {
             5 => self
                 .choices
                 .pick(&[top - 1, top, top + 1, 1 << (scalar.width() / 2)]),
+            6 => {
+                let edge = u64::from(self.choices.wide(0, u32::MAX));
+                self.choices
+                    .pick(&[edge, edge, edge.wrapping_neg(), edge << 32])
+            }
             _ => self.choices.bits(),
         };
         bits & scalar.mask()
     }
 
     fn float_literal(&mut self, width: u32, limit: Precision) -> (u64, Precision) {
-        if limit == Precision::LOOSE && self.choices.percent(60) {
+        if limit == Precision::LOOSE && self.choices.percent(weights::SPECIAL_FLOAT) {
             let format = FloatFormat::of_width(width).expect("the palette has only IEEE widths");
             let (bits, fraction) = (self.choices.bits(), format.fraction_mask());
             let magnitude = match self.choices.below(8) {

@@ -5,6 +5,7 @@ use rspirv::spirv::{Capability, Decoration, Op, SourceLanguage};
 use super::{Builder, operand_list};
 use crate::feature::Shape;
 use crate::ir::{Def, Id, Inst, Note, Type};
+use crate::weights;
 
 #[derive(Default)]
 pub(super) struct Debug {
@@ -16,6 +17,7 @@ pub(super) struct Debug {
     line: u32,
 }
 
+const MOST_NAMED_MEMBERS: u32 = 4;
 const PUNCTUATED_STEMS: [&str; 7] = [
     "f(u1;",
     "a b",
@@ -37,9 +39,9 @@ const UNUSUAL_NAMES: [Shape; 6] = [
 impl Builder<'_, '_> {
     pub(super) fn choose_debug_style(&mut self) {
         self.debug.relaxes = self.choices.percent(if self.has(Shape::DecoratedPhi) {
-            80
+            weights::RELAXING_FOR_PHIS
         } else {
-            25
+            weights::RELAXING_PROGRAM
         });
         if self.has(Op::Name) {
             let is_focus = UNUSUAL_NAMES.into_iter().any(|shape| self.has(shape));
@@ -47,20 +49,23 @@ impl Builder<'_, '_> {
                 self.choices
                     .pick(if is_focus { &[0, 80, 100] } else { &[0, 0, 70] });
         }
-        if self.has(Op::String) && self.wants(Op::Line, 60) {
+        if self.has(Op::String) && self.wants(Op::Line, weights::PROGRAM_WITH_LINES) {
             let name = self.choices.pick(&["a.comp", "dir/sub dir/größe.glsl", ""]);
             self.debug.file = Some(self.define(Def::String(name.into())));
         }
-        if self.wants(Op::Source, 50) {
+        if self.wants(Op::Source, weights::SOURCE) {
             let (language, version) = self.choices.pick(&[
                 (SourceLanguage::GLSL, 450),
                 (SourceLanguage::HLSL, 600),
                 (SourceLanguage::Unknown, 0),
             ]);
-            let file = self.debug.file.filter(|_| self.choices.percent(60));
+            let file = self
+                .debug
+                .file
+                .filter(|_| self.choices.percent(weights::SOURCE_FILE));
             let text = file.and(
                 self.choices
-                    .percent(50)
+                    .percent(weights::SOURCE_TEXT)
                     .then_some("#version 450\nvoid main() { /* \"text\" */ }\n"),
             );
             self.note(Note::Source {
@@ -70,13 +75,14 @@ impl Builder<'_, '_> {
                 text,
             });
         }
-        if self.wants(Op::SourceExtension, 50) {
+        if self.wants(Op::SourceExtension, weights::SOURCE_EXTENSION) {
             self.note(Note::Text(
                 Op::SourceExtension,
                 "GL_EXT_control_flow_attributes",
             ));
         }
-        if self.version_is_at_least(1) && self.wants(Op::ModuleProcessed, 50) {
+        if self.version_is_at_least(1) && self.wants(Op::ModuleProcessed, weights::MODULE_PROCESSED)
+        {
             self.note(Note::Text(Op::ModuleProcessed, "client vulkan100"));
         }
     }
@@ -100,20 +106,20 @@ impl Builder<'_, '_> {
     /// May add an instruction that does nothing.
     pub(super) fn debug_line(&mut self) {
         if let Some(file) = self.debug.file
-            && self.choices.percent(40)
+            && self.choices.percent(weights::LINE)
         {
             let line = self.next_line(file);
             self.push(Op::Line, None, line.operands);
-        } else if self.wants(Op::NoLine, 6) {
+        } else if self.wants(Op::NoLine, weights::NO_LINE) {
             self.effect(Op::NoLine, &[], &[]);
-        } else if self.wants(Op::Nop, 6) {
+        } else if self.wants(Op::Nop, weights::NOP) {
             self.effect(Op::Nop, &[], &[]);
         }
     }
 
     pub(super) fn lines_outside_blocks(&mut self) -> Option<[Inst; 2]> {
         let file = self.debug.file?;
-        self.wants(Shape::LineOutsideBlock, 70)
+        self.wants(Shape::LineOutsideBlock, weights::LINE_OUTSIDE_BLOCK)
             .then(|| [self.next_line(file), self.next_line(file)])
     }
 
@@ -155,10 +161,10 @@ impl Builder<'_, '_> {
             .find(|&&(other, _)| std::mem::discriminant(&self.tree[other]) == kind);
         let twin = twin
             .map(|(_, name)| name.clone())
-            .filter(|_| self.wants(Shape::DuplicateNames, 60));
+            .filter(|_| self.wants(Shape::DuplicateNames, weights::DUPLICATE_NAMES));
         let name = twin.unwrap_or_else(|| self.fresh_name(target));
         self.name(target, name);
-        if self.wants(Shape::NameGivenTwice, 30) {
+        if self.wants(Shape::NameGivenTwice, weights::NAME_GIVEN_TWICE) {
             self.name(target, format!("again{}", target.0));
         }
     }
@@ -179,16 +185,17 @@ impl Builder<'_, '_> {
             self.name_global(ty);
         }
         if self.has(Op::MemberName) && self.choices.percent(self.debug.name_percent / 2) {
-            self.spent += count as usize;
+            let named = count.saturating_sub(MOST_NAMED_MEMBERS)..count;
+            self.spent += named.len();
             self.tree
                 .member_names
-                .extend((0..count).map(|member| (ty, member, format!("field{member}"))));
+                .extend(named.map(|member| (ty, member, format!("field{member}"))));
         }
     }
 
     pub(super) fn name_entry_point(&mut self, function: Id, name: &str) {
         if self.choices.percent(self.debug.name_percent) {
-            let name = if self.wants(Shape::EntryNameDiffers, 70) {
+            let name = if self.wants(Shape::EntryNameDiffers, weights::ENTRY_NAME_DIFFERS) {
                 format!("{name}_body")
             } else {
                 name.into()
@@ -200,7 +207,7 @@ impl Builder<'_, '_> {
     pub(super) fn annotate_buffer(&mut self, buffer: Id) {
         if self.version_is_at_least(4)
             && self.has(Op::DecorateString)
-            && self.wants(Decoration::UserSemantic, 70)
+            && self.wants(Decoration::UserSemantic, weights::USER_SEMANTIC)
         {
             self.spent += 1;
             self.tree.string_decorations.push((
@@ -215,11 +222,11 @@ impl Builder<'_, '_> {
     pub(super) fn annotate_result(&mut self, result: Id) {
         if self.version_is_at_least(5)
             && self.has(Capability::ShaderNonUniform)
-            && self.wants(Decoration::NonUniform, 30)
+            && self.wants(Decoration::NonUniform, weights::NON_UNIFORM)
         {
             self.declare(Capability::ShaderNonUniform);
             self.decorate(result, Decoration::NonUniform, None);
-        } else if self.io.invocations == 1 && self.wants(Decoration::Uniform, 30) {
+        } else if self.io.invocations == 1 && self.wants(Decoration::Uniform, weights::UNIFORM) {
             self.decorate(result, Decoration::Uniform, None);
         }
     }

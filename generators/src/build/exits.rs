@@ -8,6 +8,7 @@ use super::flow::{Frame, JoinId, LEAST_CONSTRUCT_SIZE, Move, Part, Purpose};
 use crate::Start;
 use crate::feature::Shape;
 use crate::ir::{Exit, Id};
+use crate::weights;
 
 impl Builder<'_, '_> {
     /// The merge blocks and the continue target to which a branch from here may go.
@@ -77,17 +78,17 @@ impl Builder<'_, '_> {
 
     /// Ends the current block some other way than by running on, if there is one.
     pub(super) fn leave(&mut self, insist: bool) -> Option<()> {
-        if self.choices.percent(20) && self.diverge() {
+        if self.choices.percent(weights::LEAVING_BY_DIVERGENCE) && self.diverge() {
             return Some(());
         }
         let exits = self.exits(false);
-        if !exits.is_empty() && self.choices.percent(80) {
+        if !exits.is_empty() && self.choices.percent(weights::LEAVING_BY_BRANCH) {
             let exit = self.choices.pick(&exits);
             self.branch(exit);
         } else {
             (self.may_return()
                 && self.return_skips_little()
-                && (insist || self.choices.percent(35)))
+                && (insist || self.choices.percent(weights::LEAVING_BY_RETURN)))
             .then_some(())?;
             self.emit_return();
         }
@@ -147,10 +148,10 @@ impl Builder<'_, '_> {
     /// Branches to `exit` or to a new block, which becomes the current one. `stays_if` fixes the order of the edges.
     pub(super) fn branch_or_go_on(&mut self, condition: Id, exit: JoinId, stays_if: Option<bool>) {
         let leaving = self.edge(exit);
-        let slots = self.conditional_slots(Shape::PlainBlockPhi, 15);
+        let slots = self.conditional_slots(Shape::PlainBlockPhi, weights::PHI_AFTER_EXIT);
         let next = self.join(slots, self.body.frames.len());
         let staying = self.edge(next);
-        let stays_if = stays_if.unwrap_or_else(|| self.choices.percent(50));
+        let stays_if = stays_if.unwrap_or_else(|| self.choices.percent(weights::STAYING_IF_TRUE));
         let exit = self.conditional(
             condition,
             if stays_if {

@@ -5,6 +5,7 @@ use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op, StorageClass};
 use super::recipes::{Code, Recipe};
 use super::{Builder, Precision, Slot};
 use crate::ir::{FloatFormat, Id, Ids, Scalar};
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = {
     use {Glsl::*, Op::*};
@@ -119,14 +120,14 @@ pub(super) const RECIPES: &[Recipe] = {
     ]
 };
 
-fn float_type(b: &mut Builder) -> Option<Id> {
+pub(super) fn float_type(b: &mut Builder) -> Option<Id> {
     let scalar = b.any_float()?;
     Some(b.scalar_or_vector(scalar))
 }
 
 /// An operand for an instruction that is defined for every float: mostly exact, and now and then anything.
 fn operand(b: &mut Builder, ty: Id) -> Id {
-    let limit = if b.choices.percent(15) {
+    let limit = if b.choices.percent(weights::INEXACT_OPERAND) {
         Precision::LOOSE
     } else {
         Precision::EXACT
@@ -139,9 +140,12 @@ fn small(b: &mut Builder, ty: Id) -> Id {
 }
 
 /// A value from 1 to 7.
-fn positive(b: &mut Builder, ty: Id) -> Id {
-    b.small_float(ty, 1)
-        .unwrap_or_else(|| b.float_splat(ty, 3.0))
+pub(super) fn positive(b: &mut Builder, ty: Id) -> Id {
+    let varying = (!b.leans_to_constant()).then(|| b.small_float(ty, 1));
+    varying.flatten().unwrap_or_else(|| {
+        let number = b.choices.pick(&[3.0, 1.0, 2.0, 4.0]);
+        b.float_splat(ty, number)
+    })
 }
 
 /// A value strictly between -1 and 1.
@@ -151,7 +155,7 @@ fn fraction(b: &mut Builder, ty: Id) -> Id {
 }
 
 /// Adds an instruction whose float result would have `precision` if its type had enough bits.
-fn finish(
+pub(super) fn finish(
     b: &mut Builder,
     code: Code,
     ty: Id,
@@ -183,7 +187,7 @@ fn finish(
         code,
         Code::Core(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Dot | Op::VectorTimesScalar)
     );
-    if contracts && b.wants(Decoration::NoContraction, 35) {
+    if contracts && b.wants(Decoration::NoContraction, weights::NO_CONTRACTION) {
         b.decorate(result, Decoration::NoContraction, None);
     }
     Some(())
@@ -193,20 +197,24 @@ fn product(b: &Builder, left: Id, right: Id) -> Precision {
     b.precision_of(&[left]).times(b.precision_of(&[right]))
 }
 
+/// What an instruction's result would have if its type had enough bits, for those that work lane by lane.
+pub(super) fn precision(b: &Builder, code: Code, operands: &[Id]) -> Precision {
+    match code {
+        Code::Core(Op::FAdd | Op::FSub) => b.precision_of(operands).summed(2),
+        Code::Core(Op::FMul) => product(b, operands[0], operands[1]),
+        Code::Core(Op::FDiv | Op::FRem | Op::FMod) => Precision::LOOSE,
+        Code::Glsl(Glsl::Fma) => product(b, operands[0], operands[1])
+            .either(b.precision_of(&operands[2..]))
+            .summed(2),
+        _ => b.precision_of(operands),
+    }
+}
+
 fn arithmetic(b: &mut Builder, code: Code) -> Option<()> {
     let ty = float_type(b)?;
-    let mut operands = Ids::from_slice(&[operand(b, ty), operand(b, ty)]);
-    let precision = match code {
-        Code::Core(Op::FMul) => product(b, operands[0], operands[1]),
-        Code::Core(_) => b.precision_of(&operands).summed(2),
-        Code::Glsl(_) => {
-            operands.push(operand(b, ty));
-            product(b, operands[0], operands[1])
-                .either(b.precision_of(&operands[2..]))
-                .summed(2)
-        }
-    };
-    finish(b, code, ty, &operands, precision)
+    let count = if code == Code::Glsl(Glsl::Fma) { 3 } else { 2 };
+    let operands: Ids = (0..count).map(|_| operand(b, ty)).collect();
+    finish(b, code, ty, &operands, precision(b, code, &operands))
 }
 
 fn unary(b: &mut Builder, code: Code) -> Option<()> {
@@ -258,7 +266,10 @@ fn inexact(b: &mut Builder, code: Code) -> Option<()> {
         Code::Glsl(Sqrt | InverseSqrt | Log | Log2 | Acosh) => vec![positive(b, ty)],
         Code::Glsl(Asin | Acos | Atanh) => vec![fraction(b, ty)],
         Code::Glsl(Pow | Atan2) => vec![positive(b, ty), small(b, ty)],
-        Code::Glsl(FMix) => vec![small(b, ty), small(b, ty), fraction(b, ty)],
+        Code::Glsl(FMix) => {
+            let share = b.choices.pick(&[0.5, 0.0, 1.0, -0.25]);
+            vec![small(b, ty), small(b, ty), b.float_splat(ty, share)]
+        }
         _ => vec![small(b, ty)],
     };
     finish(b, code, ty, &operands, Precision::LOOSE)
@@ -403,7 +414,8 @@ fn from_int(b: &mut Builder, code: Code) -> Option<()> {
     let (to, scalar) = (float_type(b)?, b.any_int());
     let from = b.with_scalar(to, scalar);
     // Negative numbers tell the signed conversion from the unsigned.
-    let is_negative = code == Code::Core(Op::ConvertSToF) && b.choices.percent(60);
+    let is_negative =
+        code == Code::Core(Op::ConvertSToF) && b.choices.percent(weights::NEGATIVE_CONVERSION);
     let operands = [b.masked(from, 15, if is_negative { !15 } else { 0 })];
     finish(
         b,

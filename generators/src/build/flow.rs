@@ -10,6 +10,7 @@ use crate::feature::Shape;
 use crate::ir::{
     Block, Constant, Construct, ConstructKind, Def, Edge, Exit, Id, Ids, Scalar, Statement, Type,
 };
+use crate::weights;
 
 const MAX_NESTING: usize = 8;
 /// Below this many instructions, a construct would be all scaffolding.
@@ -99,6 +100,7 @@ pub(super) enum Move {
 impl Builder<'_, '_> {
     /// Adds statements until about `budget` instructions are spent.
     pub(super) fn sequence(&mut self, budget: usize) {
+        self.descend();
         let end = self.spent + budget;
         // Each pending value will cost about two instructions to observe.
         while let Some(left @ 1..) =
@@ -106,6 +108,7 @@ impl Builder<'_, '_> {
             && self.choices.more()
         {
             let before = self.spent;
+            self.maybe_extreme();
             self.statement(left);
             // A move that found nothing to do still uses up the budget, so that this ends.
             self.spent = self.spent.max(before + 1);
@@ -120,7 +123,7 @@ impl Builder<'_, '_> {
         );
         let [selections, switches, loops, calls] = self.io.appetites;
         let moves = [
-            (40, Move::Operation),
+            (weights::OPERATION, Move::Operation),
             (
                 selection * selections * u32::from(self.has(Op::BranchConditional)),
                 Move::If,
@@ -164,10 +167,11 @@ impl Builder<'_, '_> {
         } else {
             Shape::MergeIsLoopHeader
         };
-        if !(self.wants(shape, 40) && self.may_enter_loop_directly()) {
+        if !(self.wants(shape, weights::MERGE_HEADS_LOOP) && self.may_enter_loop_directly()) {
             return self.construct(kind, budget, Purpose::Plain);
         }
-        let variable = (self.wants(StorageClass::Function, 50)).then(|| self.counter_variable());
+        let variable = (self.wants(StorageClass::Function, weights::DIRECT_COUNTER_IN_VARIABLE))
+            .then(|| self.counter_variable());
         self.construct(kind, budget / 2, Purpose::EnterLoop)?;
         let passed = self.body.pending.drain(..).collect();
         self.counted_loop(
@@ -184,7 +188,8 @@ impl Builder<'_, '_> {
         let in_body = || by_kind(Shape::NestedLoop, Shape::SelectionInLoop);
         let may_nest = self.body.shared_control.is_some()
             || by_kind(Shape::SiblingLoopControls, Shape::SiblingSelectionControls);
-        self.body.frames.len() < if may_nest { MAX_NESTING } else { 1 }
+        let is_shallow = self.body.frames.len() < MAX_NESTING || self.extreme.descent > 0;
+        (self.body.frames.is_empty() || may_nest && is_shallow)
             && self.has(if is_loop {
                 Op::LoopMerge
             } else {
@@ -207,15 +212,19 @@ impl Builder<'_, '_> {
             }
     }
 
-    /// Up to three slots for the arguments of a block, if phis of this shape are on.
+    /// As a rule up to three slots for the arguments of a block, if phis of this shape are on.
     pub(super) fn slots(&mut self, shape: Shape, percent: u32) -> Slots {
         if !(self.has(Op::Phi) && self.wants(shape, percent)) {
             return Slots::new();
         }
         let mut slots = Slots::new();
-        for _ in 0..self.choices.pick(&[1, 1, 2, 2, 3]) {
+        let usual = self.choices.pick(&[1, 1, 2, 2, 3]);
+        for _ in 0..self.extreme.phis.take().unwrap_or(usual) {
             // Only arguments of one type can be mixed up and still validate.
-            let twin = slots.last().copied().filter(|_| self.choices.percent(60));
+            let twin = slots
+                .last()
+                .copied()
+                .filter(|_| self.choices.percent(weights::TWIN_PHI));
             slots.push(twin.unwrap_or_else(|| self.argument_slot()));
         }
         slots
@@ -358,7 +367,11 @@ impl Builder<'_, '_> {
     /// Ends the current block.
     pub(super) fn terminate(&mut self, exit: Exit) {
         let is_bare = self.body.block.statements.is_empty() && !matches!(exit, Exit::Unreachable);
-        self.flush(if is_bare { 60 } else { 0 });
+        self.flush(if is_bare {
+            weights::MARKED_EMPTY_BLOCK
+        } else {
+            0
+        });
         self.terminate_bare(exit);
     }
 
@@ -375,14 +388,15 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn conditional(&mut self, condition: Id, edges: [Edge; 2]) -> Exit {
-        let weights = self.wants(Shape::BranchWeights, 25).then(|| {
-            let mut weights = [
-                self.choices.between(1, 200),
-                self.choices.pick(&[7, 0, 1, 64, 4_000_000_000]),
-            ];
-            self.choices.shuffle(&mut weights);
-            weights
-        });
+        let weights = self
+            .wants(Shape::BranchWeights, weights::BRANCH_WEIGHTS)
+            .then(|| {
+                // Their sum is positive, and fits in a word.
+                let first = self.choices.wide(1, u32::MAX);
+                let mut weights = [first, self.choices.wide(0, u32::MAX - first)];
+                self.choices.shuffle(&mut weights);
+                weights
+            });
         Exit::Conditional {
             condition,
             edges,
@@ -475,7 +489,7 @@ impl Builder<'_, '_> {
             };
             let escaping: Ids = survivors
                 .into_iter()
-                .filter(|_| self.wants(escape, 30))
+                .filter(|_| self.wants(escape, weights::ESCAPING_VALUE))
                 .collect();
             for &value in &escaping {
                 self.facts[value.index()].is_used = false;
@@ -511,7 +525,7 @@ impl Builder<'_, '_> {
             Some(Part::Continue) => self.need(Shape::SplitContinue)?,
             _ => {}
         }
-        let slots = self.slots(Shape::PlainBlockPhi, 60);
+        let slots = self.slots(Shape::PlainBlockPhi, weights::PHI_AFTER_SPLIT);
         let next = self.join(slots, self.body.frames.len());
         self.branch(next);
         self.start_join(next);
@@ -534,7 +548,7 @@ impl Builder<'_, '_> {
 
     /// The dead block gets a target of its own: only blocks of a loop may branch to its continue target.
     pub(super) fn maybe_dead_block_in_body(&mut self, purpose: Purpose) {
-        if purpose == Purpose::Plain && self.wants(Shape::DeadBlock, 35) {
+        if purpose == Purpose::Plain && self.wants(Shape::DeadBlock, weights::DEAD_BLOCK) {
             let next = self.join(Slots::new(), self.body.frames.len());
             self.branch(next);
             self.dead_block(next);

@@ -6,6 +6,7 @@ use super::recipes::{Code, Recipe};
 use super::{Builder, Precision};
 use crate::feature::Shape;
 use crate::ir::{Id, Scalar, Sign};
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = {
     use Op::*;
@@ -75,12 +76,12 @@ pub(super) const RECIPES: &[Recipe] = {
     ]
 };
 
-fn int_type(b: &mut Builder) -> Id {
+pub(super) fn int_type(b: &mut Builder) -> Id {
     let scalar = b.any_int();
     b.scalar_or_vector(scalar)
 }
 
-fn unsigned_type(b: &mut Builder) -> Id {
+pub(super) fn unsigned_type(b: &mut Builder) -> Id {
     let scalar = b
         .scalar_where(|scalar| matches!(scalar, Scalar::Int(..)) && !scalar.is_signed())
         .unwrap_or(Scalar::WORD);
@@ -98,7 +99,7 @@ fn word_sized_type(b: &mut Builder) -> Id {
 /// An operand of type `ty`, or of the other signedness.
 fn operand(b: &mut Builder, ty: Id) -> Id {
     let scalar = b.tree.scalar(ty);
-    if b.has(Shape::SignedIntegers) && b.wants(Shape::MixedSignedness, 35) {
+    if b.has(Shape::SignedIntegers) && b.wants(Shape::MixedSignedness, weights::MIXED_SIGNEDNESS) {
         let sign = if scalar.is_signed() {
             Sign::Signless
         } else {
@@ -139,7 +140,7 @@ fn signed_division(b: &mut Builder, code: Code) -> Option<()> {
     } else {
         b.masked(ty, greatest, 0)
     };
-    let divisor = if is_quotient && b.choices.percent(30) {
+    let divisor = if is_quotient && b.choices.percent(weights::NEGATIVE_DIVISOR) {
         b.masked(ty, 6, !7)
     } else {
         b.masked(ty, 7, 1)
@@ -149,7 +150,7 @@ fn signed_division(b: &mut Builder, code: Code) -> Option<()> {
 
 fn shift(b: &mut Builder, code: Code) -> Option<()> {
     let (ty, count_scalar) = (int_type(b), b.any_int());
-    let count_type = if b.choices.percent(30) {
+    let count_type = if b.choices.percent(weights::SHIFT_BY_OTHER_TYPE) {
         b.with_scalar(ty, count_scalar)
     } else {
         ty
@@ -169,7 +170,8 @@ fn bits_of_word(b: &mut Builder, code: Code) -> Option<()> {
 
 /// MLIR's dialect has these for signless integers only.
 pub(super) fn find_msb(b: &mut Builder, code: Code) -> Option<()> {
-    let is_signed = b.has(Shape::SignedIntegers) && b.wants(Shape::SignedFindMsb, 70);
+    let is_signed =
+        b.has(Shape::SignedIntegers) && b.wants(Shape::SignedFindMsb, weights::SIGNED_FIND_MSB);
     let ty = b.scalar_or_vector(if is_signed {
         Scalar::Int(32, Sign::Signed)
     } else {
@@ -189,13 +191,20 @@ fn relaxed(b: &mut Builder, code: Code) -> Option<()> {
 }
 
 fn bit_field(b: &mut Builder, code: Code) -> Option<()> {
-    let (ty, word) = (word_sized_type(b), b.word_type());
+    let ty = word_sized_type(b);
     let mut operands = vec![b.exact(ty)];
     if code == Code::Core(Op::BitFieldInsert) {
         operands.push(b.exact(ty));
     }
     // Offset and count together stay within the word.
-    operands.extend([b.masked(word, 15, 0), b.masked(word, 15, 0)]);
+    let (offset, count) = b
+        .choices
+        .pick(&[(15, 15), (15, 15), (31, 1), (1, 31), (0, 32)]);
+    for mask in [offset, count] {
+        let scalar = b.any_int();
+        let ty = b.scalar_type(scalar);
+        operands.push(b.masked(ty, mask, 0));
+    }
     finish(b, code, ty, &operands)
 }
 

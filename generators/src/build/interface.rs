@@ -8,8 +8,10 @@ use std::ops::Range;
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
 
 use super::{Builder, Precision};
+use crate::detect::LARGE_NUMBER;
 use crate::feature::Shape;
 use crate::ir::{Constant, Def, Id, Ids, LocalSize, Member, Scalar, Type, VERSIONS};
+use crate::weights;
 
 const HASH_CELL: u32 = 0;
 pub(super) const ATOMIC_CELL: u32 = 1;
@@ -35,8 +37,8 @@ pub(super) struct Io {
 
 impl Builder<'_, '_> {
     pub(super) fn choose_version(&mut self) {
-        self.io.uses_buffer_blocks =
-            self.has(StorageClass::Uniform) && self.wants(Decoration::BufferBlock, 50);
+        self.io.uses_buffer_blocks = self.has(StorageClass::Uniform)
+            && self.wants(Decoration::BufferBlock, weights::BUFFER_BLOCK);
         let has_buffers_before_1_3 = self.io.uses_buffer_blocks || self.has(Op::Extension);
         let is_possible = |minor| {
             if minor < 3 {
@@ -59,14 +61,13 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn declare_interface(&mut self) {
-        self.io.appetites = [[14, 6, 24], [5, 0, 12], [12, 5, 24], [4, 0, 8]]
-            .map(|weights| self.choices.pick(&weights));
+        self.io.appetites = weights::STATEMENTS.map(|list| self.choices.pick(&list));
         self.declare_invocations();
         let words = self.word_buffer_type(4, false);
         self.io.output = self.buffer(words, self.storage_class(), false);
         self.io.input = self.io.output;
-        if self.size >= 100 && self.choices.percent(40) {
-            let is_shared = self.wants(Shape::SharedBlockType, 50);
+        if self.size >= 100 && self.choices.percent(weights::INPUT_BUFFER) {
+            let is_shared = self.wants(Shape::SharedBlockType, weights::SHARED_BLOCK_TYPE);
             if !is_shared && !self.has(Shape::PaddedLayout) {
                 return;
             }
@@ -112,7 +113,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn member_qualifier(&mut self, is_read_only: bool) -> Option<Decoration> {
-        self.wants(Shape::QualifiedMember, 15)
+        self.wants(Shape::QualifiedMember, weights::QUALIFIED_MEMBER)
             .then(|| self.qualifier(is_read_only))?
     }
 
@@ -121,9 +122,14 @@ impl Builder<'_, '_> {
         let qualifiers = [Coherent, Volatile, Restrict]
             .into_iter()
             .chain(is_read_only.then_some(NonWritable));
-        let features = &self.features;
+        let features = &self.swarm.features;
         self.choices
             .any(qualifiers.filter(|&qualifier| features.allows(qualifier)))
+    }
+
+    /// Entry points list the globals. Half of a long list is kept for buffers and built-ins.
+    pub(super) fn has_room_for_global(&self) -> bool {
+        self.memory.count < LARGE_NUMBER / 2 || self.has(Shape::LongInterface)
     }
 
     pub(super) fn global(
@@ -134,6 +140,7 @@ impl Builder<'_, '_> {
     ) -> Id {
         let ty = self.pointer_type(class, pointee);
         let id = self.define(Def::Global { ty, initializer });
+        self.memory.count += 1;
         self.name_global(id);
         id
     }
@@ -147,7 +154,8 @@ impl Builder<'_, '_> {
         );
         self.io.bindings = binding + 1;
         self.decorate(buffer, Decoration::Binding, Some(binding));
-        if self.has(Op::GroupDecorate) && self.wants(Op::DecorationGroup, 60) {
+        if self.has(Op::GroupDecorate) && self.wants(Op::DecorationGroup, weights::DECORATION_GROUP)
+        {
             let group = self.define(Def::Group(Ids::from_slice(&[buffer])));
             self.decorate(group, Decoration::DescriptorSet, Some(set));
         } else {
@@ -156,12 +164,12 @@ impl Builder<'_, '_> {
         let is_storage = matches!(self.tree.ty(ty), Type::Struct { block, .. } if class == self.storage_class() && *block == Some(self.storage_block()));
         if is_storage
             && self.choices.percent(if self.has(Decoration::Volatile) {
-                50
+                weights::QUALIFIED_BUFFER_IF_VOLATILE
             } else {
-                25
+                weights::QUALIFIED_BUFFER
             })
         {
-            let qualifier = if self.wants(Decoration::Aliased, 20) {
+            let qualifier = if self.wants(Decoration::Aliased, weights::ALIASED) {
                 Some(Decoration::Aliased)
             } else {
                 self.qualifier(is_read_only)
@@ -199,7 +207,9 @@ impl Builder<'_, '_> {
     fn declare_invocations(&mut self) {
         let mut size = [1; 3];
         let sizes_by_constant = self.has_size_constant();
-        if self.has(Op::IAdd) && (sizes_by_constant || self.size >= 100 && self.choices.percent(70))
+        if self.has(Op::IAdd)
+            && (sizes_by_constant
+                || self.size >= 100 && self.choices.percent(weights::SEVERAL_INVOCATIONS))
         {
             let axis = self.choices.pick(&[0, 0, 1, 2]);
             let built_in = self.choices.pick(&[
@@ -214,7 +224,7 @@ impl Builder<'_, '_> {
                 size[axis as usize] = self.choices.pick(&[2, 4, 3, 2, 4, MAX_INVOCATIONS]);
                 if component.is_none()
                     && size[axis as usize] <= MAX_INVOCATIONS / 2
-                    && self.choices.percent(30)
+                    && self.choices.percent(weights::SECOND_AXIS)
                 {
                     size[(axis as usize + 1) % 3] = 2;
                 }
@@ -232,11 +242,12 @@ impl Builder<'_, '_> {
         };
         if sizes_by_constant && !by_ids {
             // The constant overrides the mode, so a tool that drops it runs too few invocations.
-            self.tree.local_size = LocalSize::Literals(if self.choices.percent(70) {
-                [1; 3]
-            } else {
-                size
-            });
+            self.tree.local_size =
+                LocalSize::Literals(if self.choices.percent(weights::OVERRIDDEN_LOCAL_SIZE) {
+                    [1; 3]
+                } else {
+                    size
+                });
             let (ty, sides) = (
                 self.lanes_type(Scalar::WORD, 3),
                 size.map(|side| self.word(side)),
@@ -254,8 +265,10 @@ impl Builder<'_, '_> {
     }
 
     fn has_size_constant(&mut self) -> bool {
-        self.wants(Shape::WorkgroupSizeConstant, 70)
-            && self.has_all([Op::TypeVector, Op::ConstantComposite])
+        self.wants(
+            Shape::WorkgroupSizeConstant,
+            weights::WORKGROUP_SIZE_CONSTANT,
+        ) && self.has_all([Op::TypeVector, Op::ConstantComposite])
             && self.has(Decoration::BuiltIn)
             && self.has(BuiltIn::WorkgroupSize)
     }

@@ -3,10 +3,12 @@
 use rspirv::spirv::{Decoration, LoopControl, Op, StorageClass};
 use smallvec::SmallVec;
 
+use super::counting::Counting;
 use super::flow::{Frame, JoinId, Outside, Part, Purpose, Slots};
 use super::{Builder, Precision, Slot};
 use crate::feature::Shape;
 use crate::ir::{ConstructKind, Edge, Exit, Id, Ids, LoopHints};
+use crate::weights;
 
 /// The most iterations of one invocation. llvmpipe cuts long loops short.
 pub(super) const ITERATIONS_IN_ALL: usize = 4096;
@@ -14,16 +16,6 @@ pub(super) const ITERATIONS_IN_ALL: usize = 4096;
 const MAX_TRIPS: usize = 32;
 /// About how many instructions a program has for each loop in it.
 const INSTRUCTIONS_PER_LOOP: usize = 60;
-
-/// The ways to compare a counter with its bound, and whether the loop goes on when the comparison is true.
-const TESTS: [(Op, bool); 6] = [
-    (Op::ULessThan, true),
-    (Op::SLessThan, true),
-    (Op::INotEqual, true),
-    (Op::UGreaterThanEqual, false),
-    (Op::SGreaterThanEqual, false),
-    (Op::IEqual, false),
-];
 
 /// Where a loop tests its counter.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +33,7 @@ struct Loop {
     form: Form,
     header: JoinId,
     merge: JoinId,
-    bound: Id,
+    counting: Counting,
     /// The variable that holds the counter, unless the header's first argument does.
     variable: Option<Id>,
     counter: Id,
@@ -81,7 +73,7 @@ impl Builder<'_, '_> {
 
     fn can_count(&self) -> bool {
         self.has_all([Op::IAdd, Op::BranchConditional])
-            && TESTS.iter().any(|&(op, _)| self.has(op))
+            && self.has_loop_test()
             && (self.has_counter_phi() || self.has(StorageClass::Function))
             && self.body.trips * 2 <= self.max_trips()
     }
@@ -106,7 +98,10 @@ impl Builder<'_, '_> {
         (self.can_count() && (is_direct || self.iterations_left >= trips * 4)).then_some(())?;
         let uses_phi = match &direct {
             Some(direct) => direct.variable.is_none(),
-            None => self.has_counter_phi() && !self.wants(StorageClass::Function, 15),
+            None => {
+                self.has_counter_phi()
+                    && !self.wants(StorageClass::Function, weights::COUNTER_IN_VARIABLE)
+            }
         };
         let form = self.loop_form(purpose, uses_phi)?;
         let most = self
@@ -117,24 +112,23 @@ impl Builder<'_, '_> {
 
         let depth = self.body.frames.len() + 1;
         let merge_slots = match purpose {
-            Purpose::Plain => self.conditional_slots(Shape::LoopMergePhi, 60),
-            Purpose::EnterLoop => self.conditional_slots(Shape::LoopHeaderPhi, 60),
+            Purpose::Plain => self.conditional_slots(Shape::LoopMergePhi, weights::LOOP_MERGE_PHI),
+            Purpose::EnterLoop => {
+                self.conditional_slots(Shape::LoopHeaderPhi, weights::PHI_INTO_NEXT_LOOP)
+            }
             Purpose::Diverge => Slots::new(),
         };
         let merge = self.join(merge_slots, depth);
         let word = self.word_type();
-        let varies = !is_direct && most == 3 && self.choices.percent(70);
-        let bound = if varies {
-            self.masked(word, 3, 0)
-        } else {
-            self.word(most as u32)
-        };
-        let zero = self.word(0);
+        let counting = self.counting(most as u32, is_direct);
         let (variable, passed) = match direct {
             Some(DirectEntry { variable, passed }) => (variable, Some(passed)),
-            None => ((!uses_phi).then(|| self.counter_variable()), None),
+            None => (
+                (!uses_phi).then(|| self.bare_variable(word, counting.first)),
+                None,
+            ),
         };
-        let (header, entry) = self.loop_entry(uses_phi.then_some(zero), passed, form);
+        let (header, entry) = self.loop_entry(uses_phi.then_some(counting.first), passed, form);
 
         let scope_base = self.body.scope.len();
         self.at(merge).base = scope_base;
@@ -160,7 +154,7 @@ impl Builder<'_, '_> {
             form,
             header,
             merge,
-            bound,
+            counting,
             variable,
             counter,
             carried,
@@ -177,6 +171,24 @@ impl Builder<'_, '_> {
             is_direct,
         );
         Some(())
+    }
+
+    /// A loop that is entered directly has a counter that is zero already.
+    fn counting(&mut self, most: u32, is_direct: bool) -> Counting {
+        if !is_direct
+            && self.choices.percent(weights::UNUSUAL_COUNTING)
+            && let Some(counting) = self.any_counting(most)
+        {
+            return counting;
+        }
+        let word = self.word_type();
+        let varies = !is_direct && most == 3 && self.choices.percent(weights::VARYING_BOUND);
+        let bound = if varies {
+            self.masked(word, 3, 0)
+        } else {
+            self.word(most)
+        };
+        self.counting_to(bound)
     }
 
     fn loop_form(&mut self, purpose: Purpose, uses_phi: bool) -> Option<Form> {
@@ -214,9 +226,9 @@ impl Builder<'_, '_> {
         match passed {
             Some(passed) => args.extend(passed),
             None if matches!(form, Form::InContinue | Form::SingleBlock) => {
-                slots = self.conditional_slots(Shape::LoopHeaderPhi, 65)
+                slots = self.conditional_slots(Shape::LoopHeaderPhi, weights::LOOP_HEADER_PHI)
             }
-            None => slots = self.slots(Shape::LoopHeaderPhi, 65),
+            None => slots = self.slots(Shape::LoopHeaderPhi, weights::LOOP_HEADER_PHI),
         }
         let given = args.iter().map(|&value| {
             let limit = self.precision_of(&[value]).either(Precision::CARRIED);
@@ -244,22 +256,24 @@ impl Builder<'_, '_> {
         let mut hints = no_hints();
         if let Some(mask) = self.body.shared_control {
             hints.control = LoopControl::from_bits_retain(mask);
-        } else if self.wants(Shape::LoopControl, 60) {
+        } else if self.wants(Shape::LoopControl, weights::LOOP_CONTROL) {
             hints.control = self
                 .choices
                 .pick(&[LoopControl::UNROLL, LoopControl::DONT_UNROLL]);
-            if self.version_is_at_least(1) && self.wants(Shape::LoopControlLiteral, 60) {
+            if self.version_is_at_least(1)
+                && self.wants(Shape::LoopControlLiteral, weights::LOOP_CONTROL_LITERAL)
+            {
                 // Each claim is true of every loop: hints only, or the weakest promise.
                 let claims = [
                     (LoopControl::DEPENDENCY_LENGTH, 1),
                     (LoopControl::MIN_ITERATIONS, 0),
                     (
                         LoopControl::MAX_ITERATIONS,
-                        most_iterations + self.choices.between(1, 9) + 4,
+                        self.choices.wide(most_iterations + 5, u32::MAX),
                     ),
                     (LoopControl::ITERATION_MULTIPLE, 1),
-                    (LoopControl::PEEL_COUNT, self.choices.between(1, 3)),
-                    (LoopControl::PARTIAL_COUNT, self.choices.between(2, 4)),
+                    (LoopControl::PEEL_COUNT, self.choices.wide(0, u32::MAX)),
+                    (LoopControl::PARTIAL_COUNT, self.choices.wide(0, u32::MAX)),
                 ];
                 hints.control = LoopControl::NONE;
                 for &(claim, literal) in &claims[..if self.version_is_at_least(4) {
@@ -267,7 +281,7 @@ impl Builder<'_, '_> {
                 } else {
                     1
                 }] {
-                    if self.choices.percent(50) {
+                    if self.choices.percent(weights::LOOP_CLAIM) {
                         hints.control |= claim;
                         hints.literals.push(literal);
                     }
@@ -297,10 +311,13 @@ impl Builder<'_, '_> {
         // After a region in the header, the header's own branch is one from the body in a binary.
         let nests_in_header = state.form != Form::ByReturn
             && self.has(Shape::ConditionalBreak)
-            && self.wants(Shape::ConstructInLoopHeader, 50);
+            && self.wants(
+                Shape::ConstructInLoopHeader,
+                weights::CONSTRUCT_IN_LOOP_HEADER,
+            );
         if nests_in_header {
             self.sequence(budget / 2 + 16);
-        } else if self.choices.percent(15) {
+        } else if self.choices.percent(weights::OPERATION_IN_HEADER) {
             self.operation();
         }
 
@@ -309,13 +326,15 @@ impl Builder<'_, '_> {
             Form::InBody => true,
             // One of a header's two targets must be its merge block or its continue target.
             Form::ByReturn => false,
-            _ => nests_in_header || !self.wants(Shape::LoopWithoutBody, 12),
+            _ => nests_in_header || !self.wants(Shape::LoopWithoutBody, weights::LOOP_WITHOUT_BODY),
         };
-        let runs_once = has_body && tests_early && self.wants(Shape::UnreachableContinue, 40);
+        let runs_once = has_body
+            && tests_early
+            && self.wants(Shape::UnreachableContinue, weights::UNREACHABLE_CONTINUE);
         let slots = match () {
             () if runs_once => Slots::new(),
-            () if has_body => self.slots(Shape::ContinueTargetPhi, 30),
-            () => self.conditional_slots(Shape::ContinueTargetPhi, 30),
+            () if has_body => self.slots(Shape::ContinueTargetPhi, weights::CONTINUE_TARGET_PHI),
+            () => self.conditional_slots(Shape::ContinueTargetPhi, weights::CONTINUE_TARGET_PHI),
         };
         let depth = self.body.frames.len();
         let continuing = self.join(slots, depth);
@@ -333,7 +352,8 @@ impl Builder<'_, '_> {
                 self.branch_or_go_on(condition, state.merge, Some(stays_if));
             }
             self.sequence(budget * 3 / 4);
-            let leaves = runs_once || self.is_reached(continuing) && self.choices.percent(60);
+            let leaves = runs_once
+                || self.is_reached(continuing) && self.choices.percent(weights::BODY_THAT_LEAVES);
             if !(leaves && self.leave(runs_once).is_some()) {
                 self.maybe_dead_block_in_body(purpose);
                 self.branch(continuing);
@@ -347,7 +367,13 @@ impl Builder<'_, '_> {
             let nests = self.has(Shape::SelectionInContinue)
                 || self.has(Shape::LoopInContinue)
                 || self.has(Shape::SplitContinue);
-            if !has_body || self.choices.percent(if nests { 60 } else { 20 }) {
+            if !has_body
+                || self.choices.percent(if nests {
+                    weights::CODE_IN_NESTING_CONTINUE
+                } else {
+                    weights::CODE_IN_CONTINUE
+                })
+            {
                 self.sequence(if nests { budget / 3 + 16 } else { budget / 4 });
             }
             self.back_edge(state);
@@ -395,18 +421,17 @@ impl Builder<'_, '_> {
 
     /// Compares the counter with the bound. Also says which outcome means that the loop goes on.
     fn test(&mut self, state: &Loop) -> (Id, bool) {
-        let features = &self.features;
-        let (op, stays_if) = self
-            .choices
-            .any(TESTS.into_iter().filter(|&(op, _)| features.allows(op)))
-            .expect("a test is on");
+        let (op, stays_if) = state.counting.test;
         let bool = self.bool_type();
-        (self.emit(op, bool, &[state.counter, state.bound]), stays_if)
+        (
+            self.emit(op, bool, &[state.counter, state.counting.bound]),
+            stays_if,
+        )
     }
 
     fn back_edge(&mut self, state: &Loop) {
-        let (word, one) = (self.word_type(), self.word(1));
-        let next = self.emit(Op::IAdd, word, &[state.counter, one]);
+        let (word, Counting { advance, step, .. }) = (self.word_type(), &state.counting);
+        let next = self.emit(*advance, word, &[state.counter, *step]);
         self.decorate_increment(next);
         let mut args = Ids::new();
         match state.variable {
@@ -445,7 +470,9 @@ impl Builder<'_, '_> {
             .rev()
             .copied()
             .find(|&other| other != own && !taken.contains(&other) && self.fits(other, slot));
-        if let Some(partner) = partner.filter(|_| may_swap && self.choices.percent(40)) {
+        if let Some(partner) =
+            partner.filter(|_| may_swap && self.choices.percent(weights::SWAPPED_PHIS))
+        {
             return partner;
         }
         self.edge_value(
@@ -458,7 +485,7 @@ impl Builder<'_, '_> {
     fn decorate_increment(&mut self, next: Id) {
         self.relax(next);
         for decoration in [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap] {
-            if self.wants(decoration, 60)
+            if self.wants(decoration, weights::NO_WRAP_INCREMENT)
                 && self
                     .extend("SPV_KHR_no_integer_wrap_decoration", 4)
                     .is_some()

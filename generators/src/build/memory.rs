@@ -7,6 +7,7 @@ use super::recipes::{Code, Recipe};
 use super::{Builder, Precision, Slot};
 use crate::feature::Shape;
 use crate::ir::{Id, Ids, Operand, Operands, Scalar, Type};
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = &[
     Recipe(declare, &[Op::Variable, Op::Variable], &[]),
@@ -27,6 +28,7 @@ pub(super) struct Variable {
 pub(super) struct Globals {
     /// The private variables with initializers, which every function may use.
     privates: Vec<Variable>,
+    pub count: u32,
     pub built_ins: Vec<(BuiltIn, Id)>,
     pub buffers: super::buffers::Buffers,
     /// The atomic instruction that invocations apply to their shared word. Two kinds would not commute.
@@ -59,17 +61,20 @@ impl Builder<'_, '_> {
         let mut access = MemoryAccess::NONE;
         access.set(
             MemoryAccess::VOLATILE,
-            self.wants(Shape::VolatileAccess, 50),
+            self.wants(Shape::VolatileAccess, weights::VOLATILE_ACCESS),
         );
         access.set(
             MemoryAccess::NONTEMPORAL,
-            self.wants(Shape::NontemporalAccess, 30),
+            self.wants(Shape::NontemporalAccess, weights::NONTEMPORAL_ACCESS),
         );
         let alignment = match *self.tree.ty(self.tree.pointee(pointer).1) {
-            Type::Scalar(scalar) if scalar != Scalar::Bool => Some(scalar.width() / 8),
+            Type::Scalar(scalar) if scalar != Scalar::Bool => {
+                Some(1 << self.choices.between(0, (scalar.width() / 8).ilog2()))
+            }
             _ => None,
         };
-        let alignment = alignment.filter(|_| self.wants(Shape::AlignedAccess, 50));
+        let alignment =
+            alignment.filter(|_| self.wants(Shape::AlignedAccess, weights::ALIGNED_ACCESS));
         access.set(MemoryAccess::ALIGNED, alignment.is_some());
         [access.bits()]
             .into_iter()
@@ -79,7 +84,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn load(&mut self, pointer: Id) -> Id {
-        let operands = self.memory_operands(pointer, 12);
+        let operands = self.memory_operands(pointer, weights::MEMORY_OPERANDS);
         self.emit_with(
             Op::Load,
             self.tree.pointee(pointer).1,
@@ -89,7 +94,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn store(&mut self, pointer: Id, value: Id) {
-        let operands = self.memory_operands(pointer, 12);
+        let operands = self.memory_operands(pointer, weights::MEMORY_OPERANDS);
         self.effect(Op::Store, &[pointer, value], &operands);
     }
 
@@ -105,7 +110,7 @@ impl Builder<'_, '_> {
 
     /// An integer under `count`.
     pub(super) fn index_under(&mut self, ty: Id, count: u32) -> Id {
-        if count > 1 && self.choices.percent(55) {
+        if count > 1 && self.choices.percent(weights::VARYING_INDEX) {
             return self.masked(ty, (1 << count.ilog2()) - 1, 0);
         }
         let index = self.choices.below(count as usize);
@@ -118,7 +123,11 @@ impl Builder<'_, '_> {
             (16, Shape::Index16Bit),
             (64, Shape::Index64Bit),
         ]);
-        let width = if self.wants(shape, 35) { width } else { 32 };
+        let width = if self.wants(shape, weights::UNUSUAL_INDEX_WIDTH) {
+            width
+        } else {
+            32
+        };
         let scalar = self.int_of_width(width).unwrap_or(Scalar::WORD);
         self.scalar_type(scalar)
     }
@@ -142,7 +151,7 @@ impl Builder<'_, '_> {
             ty = self.tree.part(ty, member);
         }
         while let count @ 1.. = self.tree.part_count(ty)
-            && (must_enter(self.tree.ty(ty)) || self.choices.percent(60))
+            && (must_enter(self.tree.ty(ty)) || self.choices.percent(weights::LONGER_CHAIN))
             && (self.has(Shape::BooleanLanePointer) || !self.is_boolean_vector(ty))
         {
             let mut member = 0;
@@ -160,7 +169,7 @@ impl Builder<'_, '_> {
         if operands.len() == 1 {
             return base;
         }
-        let op = if self.wants(Op::InBoundsAccessChain, 60) {
+        let op = if self.wants(Op::InBoundsAccessChain, weights::IN_BOUNDS_ACCESS_CHAIN) {
             Op::InBoundsAccessChain
         } else {
             Op::AccessChain
@@ -177,16 +186,23 @@ impl Builder<'_, '_> {
         ]);
         self.need(class)?;
         let is_local = class == StorageClass::Function;
+        (is_local || self.has_room_for_global()).then_some(())?;
         let initializer = if is_local {
-            self.wants(Shape::LocalInitializer, 40)
+            self.wants(Shape::LocalInitializer, weights::LOCAL_INITIALIZER)
                 .then(|| self.any_constant(slot.ty, slot.limit))
                 .flatten()
-        } else if self.wants(Shape::GlobalConstantInitializer, 70) {
+        } else if self.wants(
+            Shape::GlobalConstantInitializer,
+            weights::GLOBAL_CONSTANT_INITIALIZER,
+        ) {
             self.any_constant(slot.ty, slot.limit)
         } else {
-            self.wants(Shape::GlobalSpecInitializer, 40)
-                .then(|| self.new_spec(slot))
-                .flatten()
+            self.wants(
+                Shape::GlobalSpecInitializer,
+                weights::GLOBAL_SPEC_INITIALIZER,
+            )
+            .then(|| self.new_spec(slot))
+            .flatten()
         };
         let pointer = if is_local {
             self.local_variable(slot.ty, initializer)
@@ -227,7 +243,7 @@ impl Builder<'_, '_> {
 }
 
 pub(super) fn declare(b: &mut Builder, _: Code) -> Option<()> {
-    let ty = if b.choices.percent(40) {
+    let ty = if b.choices.percent(weights::COMPOSITE_VARIABLE) {
         b.composite_type(2)?
     } else {
         b.any_type()
@@ -251,7 +267,7 @@ fn store(b: &mut Builder, _: Code) -> Option<()> {
     let pointer = b.chain(variable.pointer, &[], |_| false);
     let value = b.value(b.tree.pointee(pointer).1, variable.slot.limit);
     b.store(pointer, value);
-    if b.choices.percent(60) {
+    if b.choices.percent(weights::LOAD_AFTER_STORE) {
         b.read(variable.pointer, variable.slot.limit);
     }
     Some(())
@@ -277,13 +293,13 @@ pub(super) fn copy(b: &mut Builder, _: Code) -> Option<()> {
     let mut operands = b.memory_operands(
         target,
         if b.has(Shape::CopyMemoryOperands) {
-            80
+            weights::COPY_TARGET_OPERANDS
         } else {
             0
         },
     );
     if !operands.is_empty() && b.version_is_at_least(4) {
-        operands.extend(b.memory_operands(source.pointer, 60));
+        operands.extend(b.memory_operands(source.pointer, weights::COPY_SOURCE_OPERANDS));
     }
     b.effect(Op::CopyMemory, &[target, source.pointer], &operands);
     b.read(target, source.slot.limit);

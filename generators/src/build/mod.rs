@@ -6,12 +6,16 @@ mod buffers;
 mod calls;
 mod composites;
 mod constants;
+mod counting;
 mod debug;
 mod exits;
+mod extremes;
 mod floats;
 mod flow;
+mod idioms;
 mod integers;
 mod interface;
+mod leanings;
 mod loops;
 mod memory;
 mod observe;
@@ -27,15 +31,22 @@ use rustc_hash::FxHashMap;
 
 use crate::Start;
 use crate::choices::Choices;
-use crate::feature::{FeatureSet, Gate, Shape};
+use crate::feature::{Gate, Shape};
 use crate::ir::{Block, Constant, Def, Id, Inst, Operand, Operands, Scalar, Statement, Tree, Type};
+use crate::swarm::Swarm;
+use crate::weights;
 use recipes::Code;
 use values::{Facts, Precision, Slot};
 
-pub(crate) fn build(choices: Choices, features: FeatureSet, size: usize, start: Start) -> Tree {
+/// With the largest program, this keeps even sparse ids under the limit of the specification.
+const MOST_SKIPPED_IDS: u32 = 1 << 17;
+
+pub(crate) fn build(choices: &mut Choices, swarm: &Swarm, size: usize, start: Start) -> Tree {
     let mut builder = Builder {
-        choices,
-        features,
+        choices: choices.reborrow(),
+        swarm,
+        extreme: extremes::Plan::default(),
+        leaning: leanings::Leaning::default(),
         start,
         size,
         spent: 0,
@@ -61,7 +72,9 @@ pub(crate) fn build(choices: Choices, features: FeatureSet, size: usize, start: 
 
 struct Builder<'u, 'data> {
     choices: Choices<'u, 'data>,
-    features: FeatureSet,
+    swarm: &'u Swarm,
+    extreme: extremes::Plan,
+    leaning: leanings::Leaning,
     start: Start,
     size: usize,
     /// Instructions so far, declarations included.
@@ -116,7 +129,7 @@ struct Body {
 
 impl Builder<'_, '_> {
     fn has(&self, gate: impl Gate) -> bool {
-        self.features.allows(gate)
+        self.swarm.features.allows(gate)
     }
 
     fn has_all<G: Gate>(&self, gates: impl IntoIterator<Item = G>) -> bool {
@@ -125,7 +138,7 @@ impl Builder<'_, '_> {
 
     /// Whether `gate` is on and chance is for it.
     fn wants(&mut self, gate: impl Gate, percent: u32) -> bool {
-        self.has(gate) && self.choices.percent(percent)
+        self.swarm.wants(&mut self.choices, gate, percent)
     }
 
     /// For leaving a move early with `?`.
@@ -222,23 +235,35 @@ impl Builder<'_, '_> {
         self.choose_menu();
         self.choose_debug_style();
         self.declare_interface();
+        self.choose_extreme();
         self.entry_points();
         self.choose_style();
     }
 
+    /// Starts the ids just under a power of two, so that they cross it.
+    fn skipped_ids(&mut self) -> u32 {
+        if !self.wants(Shape::SparseIds, weights::SKIPPED_IDS) {
+            return 0;
+        }
+        self.choices
+            .wide(0, MOST_SKIPPED_IDS)
+            .saturating_sub(self.tree.defs.len() as u32 / 2)
+    }
+
     fn choose_style(&mut self) {
-        if self.wants(Shape::CallBeforeDefinition, 50) {
+        if self.wants(Shape::CallBeforeDefinition, weights::CALL_BEFORE_DEFINITION) {
             self.choices.shuffle(&mut self.tree.functions);
         }
         self.tree.style = crate::ir::Style {
             seed: self.choices.bits(),
-            sparse_ids: self.wants(Shape::SparseIds, 60),
-            backward_blocks: self.wants(Shape::BackwardBlockOrder, 60),
+            sparse_ids: self.wants(Shape::SparseIds, weights::SPARSE_IDS),
+            skipped_ids: self.skipped_ids(),
+            backward_blocks: self.wants(Shape::BackwardBlockOrder, weights::BACKWARD_BLOCK_ORDER),
             bare_headers: !self.has(Shape::ValueEscapesHeader),
-            late_variables: self.wants(Shape::LateVariable, 50),
-            globals_last: self.wants(Shape::GlobalAfterUse, 50),
-            flat_tensors: self.wants(Shape::FlatTensorConstant, 80),
-            explicit_blocks: self.wants(Shape::ExplicitBlock, 30),
+            late_variables: self.wants(Shape::LateVariable, weights::LATE_VARIABLE),
+            globals_last: self.wants(Shape::GlobalAfterUse, weights::GLOBAL_AFTER_USE),
+            flat_tensors: self.wants(Shape::FlatTensorConstant, weights::FLAT_TENSOR_CONSTANT),
+            explicit_blocks: self.wants(Shape::ExplicitBlock, weights::EXPLICIT_BLOCK),
         };
     }
 }

@@ -3,11 +3,11 @@
 use rspirv::spirv::{GlslStd450Op, Op};
 
 use super::{
-    Builder, buffers, composites, floats, integers, memory, specialization, synchronization,
+    Builder, buffers, composites, floats, idioms, integers, memory, specialization, synchronization,
 };
 use crate::feature::{Feature, Gate, Shape};
 use crate::ir::Scalar;
-use crate::swarm;
+use crate::{swarm, weights};
 
 /// A core or extended instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,14 +44,15 @@ pub(super) type Method = fn(&mut Builder, Code) -> Option<()>;
 pub(super) struct Recipe(pub Method, pub &'static [Op], pub &'static [GlslStd450Op]);
 
 /// Each family with the weights that a program may give it.
-const FAMILIES: [(&[Recipe], &[u32]); 7] = [
-    (integers::RECIPES, &[4, 2, 8]),
-    (floats::RECIPES, &[0, 6, 12]),
-    (composites::RECIPES, &[0, 2, 4]),
-    (memory::RECIPES, &[0, 1, 2, 3]),
-    (buffers::RECIPES, &[0, 0, 1, 2]),
-    (specialization::RECIPES, &[0, 0, 1, 2]),
-    (synchronization::RECIPES, &[0, 0, 1, 3]),
+const FAMILIES: [(&[Recipe], &[u32]); 8] = [
+    (integers::RECIPES, weights::INTEGERS),
+    (floats::RECIPES, weights::FLOATS),
+    (idioms::RECIPES, weights::IDIOMS),
+    (composites::RECIPES, weights::COMPOSITES),
+    (memory::RECIPES, weights::VARIABLES),
+    (buffers::RECIPES, weights::BUFFERS),
+    (specialization::RECIPES, weights::SPECIALIZATION),
+    (synchronization::RECIPES, weights::SYNCHRONIZATION),
 ];
 const FLOAT_FAMILY: usize = 1;
 
@@ -167,6 +168,8 @@ const RARE_WEIGHT: usize = 5;
 pub(super) struct Menu {
     weights: Vec<(u32, usize)>,
     moves: Vec<Vec<(Method, Code)>>,
+    /// How many moves in a hundred have a leaning.
+    leaning_percent: u32,
 }
 
 impl Menu {
@@ -194,7 +197,14 @@ impl Builder<'_, '_> {
         let shown = SHOWN_BY
             .iter()
             .filter(|&&(shape, _, code)| self.has(shape) && self.can(code));
-        let mut rare: Vec<_> = shown.map(|&(_, method, code)| (method, code)).collect();
+        let mut rare: Vec<_> = shown
+            .clone()
+            .map(|&(_, method, code)| (method, code))
+            .collect();
+        let mut focused: Vec<_> = shown
+            .filter(|(shape, ..)| self.swarm.is_focus(*shape))
+            .map(|&(_, method, code)| (method, code))
+            .collect();
         for (family, (recipes, weights)) in FAMILIES.into_iter().enumerate() {
             if family == FLOAT_FAMILY && !has_floats {
                 continue;
@@ -207,6 +217,9 @@ impl Builder<'_, '_> {
                     .map(Code::Core)
                     .chain(glsl.iter().copied().map(Code::Glsl));
                 for code in codes.filter(|&code| self.can(code)) {
+                    if self.swarm.is_focus(code) {
+                        focused.push((method, code));
+                    }
                     if swarm::is_rare(code) {
                         &mut rare
                     } else {
@@ -218,6 +231,9 @@ impl Builder<'_, '_> {
             self.menu.add(self.choices.pick(weights), common);
         }
         self.menu.add(rare.len().min(RARE_WEIGHT) as u32, rare);
+        let others = self.menu.weights.iter().map(|(weight, _)| weight).sum();
+        self.menu.add(others, focused);
+        self.menu.leaning_percent = self.choices.pick(weights::LEANINGS);
     }
 
     /// Makes one straight-line move, or loads an input if it does not work out.
@@ -233,6 +249,10 @@ impl Builder<'_, '_> {
         self.menu.weights.first()?;
         let family = self.choices.weighted(&self.menu.weights);
         let (method, code) = self.choices.pick(&self.menu.moves[family]);
+        if self.choices.percent(self.menu.leaning_percent) {
+            let sequel = self.choices.pick(&self.menu.moves[family]);
+            return self.lean((method, code), sequel);
+        }
         method(self, code)
     }
 }

@@ -5,7 +5,8 @@ use rspirv::spirv::{Op, SelectionControl};
 use super::flow::{Frame, JoinId, Outside, Part, Purpose, Slots};
 use super::{Builder, Precision, Slot};
 use crate::feature::Shape;
-use crate::ir::{ConstructKind, Exit, Id, Scalar, Statement};
+use crate::ir::{ConstructKind, Edge, Exit, Id, Ids, Scalar, Statement};
+use crate::weights;
 
 /// A selector takes this many consecutive values, so that every case is taken for some input.
 const SELECTOR_VALUES: u64 = 8;
@@ -51,7 +52,7 @@ impl Builder<'_, '_> {
     }
 
     fn begin_header(&mut self) -> HeaderStart {
-        let is_inside = self.wants(Shape::SelectionHeaderOps, 30);
+        let is_inside = self.wants(Shape::SelectionHeaderOps, weights::SELECTION_HEADER_OPS);
         if is_inside {
             self.flush(0);
         }
@@ -103,18 +104,24 @@ impl Builder<'_, '_> {
     }
 
     fn end_selection(&mut self, outside: Outside, merge: JoinId, purpose: Purpose) {
-        if purpose == Purpose::Plain && self.is_reached(merge) && self.wants(Shape::DeadBlock, 35) {
+        if purpose == Purpose::Plain
+            && self.is_reached(merge)
+            && self.wants(Shape::DeadBlock, weights::DEAD_BLOCK)
+        {
             self.dead_block(merge);
         }
         let mask = self.body.shared_control.unwrap_or_else(|| {
-            if self.wants(Shape::SelectionControl, 50) {
+            if self.wants(Shape::SelectionControl, weights::SELECTION_CONTROL) {
                 self.choices.between(1, 2)
             } else {
                 0
             }
         });
         let control = SelectionControl::from_bits_retain(mask);
-        let shares_block = self.wants(Shape::MergeIsSelectionHeader, 70);
+        let shares_block = self.wants(
+            Shape::MergeIsSelectionHeader,
+            weights::MERGE_IS_SELECTION_HEADER,
+        );
         self.close(
             outside,
             ConstructKind::Selection(control),
@@ -125,8 +132,8 @@ impl Builder<'_, '_> {
 
     fn merge_join(&mut self, purpose: Purpose) -> JoinId {
         let slots = match purpose {
-            Purpose::Plain => self.slots(Shape::SelectionMergePhi, 55),
-            Purpose::EnterLoop => self.slots(Shape::LoopHeaderPhi, 60),
+            Purpose::Plain => self.slots(Shape::SelectionMergePhi, weights::SELECTION_MERGE_PHI),
+            Purpose::EnterLoop => self.slots(Shape::LoopHeaderPhi, weights::PHI_INTO_NEXT_LOOP),
             Purpose::Diverge => Slots::new(),
         };
         self.join(slots, self.body.frames.len() + 1)
@@ -161,7 +168,7 @@ impl Builder<'_, '_> {
             .is_some_and(|frame| frame.part == Part::If);
         if is_if
             && self.body.block.args.is_empty()
-            && self.wants(Shape::ArmIsLoopHeader, 30)
+            && self.wants(Shape::ArmIsLoopHeader, weights::ARM_IS_LOOP_HEADER)
             && self.may_enter_loop_directly()
         {
             self.counted_loop(budget, Purpose::Plain, Some(Default::default()));
@@ -169,7 +176,7 @@ impl Builder<'_, '_> {
             self.sequence(budget);
         }
         let diverges = purpose == Purpose::Diverge;
-        let leaves = diverges || !must_go_on && self.choices.percent(50);
+        let leaves = diverges || !must_go_on && self.choices.percent(weights::ARM_THAT_LEAVES);
         if !(leaves && self.leave(diverges).is_some()) {
             self.branch(next);
         }
@@ -177,8 +184,10 @@ impl Builder<'_, '_> {
 
     pub(super) fn if_else(&mut self, budget: usize, purpose: Purpose) -> Option<()> {
         let merge = self.merge_join(purpose);
-        let meeting = if purpose != Purpose::Diverge && self.wants(Shape::JoinBeforeMerge, 40) {
-            let slots = self.slots(Shape::PlainBlockPhi, 70);
+        let meeting = if purpose != Purpose::Diverge
+            && self.wants(Shape::JoinBeforeMerge, weights::JOIN_BEFORE_MERGE)
+        {
+            let slots = self.slots(Shape::PlainBlockPhi, weights::PHI_WHERE_ARMS_MEET);
             self.inner_join(slots)
         } else {
             merge
@@ -191,15 +200,18 @@ impl Builder<'_, '_> {
             && (self.lacks_phis(meeting, purpose) || self.has(Shape::SameTargetBothArmsPhi));
         let differs = may_repeat
             && !self.at(meeting).slots.is_empty()
-            && self.wants(Shape::BothArmsDifferentArguments, 40);
+            && self.wants(
+                Shape::BothArmsDifferentArguments,
+                weights::BOTH_ARMS_DIFFERENT_ARGUMENTS,
+            );
         let arm_count = match () {
-            () if differs || may_repeat && self.choices.percent(25) => 0,
-            () if may_skip && self.choices.percent(50) => 1,
+            () if differs || may_repeat && self.choices.percent(weights::NO_ARM) => 0,
+            () if may_skip && self.choices.percent(weights::ONE_ARM) => 1,
             () => 2,
         };
         let mut targets = [meeting; 2];
         for target in &mut targets[..arm_count] {
-            let slots = self.conditional_slots(Shape::PlainBlockPhi, 12);
+            let slots = self.conditional_slots(Shape::PlainBlockPhi, weights::PHI_IN_ARM);
             *target = self.join(slots, self.body.frames.len() + 1);
         }
         let arms = targets;
@@ -208,7 +220,10 @@ impl Builder<'_, '_> {
         // To leave the block bare, its arguments are observed after the selection.
         let stays_bare = purpose == Purpose::Plain
             && self.holds_only_arguments()
-            && self.wants(Shape::BareSelectionHeaderPhi, 80);
+            && self.wants(
+                Shape::BareSelectionHeaderPhi,
+                weights::BARE_SELECTION_HEADER_PHI,
+            );
         let deferred = if stays_bare {
             std::mem::take(&mut self.body.pending)
         } else {
@@ -287,7 +302,7 @@ impl Builder<'_, '_> {
             let following = arms.get(index + 1).copied();
             let must_go_on = following.is_none() && !self.is_reached(merge);
             let next = following
-                .filter(|_| self.wants(Shape::SwitchFallthrough, 30))
+                .filter(|_| self.wants(Shape::SwitchFallthrough, weights::SWITCH_FALLTHROUGH))
                 .unwrap_or(merge);
             self.arm(arm, next, budget / (arms.len() + 1), must_go_on, purpose);
             self.forget_variables(&outside);
@@ -296,9 +311,46 @@ impl Builder<'_, '_> {
         Some(())
     }
 
+    /// A switch with `count` literals, which take turns among `arm_count` arms. Each arm only passes on its number.
+    pub(super) fn long_switch(&mut self, count: u32, arm_count: u32) {
+        let word = self.word_type();
+        let slot = self.slot_of(word);
+        let merge = self.join(Slots::from_slice(&[slot]), self.body.frames.len() + 1);
+        let arms: Vec<_> = (0..arm_count)
+            .map(|_| self.inner_join(Slots::new()))
+            .collect();
+        let start = self.begin_header();
+        let selector = self.masked(word, u64::from(count.next_power_of_two() - 1), 0);
+        let edges = (arms.iter().cycle().take(count as usize + 1))
+            .map(|&arm| self.unrecorded_edge(arm))
+            .collect();
+        let literals = (0..count.into()).rev().collect();
+        let joins = [&[merge], &arms[..]].concat();
+        let outside = self.end_header(
+            start,
+            Part::Switch,
+            &joins,
+            Exit::Switch {
+                selector,
+                edges,
+                literals,
+            },
+        );
+        for (number, &arm) in (0..).zip(&arms) {
+            self.start_join(arm);
+            let edge = Edge {
+                target: self.at(merge).label,
+                args: Ids::from_slice(&[self.word(number)]),
+            };
+            self.record_edge(merge);
+            self.terminate_bare(Exit::Branch(edge));
+        }
+        self.end_selection(outside, merge, Purpose::Plain);
+    }
+
     /// The targets of a switch, in an order in which each may fall through to the next.
     fn plan_cases(&mut self, merge: JoinId, purpose: Purpose) -> Vec<Case> {
-        let default_only = self.wants(Shape::SwitchDefaultOnly, 20);
+        let default_only = self.wants(Shape::SwitchDefaultOnly, weights::SWITCH_DEFAULT_ONLY);
         let count = if default_only {
             1
         } else {
@@ -307,19 +359,20 @@ impl Builder<'_, '_> {
         let default = self.choices.below(count);
         let skips = purpose != Purpose::Diverge
             && self.takes_conditional_edge(merge)
-            && self.choices.percent(45);
+            && self.choices.percent(weights::CASE_AT_MERGE);
         // At either end, the edge to the merge block cannot come between a case and the one it falls into.
         let skipping = skips.then(|| self.choices.pick(&[0, count - 1]));
         let plan = |index| {
             let target = if skipping == Some(index) {
                 merge
             } else {
-                let slots = self.conditional_slots(Shape::PlainBlockPhi, 25);
+                let slots = self.conditional_slots(Shape::PlainBlockPhi, weights::PHI_IN_CASE);
                 self.inner_join(slots)
             };
             let may_share = !default_only
                 && (self.lacks_phis(target, purpose) || self.has(Shape::SwitchSharedTargetPhi));
-            let is_shared = may_share && self.wants(Shape::SwitchSharedTarget, 30);
+            let is_shared =
+                may_share && self.wants(Shape::SwitchSharedTarget, weights::SWITCH_SHARED_TARGET);
             Case {
                 target,
                 literals: usize::from(index != default) + usize::from(is_shared),
@@ -338,15 +391,16 @@ impl Builder<'_, '_> {
             (32, Shape::SignedIntegers),
         ];
         self.choices.shuffle(&mut widths[..3]);
-        let unusual = widths
-            .into_iter()
-            .find_map(|(width, shape)| self.wants(shape, 50).then(|| self.int_of_width(width))?);
+        let unusual = widths.into_iter().find_map(|(width, shape)| {
+            self.wants(shape, weights::UNUSUAL_SELECTOR)
+                .then(|| self.int_of_width(width))?
+        });
         let scalar = unusual.unwrap_or(Scalar::WORD);
         let ty = self.scalar_type(scalar);
         let mut selector = self.masked(ty, SELECTOR_VALUES - 1, 0);
         let mut first = 0;
-        if self.wants(Op::IAdd, 40) {
-            first = match self.wants(Shape::SwitchHighLiteral, 60) {
+        if self.wants(Op::IAdd, weights::OFFSET_SELECTOR) {
+            first = match self.wants(Shape::SwitchHighLiteral, weights::SWITCH_HIGH_LITERAL) {
                 true => self
                     .choices
                     .pick(&[scalar.mask() - 3, scalar.mask() / 2 - 3]),

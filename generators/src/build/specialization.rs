@@ -5,8 +5,10 @@ use rspirv::spirv::{Decoration, Op, StorageClass};
 use super::recipes::{Code, Recipe};
 use super::{Builder, Precision, Slot, operand_list};
 use crate::Start;
+use crate::detect::LARGE_NUMBER;
 use crate::feature::Shape;
 use crate::ir::{Constant, Def, Id, Ids, Scalar, Type};
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = &[
     Recipe(
@@ -36,18 +38,23 @@ impl Builder<'_, '_> {
             .take(8)
             .copied()
             .find(|&spec| self.fits(spec, slot))?;
-        self.choices.percent(30).then_some(spec)
+        self.choices
+            .percent(weights::SPEC_CONSTANT_OPERAND)
+            .then_some(spec)
     }
 
-    fn declare_spec(&mut self, ty: Id, value: Constant, precision: Precision) -> Id {
+    pub(super) fn declare_spec(&mut self, ty: Id, value: Constant, precision: Precision) -> Id {
         let (is_scalar, is_operation) = (
             matches!(value, Constant::Spec(_)),
             matches!(value, Constant::SpecOp(..)),
         );
         let id = self.define(Def::Constant { ty, value });
         self.facts[id.index()].precision = precision;
-        if is_scalar && self.wants(Decoration::SpecId, 75) {
-            let number = self.specs.len() as u32 * 3 + self.choices.between(0, 2);
+        let number = self.specs.len() as u32 * 3 + self.choices.between(0, 2);
+        if is_scalar
+            && (number < LARGE_NUMBER || self.has(Shape::LargeSpecId))
+            && self.wants(Decoration::SpecId, weights::SPEC_ID)
+        {
             self.decorate(id, Decoration::SpecId, Some(number));
         }
         if self.has(Shape::DecoratedConstant)
@@ -88,12 +95,14 @@ impl Builder<'_, '_> {
                 ty,
                 limit: slot.limit,
             };
-            let repeated = parts
-                .last()
-                .copied()
-                .filter(|&last| self.fits(last, part) && self.choices.percent(30));
+            let repeated = parts.last().copied().filter(|&last| {
+                self.fits(last, part) && self.choices.percent(weights::REPEATED_SPEC_PART)
+            });
             let plain = self
-                .wants(Shape::SpecCompositeWithPlainConstant, 40)
+                .wants(
+                    Shape::SpecCompositeWithPlainConstant,
+                    weights::SPEC_COMPOSITE_WITH_PLAIN_CONSTANT,
+                )
                 .then(|| self.any_constant(ty, slot.limit));
             parts.push(
                 plain
@@ -130,7 +139,9 @@ pub(super) fn scalar(b: &mut Builder, code: Code) -> Option<()> {
 
 pub(super) fn composite(b: &mut Builder, _: Code) -> Option<()> {
     let mut ty = b.composite_type(1)?;
-    if b.has_composite(Op::TypeArray) && b.wants(Shape::NestedSpecComposite, 50) {
+    if b.has_composite(Op::TypeArray)
+        && b.wants(Shape::NestedSpecComposite, weights::NESTED_SPEC_COMPOSITE)
+    {
         ty = b.array_type(ty, 2, None);
     }
     show_new(b, ty)
@@ -172,11 +183,20 @@ pub(super) fn operation(b: &mut Builder, _: Code) -> Option<()> {
         ShiftRightLogical,
         ShiftRightArithmetic,
         IEqual,
+        INotEqual,
         ULessThan,
+        SLessThan,
+        UGreaterThan,
         SGreaterThan,
+        ULessThanEqual,
+        SLessThanEqual,
+        UGreaterThanEqual,
+        SGreaterThanEqual,
         Select,
         LogicalAnd,
         LogicalOr,
+        LogicalEqual,
+        LogicalNotEqual,
         LogicalNot,
     ]);
     b.need(op)?;
@@ -186,10 +206,15 @@ pub(super) fn operation(b: &mut Builder, _: Code) -> Option<()> {
         UDiv | UMod | SDiv | ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
             (word, vec![spec(b, word)?, b.word(small)])
         }
-        IEqual | ULessThan | SGreaterThan => (bool, vec![spec(b, word)?, b.word(small)]),
+        IEqual | INotEqual | ULessThan | SLessThan | UGreaterThan | SGreaterThan
+        | ULessThanEqual | SLessThanEqual | UGreaterThanEqual | SGreaterThanEqual => {
+            (bool, vec![spec(b, word)?, b.word(small)])
+        }
         Select => (word, vec![spec(b, bool)?, spec(b, word)?, b.word(small)]),
         LogicalNot => (bool, vec![spec(b, bool)?]),
-        LogicalAnd | LogicalOr => (bool, vec![spec(b, bool)?, spec(b, bool)?]),
+        LogicalAnd | LogicalOr | LogicalEqual | LogicalNotEqual => {
+            (bool, vec![spec(b, bool)?, spec(b, bool)?])
+        }
         _ => (word, vec![spec(b, word)?, spec(b, word)?]),
     };
     show_operation(b, op, ty, &ids, &[])

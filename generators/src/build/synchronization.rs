@@ -7,6 +7,7 @@ use super::recipes::{Code, Recipe};
 use super::{Builder, Precision};
 use crate::feature::Shape;
 use crate::ir::Id;
+use crate::weights;
 
 pub(super) const RECIPES: &[Recipe] = {
     use Op::*;
@@ -60,7 +61,7 @@ fn atomic(b: &mut Builder, op: Op, pointer: Id, scope: Scope) -> Option<Id> {
             Op::AtomicStore => MemorySemantics::RELEASE,
             _ => MemorySemantics::ACQUIRE_RELEASE,
         };
-    let semantics = if b.wants(Shape::OrderedAtomic, 50) {
+    let semantics = if b.wants(Shape::OrderedAtomic, weights::ORDERED_ATOMIC) {
         ordered
     } else {
         MemorySemantics::RELAXED
@@ -99,7 +100,9 @@ fn own_atomic(b: &mut Builder, code: Code) -> Option<()> {
 /// On the shared word, the final value is determined but the result is not, so the result goes unused.
 fn commutative_atomic(b: &mut Builder, code: Code) -> Option<()> {
     let Code::Core(op) = code else { return None };
-    if b.choices.percent(60) || *b.memory.shared_atomic.get_or_insert(op) != op {
+    if b.choices.percent(weights::ATOMIC_ON_OWN_WORD)
+        || *b.memory.shared_atomic.get_or_insert(op) != op
+    {
         return own_atomic(b, code);
     }
     let index = b.word(SHARED_WORD);
@@ -126,7 +129,11 @@ fn fence(b: &mut Builder, _: Code) -> Option<()> {
 fn exchange(b: &mut Builder, _: Code) -> Option<()> {
     let all_get_here_once =
         b.body.call_depth == 0 && b.body.frames.is_empty() && !b.body.has_returned;
-    (all_get_here_once && b.has(StorageClass::Workgroup) && b.has(Op::TypeArray)).then_some(())?;
+    (all_get_here_once
+        && b.has_room_for_global()
+        && b.has(StorageClass::Workgroup)
+        && b.has(Op::TypeArray))
+    .then_some(())?;
     let slot = b.any_slot();
     let array = b.array_type(slot.ty, b.io.invocations, None);
     let variable = b.global(StorageClass::Workgroup, array, None);
@@ -140,10 +147,14 @@ fn exchange(b: &mut Builder, _: Code) -> Option<()> {
     );
     b.store(pointer, value);
 
-    let scope = b.word(Scope::Workgroup as u32);
+    let scopes = [
+        Scope::Workgroup,
+        b.choices.pick(&[Scope::Workgroup, Scope::Device]),
+    ];
+    let [execution, memory] = scopes.map(|scope| b.word(scope as u32));
     let semantics =
         b.word((MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::ACQUIRE_RELEASE).bits());
-    b.effect(Op::ControlBarrier, &[scope, scope, semantics], &[]);
+    b.effect(Op::ControlBarrier, &[execution, memory, semantics], &[]);
 
     let word = b.word_type();
     let other = b.index_under(word, b.io.invocations);

@@ -5,6 +5,7 @@ use rspirv::spirv::{Capability, Op, StorageClass};
 use super::Builder;
 use crate::feature::Shape;
 use crate::ir::{Def, Id, Member, Scalar, Sign, Type};
+use crate::weights;
 
 impl Builder<'_, '_> {
     pub(super) fn intern(&mut self, ty: Type) -> Id {
@@ -154,16 +155,20 @@ impl Builder<'_, '_> {
         &mut self,
         accept: impl Fn(Scalar) -> bool + Copy,
     ) -> Option<Scalar> {
-        self.choices.any(
-            self.palette
-                .iter()
-                .copied()
-                .filter(|&scalar| accept(scalar)),
-        )
+        let leant = self.leant_scalar().filter(|&scalar| accept(scalar));
+        leant.or_else(|| {
+            self.choices.any(
+                self.palette
+                    .iter()
+                    .copied()
+                    .filter(|&scalar| accept(scalar)),
+            )
+        })
     }
 
     pub(super) fn any_scalar(&mut self) -> Scalar {
-        self.choices.pick(&self.palette)
+        self.leant_scalar()
+            .unwrap_or_else(|| self.choices.pick(&self.palette))
     }
 
     pub(super) fn any_int(&mut self) -> Scalar {
@@ -177,7 +182,7 @@ impl Builder<'_, '_> {
 
     /// An integer of this width, whether or not the palette has one.
     pub(super) fn int_of_width(&mut self, width: u32) -> Option<Scalar> {
-        let sign = if self.wants(Shape::SignedIntegers, 40) {
+        let sign = if self.wants(Shape::SignedIntegers, weights::SIGNED_INTEGERS) {
             Sign::Signed
         } else {
             Sign::Signless
@@ -187,13 +192,15 @@ impl Builder<'_, '_> {
 
     pub(super) fn vector_of(&mut self, scalar: Scalar) -> Option<Id> {
         self.has_composite(Op::TypeVector).then(|| {
-            let count = self.choices.pick(&[2, 2, 3, 4]);
+            let leant = self.leant_lanes().filter(|&lanes| lanes > 1);
+            let count = leant.unwrap_or_else(|| self.choices.pick(&[2, 2, 3, 4]));
             self.lanes_type(scalar, count)
         })
     }
 
     pub(super) fn scalar_or_vector(&mut self, scalar: Scalar) -> Id {
-        let vector = if self.choices.percent(20) {
+        let is_vector = self.leant_lanes().map(|lanes| lanes > 1);
+        let vector = if is_vector.unwrap_or_else(|| self.choices.percent(weights::VECTOR_TYPE)) {
             self.vector_of(scalar)
         } else {
             None
@@ -214,7 +221,7 @@ impl Builder<'_, '_> {
     }
 
     fn new_type(&mut self, depth: u32) -> Id {
-        let composite = if depth > 0 && self.choices.percent(25) {
+        let composite = if depth > 0 && self.choices.percent(weights::COMPOSITE_TYPE) {
             self.composite_type(depth)
         } else {
             None

@@ -4,6 +4,7 @@ use rspirv::spirv::{Decoration, Op};
 
 use super::{Body, Builder};
 use crate::ir::{Def, Id, Ids, Scalar, Sign, Type};
+use crate::weights;
 
 /// Every float in a value is a multiple of 2^-`fraction` and at most 2^`whole` in magnitude.
 ///
@@ -137,7 +138,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn slot_of(&mut self, ty: Id) -> Slot {
-        let is_loose = self.holds_floats(ty) && self.choices.percent(40);
+        let is_loose = self.holds_floats(ty) && self.choices.percent(weights::INEXACT_SLOT);
         Slot {
             ty,
             limit: if is_loose {
@@ -156,6 +157,9 @@ impl Builder<'_, '_> {
 
     /// A value in scope, by preference one that nothing uses yet.
     pub(super) fn existing(&mut self, accept: impl Fn(&Self, Id) -> bool) -> Option<Id> {
+        if let Some(value) = self.leant_on(&accept) {
+            return Some(value);
+        }
         let candidates: smallvec::SmallVec<[Id; SCOPE_WINDOW]> = self
             .body
             .recent()
@@ -169,7 +173,7 @@ impl Builder<'_, '_> {
             .copied()
             .find(|value| !self.facts[value.index()].is_used);
         let value = unused
-            .filter(|_| self.choices.percent(70))
+            .filter(|_| self.choices.percent(weights::UNUSED_VALUE_FIRST))
             .or_else(|| self.choices.any(candidates.iter().copied()))?;
         self.facts[value.index()].is_used = true;
         Some(value)
@@ -182,7 +186,10 @@ impl Builder<'_, '_> {
 
     /// A value for `slot` that `accept` likes, or else a new one.
     pub(super) fn value_where(&mut self, slot: Slot, accept: impl Fn(&Self, Id) -> bool) -> Id {
-        let reuses = self.choices.percent(75);
+        if let Some(value) = self.leant_operand(slot, &accept) {
+            return value;
+        }
+        let reuses = self.choices.percent(weights::REUSED_VALUE);
         let existing = if reuses {
             self.existing(|builder, value| builder.fits(value, slot) && accept(builder, value))
         } else {
@@ -201,13 +208,15 @@ impl Builder<'_, '_> {
         self.value(ty, Precision::EXACT)
     }
 
-    /// An exact integer that is not a constant, if there is a way to make one.
+    /// An exact integer that is not a constant, if there is a way to make one and no leaning against it.
     pub(super) fn varying(&mut self, ty: Id) -> Id {
         let slot = Slot {
             ty,
             limit: Precision::EXACT,
         };
-        let existing = self.existing(|builder, value| builder.fits(value, slot));
+        let existing = self
+            .leant_operand(slot, |_, _| true)
+            .or_else(|| self.existing(|builder, value| builder.fits(value, slot)));
         existing
             .or_else(|| self.computed(slot))
             .unwrap_or_else(|| self.fresh(slot))
@@ -219,7 +228,7 @@ impl Builder<'_, '_> {
     }
 
     fn fresh(&mut self, slot: Slot) -> Id {
-        let constant = if self.choices.percent(50) {
+        let constant = if self.choices.percent(weights::COMPUTED_VALUE) {
             None
         } else {
             self.any_constant(slot.ty, slot.limit)
@@ -293,10 +302,14 @@ impl Builder<'_, '_> {
 
     /// An integer scalar or vector that has all the bits of `set`, and no others outside `mask`.
     pub(super) fn masked(&mut self, ty: Id, mask: u64, set: u64) -> Id {
+        if self.leans_to_constant() {
+            let bits = self.notable_bits(self.tree.scalar(ty));
+            return self.splat(ty, bits & mask | set);
+        }
         let is_masked = !mask & self.tree.scalar(ty).mask() != 0;
         if is_masked && !self.has(Op::BitwiseAnd)
             || set != 0 && !self.has(Op::BitwiseOr)
-            || self.choices.percent(15)
+            || self.choices.percent(weights::CONSTANT_FOR_GUARD)
         {
             let bits = self.int_literal(self.tree.scalar(ty));
             return self.splat(ty, bits & mask | set);
@@ -315,7 +328,7 @@ impl Builder<'_, '_> {
 
     /// May mark as `RelaxedPrecision` a 32-bit result that is the same in 16 bits.
     pub(super) fn relax(&mut self, value: Id) {
-        if self.debug.relaxes && self.choices.percent(40) {
+        if self.debug.relaxes && self.choices.percent(weights::RELAXED_RESULT) {
             self.force_relax(value);
         }
     }
@@ -339,7 +352,7 @@ impl Builder<'_, '_> {
             ULessThanEqual,
             UGreaterThanEqual,
         ];
-        let features = &self.features;
+        let features = &self.swarm.features;
         let op = self
             .choices
             .any(ops.into_iter().filter(|&op| features.allows(op)))?;

@@ -4,6 +4,8 @@ use rspirv::spirv::Op;
 use smallvec::SmallVec;
 
 use super::graph::{Graph, Kind};
+use super::sizes::DEEP;
+use super::survey::is_non_uniform;
 use super::words::{Inst, Words};
 use crate::feature::{FeatureSet, Shape};
 
@@ -52,6 +54,46 @@ impl<'w> Detector<'_, 'w> {
             }
         }
         self.nesting();
+        self.depths();
+        self.endless_loops();
+    }
+
+    fn depths(&mut self) {
+        let mut depths = Vec::with_capacity(self.graph.constructs.len());
+        for construct in &self.graph.constructs {
+            depths.push(match construct.kind {
+                Kind::Function => 0,
+                Kind::Continue => depths[construct.parent],
+                _ => depths[construct.parent] + 1,
+            });
+        }
+        self.found.note_if(
+            depths.iter().any(|&depth| depth >= DEEP),
+            Shape::DeepNesting,
+        );
+    }
+
+    fn endless_loops(&mut self) {
+        let graph = self.graph;
+        let mut is_left = vec![false; graph.constructs.len()];
+        for (index, block) in graph.blocks.iter().enumerate() {
+            let ends_call =
+                block.successors.is_empty() && graph.terminator(index).op != Op::Unreachable;
+            if let Some(construct) = block.place.construct {
+                is_left[construct] |= ends_call;
+            }
+        }
+        for (index, construct) in graph.constructs.iter().enumerate().rev() {
+            is_left[construct.parent] |= is_left[index];
+        }
+        let is_endless = |construct: usize| {
+            graph.constructs[construct].kind == Kind::Loop && !is_left[construct]
+        };
+        let mut unreached = graph.blocks.iter().filter(|block| !block.is_branched_to);
+        self.found.note_if(
+            unreached.any(|block| block.place.merge_of.is_some_and(is_endless)),
+            Shape::EndlessLoop,
+        );
     }
 
     fn nesting(&mut self) {
@@ -260,6 +302,15 @@ impl<'w> Detector<'_, 'w> {
             match inst.op {
                 Op::Phi => self.phi(index, inst),
                 Op::Branch | Op::SelectionMerge | Op::LoopMerge => {}
+                op if is_non_uniform(op) => {
+                    // A reduction has a literal ahead of its value.
+                    let has_literal = inst.used_ids().len() < inst.operands.len();
+                    for &value in inst.operands_from(1 + usize::from(has_literal)) {
+                        let has_escaped = self.escape(value, index);
+                        self.found
+                            .note_if(has_escaped, Shape::SubgroupOperandFromConstruct);
+                    }
+                }
                 Op::BranchConditional | Op::Switch => _ = self.escape(inst.operand(0), index),
                 _ => inst
                     .used_ids()

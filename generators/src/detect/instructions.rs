@@ -4,6 +4,7 @@ use rspirv::spirv::{Decoration, GlslStd450Op, MemoryAccess, Op, StorageClass};
 use rustc_hash::FxHashSet;
 
 use super::words::{Inst, Words};
+use crate::edit::DEBUG_INFO;
 use crate::feature::{Family, FeatureSet, Shape};
 use crate::ir::FloatFormat;
 
@@ -23,6 +24,21 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
         detector.constant(inst);
         detector.operation(position, inst);
     }
+    found.note_if(has_uncalled_function(module), Shape::UncalledFunction);
+}
+
+fn has_uncalled_function(module: &Words) -> bool {
+    let used = module.insts.iter().filter_map(|inst| match inst.op {
+        Op::EntryPoint => Some(inst.operand(1)),
+        Op::FunctionCall => Some(inst.operand(0)),
+        Op::Decorate if inst.operand(1) == Decoration::LinkageAttributes as u32 => {
+            Some(inst.operand(0))
+        }
+        _ => None,
+    });
+    let used: FxHashSet<u32> = used.collect();
+    let is_uncalled = |inst: &Inst| inst.op == Op::Function && !used.contains(&inst.id);
+    !used.is_empty() && module.insts.iter().any(is_uncalled)
 }
 
 struct Detector<'a, 'w> {
@@ -81,6 +97,9 @@ impl<'w> Detector<'_, 'w> {
                 module.op(inst.ty) == Op::TypePointer,
                 Shape::PointerParameter,
             ),
+            Op::ExtInstImport => {
+                found.note_if(inst.string(0).eq(DEBUG_INFO.bytes()), Shape::DebugInfo)
+            }
             Op::Label => self.in_block = true,
             Op::FunctionEnd => self.in_block = false,
             Op::Line => found.note_if(!self.in_block, Shape::LineOutsideBlock),
@@ -203,6 +222,7 @@ impl<'w> Detector<'_, 'w> {
             Phi => {
                 let ty = module.op(inst.ty);
                 found.note_if(ty == TypeBool, Shape::BooleanPhi);
+                found.note_if(ty == TypePointer, Shape::PointerPhi);
                 found.note_if(is_aggregate(ty), Shape::AggregatePhi);
             }
             IAdd | ISub | IMul | SDiv | SRem | SMod | SNegate | Not | BitwiseAnd | BitwiseOr
@@ -274,7 +294,24 @@ impl<'w> Detector<'_, 'w> {
                     semantics.is_some_and(|it| it.op == Constant && it.operand(0) != 0);
                 found.note_if(is_ordered, Shape::OrderedAtomic);
             }
-            Load => self.memory_operand(inst.operand(1)),
+            Load => {
+                let class = module
+                    .def(module.type_of(inst.operand(0)))
+                    .and_then(|pointer| StorageClass::from_u32(pointer.operand(0)));
+                let is_buffer = matches!(
+                    class,
+                    Some(
+                        StorageClass::Uniform
+                            | StorageClass::StorageBuffer
+                            | StorageClass::PushConstant
+                    )
+                );
+                found.note_if(
+                    is_buffer && matches!(module.op(inst.ty), TypeStruct | TypeArray),
+                    Shape::AggregateBufferLoad,
+                );
+                self.memory_operand(inst.operand(1))
+            }
             Store => self.memory_operand(inst.operand(2)),
             CopyMemory => {
                 found.note_if(inst.operands.len() > 2, Shape::CopyMemoryOperands);

@@ -3,6 +3,7 @@
 use rspirv::spirv::{Decoration, Op};
 use rustc_hash::FxHashMap;
 
+use super::HUGE_EXTENT;
 use super::words::{Inst, Words};
 use crate::feature::{FeatureSet, Shape};
 
@@ -37,6 +38,7 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
             }
             (Op::MemberDecorate, &[ty, member, kind, at]) if kind == Decoration::Offset as u32 => {
                 detector.places.insert((ty, member), at);
+                detector.found.note_if(at >= HUGE_EXTENT, Shape::HugeArray);
                 None
             }
             (Op::TypeArray | Op::TypeRuntimeArray, _) => detector.array(inst),
@@ -72,11 +74,18 @@ impl Detector<'_, '_> {
             Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeStruct
         );
         self.found.note_if(is_composite, Shape::StridedComposites);
+        let length = self
+            .module
+            .def(inst.operand(1))
+            .map_or(0, |it| it.operand(0));
+        self.found.note_if(
+            stride.saturating_mul(length) >= HUGE_EXTENT,
+            Shape::HugeArray,
+        );
         let Extent { size, alignment } = self.extent(inst.operand(0))?;
         let least = size.checked_next_multiple_of(alignment)?;
         self.found.note_if(stride > least, Shape::PaddedLayout);
-        let length = self.module.def(inst.operand(1));
-        let size = stride.checked_mul(length.map_or(0, |it| it.operand(0)))?;
+        let size = stride.checked_mul(length)?;
         Some(Extent { size, alignment })
     }
 

@@ -6,6 +6,7 @@ mod instructions;
 mod layout;
 mod module;
 mod names;
+mod sizes;
 mod survey;
 mod words;
 
@@ -13,6 +14,7 @@ use rspirv::spirv::MAGIC_NUMBER;
 
 use crate::feature::{FeatureSet, Shape};
 pub use module::features_of_module;
+pub(crate) use sizes::{HUGE_EXTENT, LARGE_NUMBER};
 use words::Words;
 
 /// The features of a SPIR-V binary, in either byte order.
@@ -42,6 +44,7 @@ fn features_of(version: u32, bound: u32, words: &[u32]) -> FeatureSet {
     instructions::detect(&module, &mut found);
     layout::detect(&module, &mut found);
     names::detect(&module, &mut found);
+    sizes::detect(&module, &mut found);
     flow::detect(&module, &mut found);
     survey::detect(&module, &mut found);
     found

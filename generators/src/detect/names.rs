@@ -3,10 +3,9 @@
 use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::sizes::LONG_STRING_BYTES;
 use super::words::Words;
 use crate::feature::{FeatureSet, Shape};
-
-const LONG_NAME_BYTES: usize = 256;
 
 pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
     let mut names = FxHashMap::default();
@@ -17,7 +16,7 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
         let is_punctuation =
             |byte: u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'_';
         found.note_if(length == 0, Shape::EmptyName);
-        found.note_if(length >= LONG_NAME_BYTES, Shape::LongName);
+        found.note_if(length >= LONG_STRING_BYTES, Shape::LongName);
         found.note_if(
             name.clone().any(|byte| !byte.is_ascii()),
             Shape::NonAsciiName,

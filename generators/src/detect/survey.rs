@@ -1,8 +1,8 @@
 //! The features that the non-executable mode is the one to generate.
 
 use rspirv::spirv::{
-    Capability, Decoration, ExecutionModel, GlslStd450Op, ImageOperands, MemoryAccess, Op,
-    StorageClass,
+    Capability, Decoration, Dim, ExecutionModel, GlslStd450Op, GroupOperation, ImageOperands,
+    MemoryAccess, Op, StorageClass,
 };
 use rustc_hash::FxHashSet;
 
@@ -40,6 +40,18 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
         }
     }
     found.note_if(is_reachable && !is_compute, Shape::NonExecutable);
+    let declares = |op| {
+        let mut declarations = module
+            .insts
+            .iter()
+            .take_while(|inst| inst.op != Op::Function);
+        declarations
+            .any(|inst| inst.op == op && inst.operand(0) == StorageClass::StorageBuffer as u32)
+    };
+    found.note_if(
+        declares(Op::TypePointer) && !declares(Op::Variable),
+        Shape::BufferPointerWithoutBuffer,
+    );
 }
 
 /// Looks at what follows a parameter.
@@ -101,10 +113,65 @@ fn instruction(module: &Words, inst: &Inst, found: &mut FeatureSet) {
             module.op(inst.ty) == TypeCooperativeMatrixKHR,
             Shape::NullCooperativeMatrix,
         ),
+        TypeImage => {
+            found.note_if(inst.operand(1) == Dim::DimCube as u32, Shape::CubeImage);
+            found.note_if(inst.operand(3) != 0, Shape::ArrayedImage);
+        }
+        _ if is_non_uniform(inst.op) => non_uniform(module, inst, found),
         ExtInst => packing(module, inst, found),
         Variable => variable(module, inst, found),
         _ => {}
     }
+}
+
+pub(super) fn is_non_uniform(op: Op) -> bool {
+    (Op::GroupNonUniformElect as u32..=Op::GroupNonUniformQuadSwap as u32).contains(&(op as u32))
+}
+
+fn non_uniform(module: &Words, inst: &Inst, found: &mut FeatureSet) {
+    use Op::*;
+    let is_reduction =
+        (GroupNonUniformIAdd as u32..=GroupNonUniformLogicalXor as u32).contains(&(inst.op as u32));
+    let is_sum_or_product = matches!(
+        inst.op,
+        GroupNonUniformIAdd | GroupNonUniformFAdd | GroupNonUniformIMul | GroupNonUniformFMul
+    );
+    let is_scan = matches!(
+        GroupOperation::from_u32(inst.operand(1)),
+        Some(GroupOperation::InclusiveScan | GroupOperation::ExclusiveScan)
+    );
+    found.note_if(
+        is_reduction && is_scan && !is_sum_or_product,
+        Shape::SubgroupScan,
+    );
+    let index = match inst.op {
+        GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB => Some(inst.id),
+        GroupNonUniformBroadcast
+        | GroupNonUniformShuffle
+        | GroupNonUniformShuffleXor
+        | GroupNonUniformShuffleUp
+        | GroupNonUniformShuffleDown
+        | GroupNonUniformQuadBroadcast => Some(inst.operand(2)),
+        _ => None,
+    };
+    found.note_if(
+        index.is_some_and(|index| module.int_width(index) != Some(32)),
+        Shape::SubgroupIndexNot32Bit,
+    );
+    let moves_values = is_reduction
+        || index.is_some()
+        || matches!(
+            inst.op,
+            GroupNonUniformBroadcastFirst | GroupNonUniformQuadSwap
+        );
+    let lane = module
+        .def(inst.ty)
+        .filter(|ty| ty.op == TypeVector)
+        .map_or(inst.ty, |vector| vector.operand(0));
+    found.note_if(
+        moves_values && module.op(lane) == TypeBool,
+        Shape::SubgroupOfBooleans,
+    );
 }
 
 fn dot_product(module: &Words, inst: &Inst, value_count: usize, found: &mut FeatureSet) {
@@ -164,12 +231,21 @@ fn pointer(module: &Words, inst: &Inst, blocks: &FxHashSet<u32>, found: &mut Fea
 }
 
 fn variable(module: &Words, inst: &Inst, found: &mut FeatureSet) {
-    if let Some(StorageClass::Input | StorageClass::Output) =
-        StorageClass::from_u32(inst.operand(0))
-    {
-        let pointee = module.def(inst.ty).map_or(0, |pointer| pointer.operand(1));
-        let array = module.def(pointee).filter(|ty| ty.op == Op::TypeArray);
-        let element = array.map_or(pointee, |array| array.operand(0));
-        found.note_if(module.op(element) == Op::TypeStruct, Shape::InterfaceBlock);
+    use StorageClass::{Input, Output, StorageBuffer, Uniform, UniformConstant};
+    let pointee = module.def(inst.ty).map_or(0, |pointer| pointer.operand(1));
+    let array =
+        (module.def(pointee)).filter(|ty| matches!(ty.op, Op::TypeArray | Op::TypeRuntimeArray));
+    let element = module.op(array.map_or(pointee, |array| array.operand(0)));
+    match StorageClass::from_u32(inst.operand(0)) {
+        Some(Input | Output) => found.note_if(element == Op::TypeStruct, Shape::InterfaceBlock),
+        Some(Uniform | StorageBuffer) => found.note_if(array.is_some(), Shape::DescriptorArray),
+        Some(UniformConstant) => {
+            let is_opaque = matches!(
+                element,
+                Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage
+            );
+            found.note_if(array.is_some() && is_opaque, Shape::DescriptorArray);
+        }
+        _ => {}
     }
 }

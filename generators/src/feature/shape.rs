@@ -65,6 +65,7 @@ shapes! {
     UnreachableSelectionMerge "unreachable-selection-merge" Both Rare "a selection's merge block that nothing branches to";
     UnreachableLoopMerge "unreachable-loop-merge" Both Rare "a loop's merge block that nothing branches to";
     UnreachableContinue "unreachable-continue-target" Both Rare "a continue target that nothing branches to";
+    EndlessLoop "endless-loop" Both Occasional "a loop that nothing leaves";
     DeadBlock "dead-block" Both Rare "an unreachable block that is neither a merge nor a continue target";
 
     MergeIsSelectionHeader "merge-is-selection-header" Binary Common "a merge block that heads a selection";
@@ -94,6 +95,7 @@ shapes! {
     BareSelectionHeaderPhi "bare-selection-header-phi" Both Rare "a selection header, other than a merge block, that holds only phis";
     BooleanPhi "boolean-phi" Both Common "a phi of one boolean";
     AggregatePhi "aggregate-phi" Both Common "a phi of array, struct or matrix type";
+    PointerPhi "pointer-phi" Both Common "a phi of pointer type";
     PhiOfSpecOp "phi-of-spec-op" Both Rare "a phi that takes the result of an OpSpecConstantOp";
     PhiOnConditionalEdge "phi-on-conditional-edge" Both Common "a conditional branch or switch to a block with a phi";
     SwappedPhis "swapped-phis" Both Common "a loop header's phi that takes another of its phis on the back edge";
@@ -112,6 +114,7 @@ shapes! {
     SiblingSelectionControls "sibling-selection-controls" Both Rare "a nested selection in a function whose constructs differ in their control masks";
     FunctionControl "function-control" Both Common "a function control other than None";
 
+    UncalledFunction "uncalled-function" Both Occasional "a function that is not called, linked or an entry point";
     CallBeforeDefinition "call-before-definition" Both Common "a call to a function that is defined further on";
     PointerParameter "pointer-parameter" Both Common "a function parameter of pointer type";
     MultipleEntryPoints "multiple-entry-points" Both Common "more than one entry point";
@@ -159,6 +162,7 @@ shapes! {
     AlignedAccess "aligned-access" Both Common "the memory operand Aligned";
     NontemporalAccess "nontemporal-access" Both Common "the memory operand Nontemporal";
     OrderedAtomic "ordered-atomic" Both Common "an atomic whose memory semantics are not relaxed";
+    AggregateBufferLoad "aggregate-buffer-load" Both Common "a load of a whole struct or array from a buffer or a push constant";
     CopyMemoryOperands "copy-memory-operands" Both Rare "an OpCopyMemory with memory operands";
 
     DecoratedPhi "decorated-phi" Binary Rare "a decoration on a phi";
@@ -182,20 +186,54 @@ shapes! {
     StructNameNotIdentifier "struct-name-not-identifier" Binary Rare "a struct's debug name with more than ASCII letters, digits, underscores, dots and dollars";
     LineOutsideBlock "line-outside-block" Binary Rare "an OpLine that is in no block";
 
-    NonExecutable "non-executable" Binary Common "linkage or an entry point, but no GLCompute entry point";
-    InterfaceBlock "interface-block" Binary Common "an input or output of struct type";
+    DebugInfo "debug-info" Binary Occasional "the instruction set NonSemantic.Shader.DebugInfo.100";
+
+    LargeBinding "large-binding" Binary Common "a descriptor set or a binding of 128 or more";
+    LargeSpecId "large-spec-id" Binary Common "a specialization id of 128 or more";
+    LargeLocation "large-location" Binary Common "a location of 128 or more";
+    LargeOffset "large-offset" Both Common "an offset or a stride of 32,768 or more";
+    LargeWorkgroup "large-workgroup" Binary Common "a LocalSize with a side of 128 or more";
+    LiteralOver31Bits "literal-over-31-bits" Both Common "a number of 2^31 or more in a decoration, an execution mode, an alignment, a line or an array's length";
+    LongArray "long-array" Both Common "an array of more than 256 elements";
+    HugeArray "huge-array" Both Common "an array's length, its size in a buffer or an offset of 2^24 or more";
+    ArrayLengthNot32Bit "array-length-not-32-bit" Binary Common "an array whose length has 8, 16 or 64 bits";
+    LongComposite "long-composite" Both Common "a composite made of 32 constituents or more";
+    WideStruct "wide-struct" Both Common "a struct of 32 members or more";
+    EmptyStruct "empty-struct" Both Common "a struct with no member";
+    EmptyComposite "empty-composite" Both Common "a composite made of no constituent";
+    DeepType "deep-type" Both Common "arrays and structs nested 12 deep or more";
+    ManyCases "many-cases" Both Common "a switch with 16 literals or more";
+    ManyParameters "many-parameters" Both Common "a function type with 16 parameters or more";
+    ManyPhis "many-phis" Both Common "a block with 12 phis or more";
+    DeepNesting "deep-nesting" Both Common "selections and loops nested 12 deep or more";
+    ManyEntryPoints "many-entry-points" Binary Common "five entry points or more";
+    LongInterface "long-interface" Binary Common "an entry point that lists 128 variables or more";
+    LongString "long-string" Binary Common "an entry point's name, a source text or an OpString of 256 bytes or more";
+    EmptyEntryName "empty-entry-name" Binary Common "an entry point whose name is empty";
+    PunctuatedEntryName "punctuated-entry-name" Binary Common "an entry point whose name has more than ASCII letters, digits and underscores";
+
+    NonExecutable "non-executable" Both Common "linkage or an entry point, but no GLCompute entry point";
+    InterfaceBlock "interface-block" Both Common "an input or output of struct type";
+    DescriptorArray "descriptor-array" Both Common "a buffer, image or sampler variable that is an array of them";
+    CubeImage "cube-image" Both Common "an image type that is a cube";
+    BufferPointerWithoutBuffer "buffer-pointer-without-buffer" Binary Common "a StorageBuffer pointer type, and no variable of that class";
+    SubgroupScan "subgroup-scan" Both Common "a non-uniform scan, other than of sums or products";
+    SubgroupOfBooleans "subgroup-of-booleans" Both Common "a non-uniform broadcast, shuffle or reduction of booleans";
+    SubgroupIndexNot32Bit "subgroup-index-not-32-bit" Both Common "a non-uniform instruction that takes or gives an invocation's number in 8, 16 or 64 bits";
+    SubgroupOperandFromConstruct "subgroup-operand-from-construct" Both Common "a non-uniform instruction with an operand from inside a construct that has ended";
+    ArrayedImage "arrayed-image" Both Common "an image type with layers";
     PartialOffsets "partial-offsets" Binary Common "a struct with an Offset on only some of its members";
-    ExtraImageArgument "extra-image-argument" Binary Common "an image operand that takes an id, other than Bias, Lod and Grad";
-    FetchWithLod "fetch-with-lod" Binary Common "an image fetch with the operand Lod";
+    ExtraImageArgument "extra-image-argument" Both Common "an image operand that takes an id, other than Bias, Lod and Grad";
+    FetchWithLod "fetch-with-lod" Both Common "an image fetch with the operand Lod";
     ScopedAccess "scoped-access" Binary Common "the memory operand MakePointerAvailable or MakePointerVisible";
     StridedPointer "strided-pointer" Binary Common "a pointer type with an ArrayStride";
     PointerToInnerStruct "pointer-to-inner-struct" Binary Common "a pointer into a buffer or a push constant, to a struct that is no block or to an array of them";
     SignedPacking "signed-packing" Binary Common "a GLSL pack or unpack of a type with signedness 1";
-    IntegerMatrixTimesScalar "integer-matrix-times-scalar" Binary Common "a cooperative matrix scaled by an integer";
+    IntegerMatrixTimesScalar "integer-matrix-times-scalar" Both Common "a cooperative matrix scaled by an integer";
     NullCooperativeMatrix "null-cooperative-matrix" Binary Common "a null constant of cooperative matrix type";
     OpeningBranchOnParameter "opening-branch-on-parameter" Both Common "a function whose first block only branches on a parameter";
-    NarrowDotProduct "narrow-dot-product" Binary Common "an integer dot product whose result has fewer bits than a whole operand";
-    PackedDotProduct "packed-dot-product" Binary Common "an integer dot product of packed scalars";
+    NarrowDotProduct "narrow-dot-product" Both Common "an integer dot product whose result has fewer bits than a whole operand";
+    PackedDotProduct "packed-dot-product" Both Common "an integer dot product of packed scalars";
 
     BothArmsDifferentArguments "both-arms-different-arguments" Dialect Rare "a conditional branch that passes different arguments to one block";
     ConstructInLoopHeader "construct-in-loop-header" Dialect Rare "a region nested in a loop's header block";

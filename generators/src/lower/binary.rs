@@ -10,7 +10,7 @@ use super::Shuffler;
 use super::flatten::{FlatBlock, FlatFunction, flatten};
 use crate::ir::{
     Constant, ConstructKind, Decor, Def, Exit, Function, Id, Inst, LocalSize, Note, Operand,
-    Scalar, Sign, Tree, Type, version_word,
+    Scalar, Sign, Tree, Type, string, version_word,
 };
 
 /// With sparse ids, one number in this many is used.
@@ -35,7 +35,9 @@ pub(crate) fn lower(tree: &Tree) -> Vec<u32> {
     } else {
         1
     };
-    let mut numbers: Vec<u32> = (1..=id_count).map(|number| number * step).collect();
+    let mut numbers: Vec<u32> = (1..=id_count)
+        .map(|number| tree.style.skipped_ids + number * step)
+        .collect();
     if shuffler.coin() {
         shuffler.shuffle(&mut numbers);
     }
@@ -44,7 +46,7 @@ pub(crate) fn lower(tree: &Tree) -> Vec<u32> {
         MAGIC_NUMBER,
         version_word(tree.minor_version),
         0,
-        id_count * step + 1,
+        tree.style.skipped_ids + id_count * step + 1,
         0,
     ]);
     let mut writer = Writer {
@@ -118,15 +120,7 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, text: &str) -> &mut Self {
-        let (whole, rest) = text.as_bytes().as_chunks();
-        let mut last = [0; 4];
-        last[..rest.len()].copy_from_slice(rest);
-        self.literals(
-            whole
-                .iter()
-                .chain([&last])
-                .map(|&bytes| u32::from_le_bytes(bytes)),
-        )
+        self.literals(string(text))
     }
 
     /// Writes a number of the given type. A narrow signed integer is sign-extended to its word.

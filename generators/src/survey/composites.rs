@@ -6,14 +6,17 @@ use smallvec::smallvec;
 use super::Builder;
 use super::types::{ANY, FLOATS, INTS, NUMBERS, Numeric, UINTS};
 use super::writer::{Id, Section, Words};
+use crate::detect::LARGE_NUMBER;
 use crate::feature::Shape;
+use crate::weights;
 
 impl Builder<'_, '_, '_> {
     pub(super) fn composite_type(&mut self, depth: u32) -> Option<Id> {
-        let part = |this: &mut Self| match depth > 1 && this.choices.percent(30) {
-            true => this.composite_type(depth - 1),
-            false => this.draw_type(NUMBERS),
-        };
+        let part =
+            |this: &mut Self| match depth > 1 && this.choices.percent(weights::NESTED_COMPOSITE) {
+                true => this.composite_type(depth - 1),
+                false => this.draw_type(NUMBERS),
+            };
         match self.choices.below(3) {
             0 => self.draw_type(NUMBERS.vector()),
             1 => {
@@ -36,7 +39,9 @@ impl Builder<'_, '_, '_> {
             let parts = self.parts(ty);
             let may_go_on =
                 self.has(Shape::LaneOfAggregate) || self.out.declaration(ty).0 != Op::TypeVector;
-            if parts.is_empty() || !(path.is_empty() || may_go_on && self.choices.percent(70)) {
+            if parts.is_empty()
+                || !(path.is_empty() || may_go_on && self.choices.percent(weights::LONGER_PATH))
+            {
                 return (path, ty);
             }
             let index = self.choices.below(parts.len());
@@ -109,7 +114,7 @@ impl Builder<'_, '_, '_> {
         self.out.admit(op)?;
         let vector = self.draw(NUMBERS.vector())?;
         let lane = self.numeric(vector.times(1))?;
-        let ty = if self.choices.percent(40) {
+        let ty = if self.choices.percent(weights::REPLICATED_ARRAY) {
             self.array(lane, vector.lanes())?
         } else {
             self.numeric(vector)?
@@ -124,7 +129,9 @@ impl Builder<'_, '_, '_> {
                 let part = self
                     .out
                     .define(Section::Globals, Op::SpecConstant, lane, &literal)?;
-                self.out.decorate(part, Decoration::SpecId, &[part]);
+                if part < LARGE_NUMBER || self.has(Shape::LargeSpecId) {
+                    self.out.decorate(part, Decoration::SpecId, &[part]);
+                }
                 self.out.define(Section::Globals, op, ty, &[part])?
             }
             _ => {
@@ -138,7 +145,8 @@ impl Builder<'_, '_, '_> {
     }
 
     pub(super) fn dot_product(&mut self, op: Op) -> Option<()> {
-        let is_packed = self.has(Shape::PackedDotProduct) && self.choices.percent(40);
+        let is_packed =
+            self.has(Shape::PackedDotProduct) && self.choices.percent(weights::PACKED_DOT_PRODUCT);
         let results = if matches!(op, Op::UDot | Op::UDotAccSat) {
             UINTS
         } else {
@@ -160,7 +168,9 @@ impl Builder<'_, '_, '_> {
             (8, 4) => Capability::DotProductInput4x8Bit,
             _ => Capability::DotProductInputAll,
         })?;
-        let narrowest = match self.has(Shape::NarrowDotProduct) && self.choices.percent(50) {
+        let narrowest = match self.has(Shape::NarrowDotProduct)
+            && self.choices.percent(weights::NARROW_DOT_PRODUCT)
+        {
             true if is_packed => 8,
             true => input.width(),
             false => (input.width() * input.lanes()).next_power_of_two(),

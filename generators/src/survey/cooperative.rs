@@ -8,6 +8,7 @@ use super::memory::Direction;
 use super::types::{FLOATS, INTS, Kind, NUMBERS, Numeric, U32};
 use super::writer::{Id, Words};
 use crate::feature::Shape;
+use crate::weights;
 
 const EXTENTS: &[u32] = &[16, 8, 32];
 const USES: [CooperativeMatrixUse; 3] = [
@@ -31,11 +32,13 @@ impl Builder<'_, '_, '_> {
         self.out.ty(Op::TypeCooperativeMatrixKHR, &operands)
     }
 
+    fn extent(&mut self) -> u32 {
+        let usual = self.choices.pick(EXTENTS);
+        self.number_or(usual, 1, u32::MAX)
+    }
+
     fn cooperative_shape(&mut self) -> ([u32; 2], CooperativeMatrixUse) {
-        (
-            [(); 2].map(|()| self.choices.pick(EXTENTS)),
-            self.choices.pick(&USES),
-        )
+        ([(); 2].map(|()| self.extent()), self.choices.pick(&USES))
     }
 
     pub(super) fn cooperative_transfer(&mut self, op: Op) -> Option<()> {
@@ -49,7 +52,7 @@ impl Builder<'_, '_, '_> {
             )
         } else {
             // Memory may be read in units other than the matrix's own.
-            let unit = if self.choices.percent(30) {
+            let unit = if self.choices.percent(weights::OTHER_MEMORY_UNIT) {
                 self.draw(NUMBERS.lanes(1, 2))?
             } else {
                 lane
@@ -64,7 +67,7 @@ impl Builder<'_, '_, '_> {
         if !is_load {
             operands.push(self.value(ty)?);
         }
-        operands.extend([self.word_among(&[0, 1])?, self.word_among(&[32, 64, 128])?]);
+        operands.extend([self.word_among(&[0, 1])?, self.value_in(INTS.scalar())?]);
         operands.extend(self.access(
             class,
             if is_load {
@@ -88,7 +91,7 @@ impl Builder<'_, '_, '_> {
                 .bits(!(factor.width() - 1))
                 .scalar(),
         )?;
-        let [m, n, k] = [(); 3].map(|()| self.choices.pick(EXTENTS));
+        let [m, n, k] = [(); 3].map(|()| self.extent());
         let result = self.cooperative_type(sum, [m, n], USES[2])?;
         let types = [
             self.cooperative_type(factor, [m, k], USES[0])?,
@@ -99,7 +102,7 @@ impl Builder<'_, '_, '_> {
             .into_iter()
             .map(|ty| self.value(ty))
             .collect::<Option<_>>()?;
-        if !is_float && self.choices.percent(70) {
+        if !is_float && self.choices.percent(weights::COOPERATIVE_OPERANDS) {
             operands.push(
                 self.choices
                     .between(1, CooperativeMatrixOperands::all().bits()),
@@ -137,10 +140,12 @@ impl Builder<'_, '_, '_> {
         self.out.admit(Op::TypeTensorARM)?;
         let (word, rank) = (self.numeric(U32)?, self.choices.between(1, 4));
         let mut operands: Words = smallvec![self.draw_type(NUMBERS.scalar())?, self.word(rank)?];
-        if self.choices.percent(60) {
+        if self.choices.percent(weights::SHAPED_TENSOR) {
             let shape = self.array(word, rank)?;
-            operands
-                .push(self.composite_constant(shape, |this, _| this.word_among(&[1, 2, 3, 16]))?);
+            operands.push(self.composite_constant(shape, |this, _| {
+                let extent = this.extent();
+                this.word(extent)
+            })?);
         }
         let ty = self.out.ty(Op::TypeTensorARM, &operands)?;
         let variable = self.resource(StorageClass::UniformConstant, ty)?;

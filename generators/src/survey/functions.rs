@@ -1,4 +1,4 @@
-//! Functions, linkage, and the simple constructs that hold some of their instructions.
+//! Functions and linkage.
 
 use rspirv::spirv::{
     Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, Op, StorageClass,
@@ -6,9 +6,10 @@ use rspirv::spirv::{
 
 use super::Builder;
 use super::stages::{KERNEL, LIBRARY, PIPELINE, Stage};
-use super::types::{ANY, BOOL, Kind, NUMBERS, U32};
+use super::types::{ANY, Kind, NUMBERS};
 use super::writer::{Id, Section, Words, string};
 use crate::feature::Shape;
+use crate::weights;
 
 const MAX_PARAMETERS: usize = 8;
 const MAX_IMPORTS: usize = 6;
@@ -23,10 +24,15 @@ pub(super) struct Body {
     pub values: Vec<(Id, Id)>,
     pub is_root: bool,
     pub parameters: Words,
-    entry: Id,
-    block: Id,
-    is_merge_block: bool,
-    is_nested: bool,
+    pub entry: Id,
+    pub block: Id,
+    pub is_merge_block: bool,
+    /// For each construct that is open, whether it is a loop.
+    pub frames: Vec<bool>,
+    /// The values that came out of a construct.
+    pub results: Vec<Id>,
+    /// Whether the step has a value that must be used in the block that made it.
+    pub is_pinned: bool,
 }
 
 #[derive(Clone)]
@@ -40,6 +46,9 @@ impl Builder<'_, '_, '_> {
     /// A function that the root will call.
     pub(super) fn helper(&mut self, budget: usize) -> Option<()> {
         self.need(Op::FunctionCall)?;
+        // With these, every argument can be made.
+        self.need(Op::TypeVector)
+            .and(self.need(Op::CompositeConstruct))?;
         let (id, void) = (self.out.fresh(), self.void()?);
         self.open_body(false);
         self.fill(budget);
@@ -76,7 +85,14 @@ impl Builder<'_, '_, '_> {
         for callee in self.callees.clone() {
             self.call(&callee);
         }
+        if self.choices.percent(self.wideness) {
+            self.extreme_array();
+        }
         self.fill(budget);
+        if self.stage == Stage::Vertex && self.choices.percent(weights::POSITION) {
+            self.write_position();
+        }
+
         if self.stage == Stage::Task {
             let mut operands: Words = (0..3)
                 .map(|_| self.word_among(&[1, 2, 3, 64]))
@@ -92,7 +108,7 @@ impl Builder<'_, '_, '_> {
     }
 
     fn task_payload(&mut self) -> Option<Id> {
-        self.choices.percent(50).then_some(())?;
+        self.choices.percent(weights::TASK_PAYLOAD).then_some(())?;
         let ty = self.draw_type(NUMBERS)?;
         self.variable(StorageClass::TaskPayloadWorkgroupEXT, ty, None)
     }
@@ -163,11 +179,25 @@ impl Builder<'_, '_, '_> {
     }
 
     fn describe_parameter(&mut self, id: Id, is_pointer: bool, is_integer: bool) {
-        use Decoration::{Aliased, Alignment, FuncParamAttr, MaxByteOffset, Restrict, Volatile};
+        use Decoration::{
+            Aliased, Alignment, AlignmentId, FuncParamAttr, MaxByteOffset, MaxByteOffsetId,
+            Restrict, Volatile,
+        };
         use FunctionParameterAttribute::{NoAlias, NoCapture, Sext, Zext};
         let mut is_decorated = is_pointer
             && self
-                .ornament(id, &[Alignment, MaxByteOffset, Restrict, Aliased, Volatile])
+                .ornament(
+                    id,
+                    &[
+                        Alignment,
+                        MaxByteOffset,
+                        AlignmentId,
+                        MaxByteOffsetId,
+                        Restrict,
+                        Aliased,
+                        Volatile,
+                    ],
+                )
                 .is_some();
         let extension = [self.choices.pick(&[Zext, Sext])];
         let attributes: &[_] = match (is_pointer, is_integer) {
@@ -199,7 +229,10 @@ impl Builder<'_, '_, '_> {
 
     fn link(&mut self, id: Id, linkage: LinkageType) -> Option<()> {
         self.out.enable(linkage)?;
-        let stem = self.choices.pick(&["symbol", "_Z3foo", "lib.f", "s"]);
+        let stem = self
+            .choices
+            .pick(&["symbol", "_Z3foo", "lib.f", "s", "größe \"1\""]);
+        let stem = stem.repeat(self.number_or(1, 1, 260) as usize);
         let mut operands = string(&format!("{stem}_{id}"));
         operands.push(linkage as u32);
         self.out
@@ -215,7 +248,8 @@ impl Builder<'_, '_, '_> {
     }
 
     pub(super) fn imported_call(&mut self) -> Option<()> {
-        if self.imports.len() < MAX_IMPORTS && (self.imports.is_empty() || self.choices.percent(40))
+        if self.imports.len() < MAX_IMPORTS
+            && (self.imports.is_empty() || self.choices.percent(weights::NEW_IMPORT))
         {
             self.import_function()?;
         }
@@ -225,7 +259,7 @@ impl Builder<'_, '_, '_> {
 
     fn import_function(&mut self) -> Option<()> {
         self.out.admit_enumerant(Decoration::LinkageAttributes)?;
-        let result = if self.choices.percent(70) {
+        let result = if self.choices.percent(weights::IMPORT_WITH_RESULT) {
             self.draw_type(ANY)?
         } else {
             self.void()?
@@ -272,7 +306,7 @@ impl Builder<'_, '_, '_> {
             StorageClass::Private
         };
         let ty = self.draw_type(NUMBERS)?;
-        let is_import = self.choices.percent(50);
+        let is_import = self.choices.percent(weights::IMPORTED_VARIABLE);
         let initializer = if is_import {
             None
         } else {
@@ -288,11 +322,12 @@ impl Builder<'_, '_, '_> {
     }
 
     fn fill(&mut self, budget: usize) {
+        self.budget = budget;
         let mut failures = 0;
         while failures < PATIENCE && self.choices.more() {
             let outcome = match self.choices.below(24) {
-                1 | 2 => self.selection(),
-                3 => self.counted_loop(),
+                1..=3 => self.construct_around_steps(),
+                4 => self.endless_loop().or_else(|| self.step()),
                 _ => self.step(),
             };
             failures = if outcome.is_some() { 0 } else { failures + 1 };
@@ -300,116 +335,5 @@ impl Builder<'_, '_, '_> {
                 break;
             }
         }
-    }
-
-    fn code(&mut self, op: Op, operands: &[u32]) {
-        self.out.write(Section::Code, op, operands, &[]);
-    }
-
-    fn label(&mut self, id: Id) {
-        self.code(Op::Label, &[id]);
-        (self.body.block, self.body.is_merge_block) = (id, false);
-    }
-
-    fn merge_label(&mut self, id: Id) {
-        self.label(id);
-        self.body.is_merge_block = true;
-    }
-
-    /// A block of a few steps. Gives a value of `ty` from it, if it made one.
-    fn arm(&mut self, label: Id, next: Id, ty: Option<Id>) -> Option<Id> {
-        let scope = self.body.values.len();
-        self.label(label);
-        self.body.is_nested = true;
-        for _ in 0..self.choices.between(1, 3) {
-            self.step();
-        }
-        self.body.is_nested = false;
-        let made = self
-            .body
-            .values
-            .drain(scope..)
-            .rfind(|value| Some(value.0) == ty);
-        self.code(Op::Branch, &[next]);
-        made.map(|value| value.1)
-    }
-
-    fn open_selection(&mut self, merge: Id, targets: [Id; 2]) -> Option<()> {
-        let condition = self.value_of(BOOL)?;
-        let is_opening =
-            self.body.block == self.body.entry && !self.has(Shape::OpeningBranchOnParameter);
-        if self.body.is_merge_block || is_opening || !self.has(Shape::ValueEscapesHeader) {
-            let next = self.out.fresh();
-            self.code(Op::Branch, &[next]);
-            self.label(next);
-        }
-        self.code(Op::SelectionMerge, &[merge, 0]);
-        self.code(Op::BranchConditional, &[condition, targets[0], targets[1]]);
-        Some(())
-    }
-
-    fn selection(&mut self) -> Option<()> {
-        self.need(Op::SelectionMerge)?;
-        let [merge, then, otherwise] = self.labels()?;
-        let has_phi = self.has(Op::Phi) && self.has(Shape::SelectionMergePhi);
-        let may_merge = |numeric| numeric != BOOL || self.has(Shape::BooleanPhi);
-        let before = self
-            .body
-            .values
-            .last()
-            .copied()
-            .filter(|(ty, _)| has_phi && self.as_numeric(*ty).is_some_and(may_merge));
-        let ty = before.map(|(ty, _)| ty);
-        self.open_selection(merge, [then, otherwise])?;
-        let made = [self.arm(then, merge, ty), self.arm(otherwise, merge, ty)];
-        self.merge_label(merge);
-        if let Some((ty, before)) = before
-            && made != [None, None]
-        {
-            let [first, second] = made.map(|value| value.unwrap_or(before));
-            self.compute(Op::Phi, ty, &[first, then, second, otherwise]);
-        }
-        Some(())
-    }
-
-    /// Ids for the blocks of a construct, unless there is nothing to put in one.
-    fn labels<const N: usize>(&mut self) -> Option<[Id; N]> {
-        let is_possible =
-            !self.body.is_nested && self.has(Op::BranchConditional) && !self.moves.is_empty();
-        is_possible.then(|| std::array::from_fn(|_| self.out.fresh()))
-    }
-
-    pub(super) fn discard(&mut self, op: Op) -> Option<()> {
-        self.need(Op::SelectionMerge)?;
-        self.out.admit(op)?;
-        let [merge, then] = self.labels()?;
-        self.open_selection(merge, [then, merge])?;
-        self.label(then);
-        self.code(op, &[]);
-        self.merge_label(merge);
-        Some(())
-    }
-
-    fn counted_loop(&mut self) -> Option<()> {
-        let ops = [Op::LoopMerge, Op::Phi, Op::IAdd, Op::ULessThan];
-        (ops.iter().all(|&op| self.has(op)) && self.has(Shape::LoopHeaderPhi)).then_some(())?;
-        let (word, boolean) = (self.numeric(U32)?, self.numeric(BOOL)?);
-        let (zero, one, count) = (self.word(0)?, self.word(1)?, self.word_among(&[2, 3, 7])?);
-        let [header, body, latch, merge, counter, next, more] = self.labels()?;
-        let before = self.body.block;
-        self.code(Op::Branch, &[header]);
-        self.label(header);
-        self.code(Op::Phi, &[word, counter, zero, before, next, latch]);
-        self.code(Op::ULessThan, &[boolean, more, counter, count]);
-        self.code(Op::LoopMerge, &[merge, latch, 0]);
-        self.code(Op::BranchConditional, &[more, body, merge]);
-        self.keep(word, counter);
-        self.arm(body, latch, None);
-        self.body.values.pop();
-        self.label(latch);
-        self.code(Op::IAdd, &[word, next, counter, one]);
-        self.code(Op::Branch, &[header]);
-        self.merge_label(merge);
-        Some(())
     }
 }

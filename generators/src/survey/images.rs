@@ -12,6 +12,7 @@ use super::stages::Stage;
 use super::types::{F32, INTS, Kind, NUMBERS, Numeric, U32};
 use super::writer::{Id, Words};
 use crate::feature::Shape;
+use crate::weights;
 
 #[derive(Clone, Copy)]
 struct Image {
@@ -116,11 +117,14 @@ impl Builder<'_, '_, '_> {
         Some(Image {
             lane,
             dim,
-            depth: self.choices.pick(&[0, 0, 2]),
-            is_arrayed: matches!(dim, Dim1D | Dim2D | DimCube) && self.choices.percent(30),
+            depth: self.choices.pick(&[0, 0, 2, u32::from(!is_storage)]),
+            is_arrayed: matches!(dim, Dim1D | Dim2D | DimCube)
+                && self
+                    .swarm
+                    .wants(self.choices, Shape::ArrayedImage, weights::ARRAYED_IMAGE),
             is_multisampled: may_be_multisampled
                 && matches!(dim, Dim2D | DimSubpassData)
-                && self.choices.percent(30),
+                && self.choices.percent(weights::MULTISAMPLED_IMAGE),
             is_storage,
             format: if has_format {
                 self.choices.pick(formats(lane.kind()))
@@ -132,6 +136,7 @@ impl Builder<'_, '_, '_> {
 
     fn image_type(&mut self, image: Image) -> Option<Id> {
         self.need(Op::TypeImage)?;
+        (image.dim != DimCube || self.has(Shape::CubeImage)).then_some(())?;
         image
             .capabilities()
             .try_for_each(|capability| self.out.capability(capability))?;
@@ -156,11 +161,8 @@ impl Builder<'_, '_, '_> {
     /// Loads an opaque object from a descriptor, or from an array of them.
     fn handle(&mut self, ty: Id, qualifiers: &[Decoration]) -> Option<Id> {
         let class = StorageClass::UniformConstant;
-        let pointer = if self.ornate() {
-            let length = self.choices.between(2, 5);
-            let (array, pointer) = (self.array(ty, length)?, self.pointer(class, ty)?);
-            let operands = [self.resource(class, array)?, self.word_among(&[0, 1])?];
-            self.out.op(Op::AccessChain, pointer, &operands)?
+        let pointer = if self.ornate_with(Shape::DescriptorArray) {
+            self.descriptor_of_array(ty)?
         } else {
             let variable = self.resource(class, ty)?;
             self.ornament(variable, qualifiers);
@@ -172,11 +174,15 @@ impl Builder<'_, '_, '_> {
     fn sampled_image(&mut self, image: Image) -> Option<Id> {
         let plain = self.image_type(image)?;
         let ty = self.out.ty(Op::TypeSampledImage, &[plain])?;
-        if self.within_dialect || !self.has(Op::SampledImage) || self.choices.percent(50) {
+        if self.within_dialect
+            || !self.has(Op::SampledImage)
+            || self.choices.percent(weights::COMBINED_SAMPLER)
+        {
             return self.handle(ty, &[Decoration::RelaxedPrecision]);
         }
         let sampler = self.out.ty(Op::TypeSampler, &[])?;
         let operands = [self.handle(plain, &[])?, self.handle(sampler, &[])?];
+        self.body.is_pinned = true;
         self.out.op(Op::SampledImage, ty, &operands)
     }
 
@@ -185,7 +191,7 @@ impl Builder<'_, '_, '_> {
         if image.is_storage
             || image.dim == DimBuffer
             || !self.has(Op::Image)
-            || self.choices.percent(50)
+            || self.choices.percent(weights::IMAGE_WITHOUT_SAMPLER)
         {
             return self.handle(ty, &[]);
         }
@@ -295,7 +301,7 @@ impl Builder<'_, '_, '_> {
             operands.push(self.word_among(&[0, 1, 2, 3])?);
         }
         let mut extras = Extras::default();
-        let has_lod = is_explicit && !self.choices.percent(40);
+        let has_lod = is_explicit && !self.choices.percent(weights::GRADIENTS);
         if has_lod {
             self.extra_value(&mut extras, ImageOperands::LOD, F32)?;
         } else if is_explicit {
@@ -341,7 +347,10 @@ impl Builder<'_, '_, '_> {
     pub(super) fn texel_access(&mut self, op: Op) -> Option<()> {
         let is_write = op == Op::ImageWrite;
         let dims: &[Dim] = match op {
-            Op::ImageRead if self.stage == Stage::Fragment && self.choices.percent(25) => {
+            Op::ImageRead
+                if self.stage == Stage::Fragment
+                    && self.choices.percent(weights::INPUT_ATTACHMENT) =>
+            {
                 &[DimSubpassData]
             }
             Op::ImageSparseRead => &[Dim2D, Dim3D],
@@ -412,7 +421,7 @@ impl Builder<'_, '_, '_> {
     pub(super) fn query(&mut self, op: Op) -> Option<()> {
         self.out.capability(Capability::ImageQuery)?;
         let image = match op {
-            Op::ImageQuerySize if self.choices.percent(70) => {
+            Op::ImageQuerySize if self.choices.percent(weights::SIZE_OF_STORAGE_IMAGE) => {
                 self.draw_image(&[Dim2D, Dim1D, Dim3D, DimCube, DimBuffer], true, true)?
             }
             Op::ImageQuerySize | Op::ImageQuerySamples => Image {
@@ -435,6 +444,16 @@ impl Builder<'_, '_, '_> {
         )?;
         let ty = self.numeric(result)?;
         self.compute(op, ty, &operands).map(drop)
+    }
+
+    pub(super) fn query_level(&mut self) -> Option<()> {
+        let image = self.draw_image(&[Dim2D, Dim1D, Dim3D, DimCube], false, false)?;
+        let (coordinate, ty) = (
+            self.value_of(F32.times(image.axes()))?,
+            self.numeric(F32.times(2))?,
+        );
+        let operands = [self.sampled_image(image)?, coordinate];
+        self.compute(Op::ImageQueryLod, ty, &operands).map(drop)
     }
 
     pub(super) fn texel_atomic(&mut self) -> Option<()> {
@@ -470,6 +489,7 @@ impl Builder<'_, '_, '_> {
         let (dim, is_arrayed) = self
             .choices
             .pick(&[(Dim2D, false), (Dim2D, true), (Dim3D, false)]);
+        let is_arrayed = is_arrayed && self.has(Shape::ArrayedImage);
         let axes = if dim == Dim2D && !is_arrayed { 2 } else { 4 };
         let void = self.void()?;
         let ty = self.out.ty(
@@ -518,7 +538,7 @@ impl Builder<'_, '_, '_> {
         let addressing = self.choices.between(0, 4);
         let literals = [
             addressing,
-            u32::from(addressing > 2 || self.choices.percent(50)),
+            u32::from(addressing > 2 || self.choices.percent(weights::NORMALIZED_SAMPLER)),
             self.choices.between(0, 1),
         ];
         let sampler = self.out.constant(Op::ConstantSampler, sampler, &literals)?;

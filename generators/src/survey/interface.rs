@@ -2,16 +2,18 @@
 
 use rspirv::spirv::BuiltIn::{self, *};
 use rspirv::spirv::StorageClass::{self, Input, Output};
-use rspirv::spirv::{Decoration, ExecutionMode, Op};
+use rspirv::spirv::{Capability, Decoration, ExecutionMode, GlslStd450Op, Op};
 use smallvec::smallvec;
 
 use super::Builder;
+use super::recipe::GLSL;
 use super::stages::{
     CONTROL, EVALUATION, FRAGMENT, GEOMETRY, KERNEL, MESH, Stage, Stages, TASK, VERTEX,
 };
 use super::types::{BOOL, F32, FLOATS, Kind, NUMBERS, Numeric, U32};
 use super::writer::{Id, Words};
 use crate::feature::Shape;
+use crate::weights;
 
 /// What every Vulkan device offers on each side of a stage, but for a fragment shader's outputs.
 const LOCATIONS: u32 = 16;
@@ -44,8 +46,9 @@ const BUILT_INS: &[(Stages, StorageClass, &[BuiltIn], Numeric, u32)] = &[
     (GEOMETRY, Output, &[PrimitiveId, Layer, ViewportIndex], U32, 0),
     (FRAGMENT, Input, &[FragCoord], F32.times(4), 0),
     (FRAGMENT, Input, &[PointCoord, SamplePosition], F32.times(2), 0),
-    (FRAGMENT, Input, &[FrontFacing, HelperInvocation], BOOL, 0),
-    (FRAGMENT, Input, &[SampleId, PrimitiveId, Layer, ShadingRateKHR], U32, 0),
+    (FRAGMENT, Input, &[FrontFacing, HelperInvocation, FullyCoveredEXT], BOOL, 0),
+    (FRAGMENT, Input, &[FragSizeEXT], U32.times(2), 0),
+    (FRAGMENT, Input, &[SampleId, PrimitiveId, Layer, ShadingRateKHR, FragInvocationCountEXT], U32, 0),
     (FRAGMENT, Input, &[BaryCoordKHR, BaryCoordNoPerspKHR], F32.times(3), 0),
     (FRAGMENT, Input, &[SampleMask], U32, 1),
     (FRAGMENT, Output, &[SampleMask], U32, 1),
@@ -157,7 +160,7 @@ impl Builder<'_, '_, '_> {
             LOCATIONS
         };
         let next = &mut self.interface.locations[usize::from(class == Output)];
-        let first = *next + u32::from(self.choices.percent(20));
+        let first = *next + u32::from(self.choices.percent(weights::SKIPPED_LOCATION));
         (first + count <= limit).then(|| *next = first + count)?;
         Some(first)
     }
@@ -181,7 +184,10 @@ impl Builder<'_, '_, '_> {
         let must_be_flat = (self.stage, class) == (Stage::Fragment, Input)
             && (numeric.kind() != Kind::Float || numeric.width() == 64);
         (!must_be_flat || self.has(Flat)).then_some(())?;
-        let length = self.choices.percent(15).then_some(2);
+        let length = self
+            .choices
+            .percent(weights::ARRAYED_INTERFACE)
+            .then_some(2);
         let location = self.claim_locations(
             class,
             numeric.alignment().div_ceil(16) * length.unwrap_or(1),
@@ -191,7 +197,7 @@ impl Builder<'_, '_, '_> {
             (Stage::Mesh, Output) => Some(PerPrimitiveEXT),
             _ => None,
         };
-        let rate = rate.filter(|&rate| self.has(rate) && self.choices.percent(30));
+        let rate = rate.filter(|&rate| self.has(rate) && self.choices.percent(weights::OTHER_RATE));
         let outer = match rate {
             None => self.vertex_count(class),
             Some(Patch) => None,
@@ -254,6 +260,25 @@ impl Builder<'_, '_, '_> {
         Some(())
     }
 
+    /// Samples an input of a fragment shader again, at another place.
+    pub(super) fn interpolate(&mut self, op: GlslStd450Op) -> Option<()> {
+        self.out.capability(Capability::InterpolationFunction)?;
+        let (location, ty) = (
+            self.claim_locations(Input, 1)?,
+            self.draw_type(FLOATS.bits(32))?,
+        );
+        let variable = self.variable(Input, ty, None)?;
+        self.out
+            .decorate(variable, Decoration::Location, &[location])?;
+        let mut operands: Words = smallvec![self.out.import(GLSL)?, op as u32, variable];
+        match op {
+            GlslStd450Op::InterpolateAtSample => operands.push(self.value_of(U32)?),
+            GlslStd450Op::InterpolateAtOffset => operands.push(self.value_of(F32.times(2))?),
+            _ => {}
+        }
+        self.compute(Op::ExtInst, ty, &operands).map(drop)
+    }
+
     pub(super) fn user_block(&mut self, op: Op) -> Option<()> {
         use Decoration::*;
         let (class, count) = (side(op), self.choices.between(1, 3));
@@ -276,7 +301,13 @@ impl Builder<'_, '_, '_> {
             self.ornament_member(
                 block,
                 member,
-                &[Flat, NoPerspective, Centroid, RelaxedPrecision],
+                &[
+                    Flat,
+                    NoPerspective,
+                    Centroid,
+                    RelaxedPrecision,
+                    UserSemantic,
+                ],
             );
         }
         if class == Output && count > 1 {
@@ -341,8 +372,10 @@ impl Builder<'_, '_, '_> {
         let rows = BUILT_INS
             .iter()
             .filter(|row| stage.is_in(row.0) && row.1 == class);
-        let &(_, _, names, numeric, length) = self.choices.any(rows)?;
-        let built_in = self.choices.pick(names);
+        let built_ins: Vec<_> = rows
+            .flat_map(|row| row.2.iter().map(move |&name| (name, (name, row.3, row.4))))
+            .collect();
+        let (built_in, numeric, length) = self.swarm.any(self.choices, &built_ins)?;
         mode_of(built_in).map_or(Some(0), |mode| self.mode_literal(mode))?;
         let length = match (stage, class) {
             (Stage::Mesh, Output) => self.mode_literal(ExecutionMode::OutputPrimitivesEXT),
@@ -356,6 +389,13 @@ impl Builder<'_, '_, '_> {
         let ty = self.arrayed(ty, length)?;
         let variable = self.built_in_variable(built_in, class, ty)?;
         self.touch(class, variable, ty, false)
+    }
+
+    /// Some tools take no vertex shader that leaves it out.
+    pub(super) fn write_position(&mut self) -> Option<()> {
+        let ty = self.numeric(F32.times(4))?;
+        let variable = self.built_in_variable(Position, Output, ty)?;
+        self.touch(Output, variable, ty, false)
     }
 
     /// The block that GLSL calls `gl_PerVertex`.

@@ -7,7 +7,9 @@ use super::Builder;
 use super::stages::WITH_WORKGROUPS;
 use super::types::{NUMBERS, Numeric, U32, U64};
 use super::writer::{Id, Section, Words};
+use crate::detect::LARGE_NUMBER;
 use crate::feature::Shape;
+use crate::weights;
 
 /// Keeps the entry point's interface within one instruction, at any size.
 const MAX_GLOBALS: usize = 1000;
@@ -29,7 +31,13 @@ impl Builder<'_, '_, '_> {
         initializer: Option<Id>,
     ) -> Option<Id> {
         let is_local = class == StorageClass::Function;
-        (is_local || self.globals.len() < MAX_GLOBALS).then_some(())?;
+        let has_long_lists = self.has(Shape::LargeBinding) && self.has(Shape::LongInterface);
+        let most = if has_long_lists {
+            MAX_GLOBALS
+        } else {
+            LARGE_NUMBER as usize / 2
+        };
+        (is_local || self.globals.len() < most).then_some(())?;
         let pointer = self.pointer(class, ty)?;
         let operands: Words = [class as u32].into_iter().chain(initializer).collect();
         let section = if is_local {
@@ -59,7 +67,38 @@ impl Builder<'_, '_, '_> {
             .take(32)
             .find(|global| (global.1, global.2) == (class, ty))?
             .0;
-        self.choices.percent(75).then_some(found)
+        self.choices
+            .percent(weights::REUSED_GLOBAL)
+            .then_some(found)
+    }
+
+    /// A pointer into an array of opaque descriptors, which may have no length and an index that is not uniform.
+    pub(super) fn descriptor_of_array(&mut self, ty: Id) -> Option<Id> {
+        let class = StorageClass::UniformConstant;
+        let array = if self.choices.percent(weights::UNSIZED_DESCRIPTORS)
+            && self
+                .out
+                .capability(Capability::RuntimeDescriptorArray)
+                .is_some()
+        {
+            self.out.ty(Op::TypeRuntimeArray, &[ty])?
+        } else {
+            let length = self.choices.between(2, 5);
+            self.array(ty, length)?
+        };
+        let (pointer, variable) = (self.pointer(class, ty)?, self.resource(class, array)?);
+        let is_dynamic = self.choices.percent(weights::NON_UNIFORM_INDEX);
+        let index = if is_dynamic {
+            let (word, operands) = (self.numeric(U32)?, [self.value_of(U32)?, self.word(1)?]);
+            self.out.op(Op::BitwiseAnd, word, &operands)?
+        } else {
+            self.word_among(&[0, 1])?
+        };
+        let element = self.out.op(Op::AccessChain, pointer, &[variable, index])?;
+        if is_dynamic {
+            self.out.decorate(element, Decoration::NonUniform, &[]);
+        }
+        Some(element)
     }
 
     /// A variable with a descriptor of its own.
@@ -97,19 +136,26 @@ impl Builder<'_, '_, '_> {
         use StorageClass::*;
         let pointer = self.pointer(class, ty)?;
         if self.is_kernel()
-            && self.choices.percent(60)
+            && self.choices.percent(weights::REUSED_POINTER)
             && let Some(known) = self.recent(pointer)
         {
             return Some(known);
         }
         match class {
             StorageBuffer | Uniform | PushConstant => {
-                let is_arrayed = self.choices.percent(40);
+                let is_arrayed = self.choices.percent(weights::ARRAY_IN_BUFFER);
                 self.buffer_place(class, self.as_numeric(ty)?, is_arrayed)
             }
             PhysicalStorageBuffer => {
-                let address = self.value_of(U64)?;
-                self.out.op(Op::ConvertUToPtr, pointer, &[address])
+                let convert = |this: &mut Self, ty| {
+                    let address = this.value_of(U64)?;
+                    this.out.op(Op::ConvertUToPtr, ty, &[address])
+                };
+                let crosses = self.choices.percent(self.crossing);
+                crosses
+                    .then(|| self.crossed(pointer, &convert))
+                    .flatten()
+                    .or_else(|| convert(self, pointer))
             }
             Generic => {
                 let specific = self.choices.pick(&[Function, CrossWorkgroup, Workgroup]);
@@ -118,7 +164,8 @@ impl Builder<'_, '_, '_> {
             }
             Function => self.variable(class, ty, None),
             _ => {
-                let is_passed = self.is_kernel() && self.choices.percent(70);
+                let is_passed =
+                    self.is_kernel() && self.choices.percent(weights::POINTER_FROM_PARAMETER);
                 let passed = is_passed.then(|| self.parameter(pointer)).flatten();
                 passed
                     .or_else(|| self.earlier_global(class, ty))
@@ -213,7 +260,7 @@ impl Builder<'_, '_, '_> {
         let variable = if class == StorageClass::PushConstant {
             self.variable(class, ty, None)?
         } else {
-            if self.ornate() {
+            if self.ornate_with(Shape::DescriptorArray) {
                 ty = self.array(ty, 2)?;
                 path.insert(0, self.word_among(&[0, 1])?);
             }
@@ -226,7 +273,7 @@ impl Builder<'_, '_, '_> {
     fn strided_array(&mut self, element: Id, numeric: Numeric, is_storage: bool) -> Option<Id> {
         (is_storage || self.has(Shape::PaddedLayout)).then_some(())?;
         (numeric.lanes() == 1 || self.has(Shape::StridedComposites)).then_some(())?;
-        let array = if is_storage && self.choices.percent(50) {
+        let array = if is_storage && self.choices.percent(weights::RUNTIME_ARRAY) {
             self.out.distinct_type(Op::TypeRuntimeArray, &[element])?
         } else {
             let length = self.word_among(&[2, 5, 256])?;
@@ -254,19 +301,17 @@ impl Builder<'_, '_, '_> {
             MemoryAccess::NONTEMPORAL,
             self.ornate_with(Shape::NontemporalAccess),
         );
-        if class == PhysicalStorageBuffer
-            || self.is_kernel() && self.ornate_with(Shape::AlignedAccess)
-        {
+        if class == PhysicalStorageBuffer || self.ornate_with(Shape::AlignedAccess) {
             self.need(Shape::AlignedAccess)?;
             mask |= MemoryAccess::ALIGNED;
-            operands.push(self.choices.pick(&[8, 16, 32]));
+            operands.push(self.alignment(8));
         }
         if self.has_vulkan_model()
             && matches!(class, StorageBuffer | Workgroup | PhysicalStorageBuffer)
             && self.ornate()
         {
             mask |= MemoryAccess::NON_PRIVATE_POINTER;
-            if self.has(Shape::ScopedAccess) && self.choices.percent(60) {
+            if self.has(Shape::ScopedAccess) && self.choices.percent(weights::SCOPED_ACCESS) {
                 operands.push(self.memory_scope()?);
                 mask |= match direction {
                     Direction::Read => MemoryAccess::MAKE_POINTER_VISIBLE,
@@ -293,7 +338,7 @@ impl Builder<'_, '_, '_> {
     }
 
     pub(super) fn load_or_store(&mut self, class: StorageClass, ty: Id, pointer: Id) -> Option<()> {
-        if self.choices.percent(50) {
+        if self.choices.percent(weights::STORE_FOR_LOAD) {
             self.store(class, ty, pointer)
         } else {
             self.load(class, ty, pointer)
@@ -303,7 +348,7 @@ impl Builder<'_, '_, '_> {
     pub(super) fn transfer(&mut self, op: Op) -> Option<()> {
         use StorageClass::{Function, PushConstant, Uniform, UniformConstant};
         let ty = self.draw_type(NUMBERS)?;
-        let class = match op == Op::Load && self.choices.percent(40) {
+        let class = match op == Op::Load && self.choices.percent(weights::READ_ONLY_CLASS) {
             true if self.is_kernel() => UniformConstant,
             true => self.choices.pick(&[Uniform, PushConstant]),
             false => self.writable_class(),

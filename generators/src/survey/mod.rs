@@ -6,6 +6,8 @@
 
 mod composites;
 mod cooperative;
+mod extremes;
+mod flow;
 mod functions;
 mod images;
 mod interface;
@@ -23,20 +25,26 @@ mod writer;
 use rspirv::spirv::{BuiltIn, Capability, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Start;
 use crate::choices::Choices;
-use crate::feature::{FeatureSet, Gate};
+use crate::feature::{Gate, Shape};
 use crate::ir::VERSIONS;
+use crate::swarm::Swarm;
+use crate::weights;
 use functions::{Body, Callee};
 use recipe::Move;
 use stages::Stage;
 use types::Scalar;
 use writer::{Id, Words, Writer};
 
-/// How many cases in a hundred are of this mode.
-pub(crate) const SHARE: u32 = 15;
-
-/// Modules whose instructions all have an op in MLIR's dialect, in a hundred. The others seldom get through it.
-const WITHIN_DIALECT: u32 = 70;
+/// Features that come of several steps together, so that no step has a gate for them. The caller screens for these.
+pub(crate) const UNGATED: [Shape; 5] = [
+    Shape::BufferPointerWithoutBuffer,
+    Shape::SubgroupScan,
+    Shape::SubgroupOfBooleans,
+    Shape::SubgroupIndexNot32Bit,
+    Shape::SubgroupOperandFromConstruct,
+];
 
 struct Builder<'b, 'u, 'data> {
     choices: &'b mut Choices<'u, 'data>,
@@ -47,6 +55,13 @@ struct Builder<'b, 'u, 'data> {
     within_dialect: bool,
     /// How often, in a hundred, an optional operand or decoration is there.
     ornament: u32,
+    /// How often, in a hundred, an operand comes through a selection or a loop.
+    crossing: u32,
+    /// How often, in a hundred, a literal is drawn from its whole range.
+    wideness: u32,
+    /// The count of instructions at which the current function should end.
+    budget: usize,
+    swarm: &'b Swarm,
     scalars: Vec<Scalar>,
     long_vectors: bool,
     /// The width of a kernel's pointers.
@@ -65,7 +80,13 @@ struct Builder<'b, 'u, 'data> {
 }
 
 /// A module of at most about `size` instructions, unless the features allow no stage.
-pub(crate) fn build(choices: &mut Choices, features: &FeatureSet, size: usize) -> Option<Vec<u32>> {
+pub(crate) fn build(
+    choices: &mut Choices,
+    swarm: &Swarm,
+    size: usize,
+    start: Start,
+) -> Option<Vec<u32>> {
+    let features = &swarm.features;
     let allowed = VERSIONS.iter().filter(|(_, shape)| features.allows(*shape));
     let minors = [3].into_iter().chain(allowed.map(|(minor, _)| *minor));
     let minor = choices.any(minors.clone().chain(minors.filter(|minor| *minor >= 3)))?;
@@ -74,10 +95,15 @@ pub(crate) fn build(choices: &mut Choices, features: &FeatureSet, size: usize) -
         out: Writer::new(features, minor, stage == Stage::Kernel),
         stage,
         moves: Vec::new(),
-        within_dialect: !choices.percent(100 - WITHIN_DIALECT),
-        ornament: choices.pick(&[0, 10, 25, 50]),
+        swarm,
+        within_dialect: start == Start::Dialect
+            || !choices.percent(100 - weights::SURVEY_WITHIN_DIALECT),
+        crossing: choices.pick(weights::CROSSINGS),
+        wideness: choices.pick(weights::WIDE_LITERALS),
+        budget: 0,
+        ornament: choices.pick(weights::ORNAMENTS),
         scalars: Vec::new(),
-        long_vectors: stage == Stage::Kernel && choices.percent(25),
+        long_vectors: stage == Stage::Kernel && choices.percent(weights::LONG_VECTORS),
         address_width: 32,
         body: Body::default(),
         callees: Vec::new(),
@@ -130,6 +156,6 @@ impl Builder<'_, '_, '_> {
 
     /// Whether to add something optional that has a feature.
     fn ornate_with(&mut self, gate: impl Gate) -> bool {
-        self.has(gate) && self.ornate()
+        self.swarm.wants(self.choices, gate, self.ornament)
     }
 }

@@ -9,18 +9,20 @@ use super::recipe::OPENCL;
 use super::types::{BOOL, INTS, NUMBERS, U8, U32, U64, UINTS};
 use super::writer::{Id, Section, Words};
 use crate::feature::Shape;
+use crate::weights;
 
 impl Builder<'_, '_, '_> {
     fn index(&mut self) -> Option<Id> {
-        let is_wide =
-            self.address_width == 64 && self.has(Shape::Index64Bit) && self.choices.percent(50);
+        let is_wide = self.address_width == 64
+            && self.has(Shape::Index64Bit)
+            && self.choices.percent(weights::WIDE_INDEX);
         self.value_of(if is_wide { U64 } else { U32 })
     }
 
     pub(super) fn pointer_chain(&mut self, op: Op) -> Option<()> {
         let class = self.writable_class();
         let has_element = matches!(op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain);
-        let is_bare = has_element && self.choices.percent(50);
+        let is_bare = has_element && self.choices.percent(weights::ELEMENT_ONLY_CHAIN);
         let base = if is_bare {
             self.draw_type(NUMBERS)?
         } else {
@@ -40,7 +42,47 @@ impl Builder<'_, '_, '_> {
         }
         let pointer = self.pointer(class, ty)?;
         let chain = self.compute(op, pointer, &operands)?;
+        self.control_caches(chain);
         self.load_or_store(class, ty, chain)
+    }
+
+    /// May say how loads and stores through a pointer use one level of cache.
+    fn control_caches(&mut self, pointer: Id) {
+        for decoration in [
+            Decoration::CacheControlLoadINTEL,
+            Decoration::CacheControlStoreINTEL,
+        ] {
+            if self.ornate_with(decoration) {
+                let literals = [self.number_or(1, 0, 1 << 16), self.choices.between(0, 3)];
+                self.out.decorate(pointer, decoration, &literals);
+            }
+        }
+    }
+
+    /// Chooses at run time between pointers into one buffer.
+    pub(super) fn variable_pointer(&mut self, op: Op) -> Option<()> {
+        let class = StorageClass::StorageBuffer;
+        self.out
+            .capability(Capability::VariablePointersStorageBuffer)?;
+        let numeric = self.draw(NUMBERS)?;
+        let leaf = self.storable(class, numeric)?;
+        let (pointer, block) = (self.pointer(class, leaf)?, self.block(&[leaf, leaf])?);
+        let buffer = self.resource(class, block)?;
+        let member = |this: &mut Self, ty| {
+            let member = this.word_among(&[0, 1])?;
+            this.out.op(Op::AccessChain, ty, &[buffer, member])
+        };
+        let chosen = if op == Op::Phi {
+            self.crossed(pointer, &member)?
+        } else {
+            let operands = [
+                self.value_of(BOOL)?,
+                member(self, pointer)?,
+                member(self, pointer)?,
+            ];
+            self.out.op(op, pointer, &operands)?
+        };
+        self.load_or_store(class, leaf, chosen)
     }
 
     pub(super) fn pointer_cast(&mut self, op: Op) -> Option<()> {
@@ -191,7 +233,7 @@ impl Builder<'_, '_, '_> {
         self.out
             .decorate(strided, Decoration::ArrayStride, &[stride])?;
         let mut address = self.out.op(Op::ConvertUToPtr, strided, &[integer])?;
-        if self.choices.percent(30) {
+        if self.choices.percent(weights::STEPPED_ADDRESS) {
             let element = self.index()?;
             address = self
                 .out

@@ -15,8 +15,9 @@ use super::table::FAMILIES;
 use super::types::{Domain, Kind, Numeric};
 use super::writer::{Id, Words};
 use crate::feature::{Family as Enumeration, Feature, Gate, Shape};
+use crate::weights;
 
-const GLSL: &str = "GLSL.std.450";
+pub(super) const GLSL: &str = "GLSL.std.450";
 pub(super) const OPENCL: &str = "OpenCL.std";
 
 /// A result type or an operand, in terms of the type `T` that is drawn from the row's domain.
@@ -46,6 +47,8 @@ pub(super) enum Term {
     Out(&'static Term),
     /// A 32-bit constant, with one of these values.
     Word(&'static [u32]),
+    /// A 32-bit constant that is a power of two.
+    PowerOfTwo,
     /// The number of `T`'s lanes, as a literal.
     LaneCount,
     /// A group operation that reduces or scans.
@@ -210,7 +213,7 @@ impl Builder<'_, '_, '_> {
         let weights: Vec<_> = (FAMILIES.iter().enumerate())
             .map(|(index, family)| (if is_here(family) { family.weight } else { 0 }, index))
             .collect();
-        let mut wants_vulkan_model = self.choices.percent(12);
+        let mut wants_vulkan_model = self.choices.percent(weights::VULKAN_MEMORY_MODEL);
         for _ in 0..self.choices.pick(&[1, 2, 2, 3]) {
             let index = self.choices.weighted(&weights);
             let legal: Vec<_> = MOVES[index]
@@ -221,6 +224,14 @@ impl Builder<'_, '_, '_> {
                 self.moves.extend(self.choices.any(legal.iter()));
             }
             wants_vulkan_model |= FAMILIES[index].needs_vulkan_model;
+        }
+        let is_focus = |step: &&Move| {
+            step.feature.is_some_and(|it| self.swarm.is_focus(it)) && self.is_legal(step)
+        };
+        if !self.swarm.focus.is_empty() {
+            let focused: Vec<_> = MOVES.iter().flatten().filter(is_focus).collect();
+            let count = focused.len() * self.moves.len().max(1);
+            self.moves.extend(focused.into_iter().cycle().take(count));
         }
         if wants_vulkan_model && !self.is_kernel() {
             self.out.capability(Capability::VulkanMemoryModel);
@@ -238,6 +249,12 @@ impl Builder<'_, '_, '_> {
 
     pub(super) fn step(&mut self) -> Option<()> {
         let step = *self.choices.any(self.moves.iter())?;
+        let done = self.write_move(step);
+        self.body.is_pinned = false;
+        done
+    }
+
+    fn write_move(&mut self, step: &Move) -> Option<()> {
         let (domain, result, terms) = match step.row.form {
             Form::Custom(writes) => return writes(self, step.op),
             Form::Typed(domain, result, terms) => (domain, result, terms),
@@ -258,11 +275,18 @@ impl Builder<'_, '_, '_> {
             _ => {
                 let value = self.compute(step.op, ty, &operands)?;
                 self.ornament(value, step.row.decorations);
+                if !self.within_dialect
+                    && !self.is_kernel()
+                    && self.out.minor >= 4
+                    && self.choices.percent(weights::UNIFORM_ID)
+                {
+                    self.ornament(value, &[Decoration::UniformId]);
+                }
                 if !self.is_kernel()
                     && self
                         .as_numeric(ty)
                         .is_some_and(|ty| ty.width() == 32 && ty.kind() != Kind::Bool)
-                    && self.choices.percent(25)
+                    && self.choices.percent(weights::RELAXED_INSTRUCTION)
                 {
                     self.ornament(value, &[Decoration::RelaxedPrecision]);
                 }
@@ -290,7 +314,12 @@ impl Builder<'_, '_, '_> {
                 let members = [self.numeric(drawn)?, self.type_of_term(second, drawn)?];
                 return self.structure(&members);
             }
-            Term::Nothing | Term::Out(_) | Term::Word(_) | Term::LaneCount | Term::Scan => {
+            Term::Nothing
+            | Term::Out(_)
+            | Term::Word(_)
+            | Term::PowerOfTwo
+            | Term::LaneCount
+            | Term::Scan => {
                 return self.void();
             }
         };
@@ -300,6 +329,7 @@ impl Builder<'_, '_, '_> {
     fn operand(&mut self, term: Term, drawn: Numeric) -> Option<u32> {
         match term {
             Term::Word(values) => self.word_among(values),
+            Term::PowerOfTwo => self.cluster_size(),
             Term::LaneCount => Some(drawn.lanes()),
             Term::Scan => self.scan(),
             Term::Out(&pointee) => {

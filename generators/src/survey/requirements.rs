@@ -19,6 +19,7 @@ fn core_since(extension: &str) -> u8 {
         | "KHR_device_group"
         | "KHR_multiview"
         | "KHR_shader_draw_parameters"
+        | "KHR_variable_pointers"
         | "KHR_storage_buffer_storage_class" => 3,
         "KHR_float_controls"
         | "KHR_no_integer_wrap_decoration"
@@ -160,10 +161,17 @@ impl Writer<'_> {
     }
 
     pub fn decorate(&mut self, target: Id, decoration: Decoration, literals: &[u32]) -> Option<()> {
+        use Decoration::{AlignmentId, MaxByteOffsetId, UniformId, UserSemantic};
+        let op = match decoration {
+            UserSemantic => Op::DecorateString,
+            AlignmentId | MaxByteOffsetId | UniformId => Op::DecorateId,
+            _ => Op::Decorate,
+        };
         self.admit_enumerant(decoration)?;
+        self.admit(op)?;
         self.write(
             Section::Annotations,
-            Op::Decorate,
+            op,
             &[target, decoration as u32],
             literals,
         );
@@ -179,10 +187,15 @@ impl Writer<'_> {
     ) -> Option<()> {
         let is_plain = matches!(decoration, Decoration::Offset | Decoration::BuiltIn);
         (is_plain || self.features.allows(Shape::QualifiedMember)).then_some(())?;
+        let op = match decoration {
+            Decoration::UserSemantic => Op::MemberDecorateString,
+            _ => Op::MemberDecorate,
+        };
         self.admit_enumerant(decoration)?;
+        self.admit(op)?;
         self.write(
             Section::Annotations,
-            Op::MemberDecorate,
+            op,
             &[target, member, decoration as u32],
             literals,
         );

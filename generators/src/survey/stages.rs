@@ -7,6 +7,7 @@ use super::Builder;
 use super::writer::{Id, Section, Words, string};
 use crate::choices::Choices;
 use crate::feature::FeatureSet;
+use crate::weights;
 
 /// Never `GLCompute`, whose entry points the harness would run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +63,9 @@ const REQUIRED_MODES: &[(Stages, Alternatives)] = &[
 const OPTIONAL_MODES: &[(Stages, Alternatives)] = &[
     (FRAGMENT, &[(EarlyFragmentTests, &[])]),
     (FRAGMENT, &[(DepthReplacing, &[])]),
+    (FRAGMENT, &[(PixelInterlockOrderedEXT, &[]), (PixelInterlockUnorderedEXT, &[]), (SampleInterlockOrderedEXT, &[]),
+        (SampleInterlockUnorderedEXT, &[]), (ShadingRateInterlockOrderedEXT, &[]), (ShadingRateInterlockUnorderedEXT, &[]),
+        (PostDepthCoverage, &[]), (SubgroupUniformControlFlowKHR, &[])]),
     (FRAGMENT, &[(DepthGreater, &[]), (DepthLess, &[]), (DepthUnchanged, &[])]),
     (FRAGMENT, &[(StencilRefReplacingEXT, &[])]),
     (EVALUATION | CONTROL, &[(SpacingEqual, &[]), (SpacingFractionalEven, &[]), (SpacingFractionalOdd, &[])]),
@@ -169,7 +173,8 @@ impl Builder<'_, '_, '_> {
         for modes in self.stage.modes(REQUIRED_MODES) {
             self.mode(root, modes)?;
         }
-        let has_float_modes = self.stage != Stage::Library && self.choices.percent(20);
+        let has_float_modes =
+            self.stage != Stage::Library && self.choices.percent(weights::FLOAT_MODES);
         let float_modes = FLOAT_MODES.iter().copied().filter(|_| has_float_modes);
         for modes in self.stage.modes(OPTIONAL_MODES).chain(float_modes) {
             if self.ornate() {
@@ -185,9 +190,21 @@ impl Builder<'_, '_, '_> {
             .choices
             .any(modes.iter().filter(|(mode, _)| features.allows(*mode)))?;
         self.out.admit_enumerant(mode)?;
+        // No type depends on these.
+        let is_free = matches!(
+            mode,
+            LocalSizeHint | Invocations | SubgroupSize | SubgroupsPerWorkgroup
+        ) || mode == OutputVertices && self.stage == Stage::Geometry;
         let literals: Words = literals
             .iter()
-            .map(|values| self.choices.pick(values))
+            .map(|values| {
+                let usual = self.choices.pick(values);
+                if is_free {
+                    self.number_or(usual, 1, u32::MAX)
+                } else {
+                    usual
+                }
+            })
             .collect();
         self.out.write(
             Section::Modes,

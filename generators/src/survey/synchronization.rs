@@ -8,6 +8,7 @@ use super::stages::{CONTROL, WITH_WORKGROUPS};
 use super::types::{Domain, FLOATS, INTS, Kind, NUMBERS, Numeric, UINTS};
 use super::writer::{Id, Words};
 use crate::feature::Shape;
+use crate::weights;
 
 const RELAXED: MemorySemantics = MemorySemantics::empty();
 const ACQUIRE: MemorySemantics = MemorySemantics::ACQUIRE;
@@ -54,7 +55,10 @@ impl Builder<'_, '_, '_> {
         if order == RELAXED {
             return order;
         }
-        if order == BOTH && self.is_kernel() && self.choices.percent(50) {
+        if order == BOTH
+            && self.is_kernel()
+            && self.choices.percent(weights::SEQUENTIAL_CONSISTENCY)
+        {
             order = Bits::SEQUENTIALLY_CONSISTENT;
         }
         let global = if self.is_kernel() {
@@ -84,7 +88,9 @@ impl Builder<'_, '_, '_> {
         if let Some(capability) = atomic_capability(op, numeric) {
             self.out.capability(capability)?;
         }
-        let class = match self.stage.is_in(WITH_WORKGROUPS) && self.choices.percent(40) {
+        let class = match self.stage.is_in(WITH_WORKGROUPS)
+            && self.choices.percent(weights::WORKGROUP_ATOMIC)
+        {
             true => Workgroup,
             false if self.is_kernel() => {
                 self.choices
@@ -111,7 +117,8 @@ impl Builder<'_, '_, '_> {
             Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
                 // A failed comparison only reads, and may be no stronger than a successful one.
                 let read_half = (semantics - BOTH - MemorySemantics::MAKE_AVAILABLE) | ACQUIRE;
-                let acquires = semantics.intersects(ACQUIRE | BOTH) && self.choices.percent(50);
+                let acquires = semantics.intersects(ACQUIRE | BOTH)
+                    && self.choices.percent(weights::ACQUIRING_FAILURE);
                 operands.push(self.word(if acquires { read_half.bits() } else { 0 })?);
                 2
             }
@@ -130,7 +137,8 @@ impl Builder<'_, '_, '_> {
     pub(super) fn barrier(&mut self, op: Op) -> Option<()> {
         let mut operands = Words::new();
         if op == Op::ControlBarrier {
-            let is_wide = self.stage.is_in(WITH_WORKGROUPS | CONTROL) && self.choices.percent(70);
+            let is_wide = self.stage.is_in(WITH_WORKGROUPS | CONTROL)
+                && self.choices.percent(weights::WORKGROUP_BARRIER);
             operands.push(self.word(if is_wide {
                 Scope::Workgroup
             } else {
@@ -157,7 +165,7 @@ impl Builder<'_, '_, '_> {
     }
 
     pub(super) fn reduction(&mut self, op: Op, domain: Domain) -> Option<()> {
-        let is_clustered = self.choices.percent(25)
+        let is_clustered = self.choices.percent(weights::CLUSTERED_REDUCTION)
             && self
                 .out
                 .capability(Capability::GroupNonUniformClustered)
@@ -178,7 +186,7 @@ impl Builder<'_, '_, '_> {
             self.value(ty)?
         ];
         if is_clustered {
-            operands.push(self.word_among(&[1, 2, 4])?);
+            operands.push(self.cluster_size()?);
         }
         self.compute(op, ty, &operands).map(drop)
     }

@@ -4,6 +4,9 @@ use rspirv::spirv::Decoration::{
     FPFastMathMode, FPRoundingMode, NoContraction, NoSignedWrap, NoUnsignedWrap,
     SaturatedConversion,
 };
+use rspirv::spirv::GlslStd450Op::{
+    InterpolateAtCentroid, InterpolateAtOffset, InterpolateAtSample,
+};
 use rspirv::spirv::Scope;
 
 use super::recipe::Term::{self, *};
@@ -185,6 +188,11 @@ const STAGE_OPS: &[Row] = &[
     typed("DPdx DPdy Fwidth DPdxFine DPdyFine FwidthFine DPdxCoarse DPdyCoarse FwidthCoarse", FLOATS.bits(32), T, &[T])
         .only(FRAGMENT),
     typed("EmitVertex EndPrimitive", BOOLS, Nothing, &[]).only(GEOMETRY),
+    typed("EmitStreamVertex EndStreamPrimitive", BOOLS, Nothing, &[Word(&[0, 1, 3])]).only(GEOMETRY),
+    typed("IsHelperInvocationEXT", BOOLS.scalar(), T, &[]).only(FRAGMENT),
+    custom("glsl: InterpolateAtCentroid", |b, _| b.interpolate(InterpolateAtCentroid)).only(FRAGMENT),
+    custom("glsl: InterpolateAtSample", |b, _| b.interpolate(InterpolateAtSample)).only(FRAGMENT),
+    custom("glsl: InterpolateAtOffset", |b, _| b.interpolate(InterpolateAtOffset)).only(FRAGMENT),
 ];
 
 #[rustfmt::skip]
@@ -192,10 +200,13 @@ const IMAGES: &[Row] = &[
     custom("ImageSampleImplicitLod ImageSampleDrefImplicitLod ImageSampleProjImplicitLod ImageSampleProjDrefImplicitLod
             ImageSparseSampleImplicitLod ImageSparseSampleDrefImplicitLod", |b, op| b.sample(op)).only(FRAGMENT | LIBRARY),
     custom("ImageSampleExplicitLod ImageSampleDrefExplicitLod ImageSampleProjExplicitLod ImageSampleProjDrefExplicitLod
-            ImageSparseSampleExplicitLod ImageGather ImageDrefGather ImageSparseGather", |b, op| b.sample(op)),
+            ImageSparseSampleExplicitLod ImageSparseSampleDrefExplicitLod ImageGather ImageDrefGather ImageSparseGather
+        ImageSparseDrefGather", |b, op| b.sample(op)),
     custom("ImageFetch ImageSparseFetch", |b, op| b.fetch(op)),
     custom("ImageRead ImageWrite ImageSparseRead", |b, op| b.texel_access(op)),
     custom("ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples", |b, op| b.query(op)),
+    custom("ImageQueryLod", |b, _| b.query_level()).only(FRAGMENT),
+    typed("ImageSparseTexelsResident", INTS.bits(32).scalar(), Is(BOOL), &[T]),
     custom("ImageTexelPointer", |b, _| b.texel_atomic()),
 ];
 
@@ -230,6 +241,7 @@ const BUFFER_ADDRESSES: &[Row] = &[
 const BUFFER_POINTERS: &[Row] = &[
     custom("ConvertUToPtr", |b, _| b.strided_address()),
     custom("AccessChain", |b, _| b.inner_struct()),
+    custom("Select Phi", |b, op| b.variable_pointer(op)),
 ];
 
 #[rustfmt::skip]
@@ -266,7 +278,7 @@ const NON_UNIFORM: &[Row] = &[
     typed("GroupNonUniformBallotFindLSB GroupNonUniformBallotFindMSB", UINTS.scalar(), T, &[SUBGROUP, BALLOT]),
     typed("GroupNonUniformShuffle GroupNonUniformShuffleXor GroupNonUniformShuffleUp GroupNonUniformShuffleDown
            GroupNonUniformRotateKHR", ANY, T, &[SUBGROUP, T, INVOCATION]),
-    typed("GroupNonUniformRotateKHR", ANY, T, &[SUBGROUP, T, INVOCATION, Word(&[1, 2, 4])]),
+    typed("GroupNonUniformRotateKHR", ANY, T, &[SUBGROUP, T, INVOCATION, PowerOfTwo]),
     typed("GroupNonUniformQuadSwap", ANY, T, &[SUBGROUP, T, Word(&[0, 1, 2])]),
     custom("GroupNonUniformIAdd GroupNonUniformIMul GroupNonUniformSMin GroupNonUniformUMin GroupNonUniformSMax
             GroupNonUniformUMax GroupNonUniformBitwiseAnd GroupNonUniformBitwiseOr GroupNonUniformBitwiseXor",
@@ -290,6 +302,9 @@ const LINKAGE: &[Row] = &[
 const VENDORS: &[Row] = &[
     typed("SubgroupBallotKHR", BOOLS.scalar(), BALLOT, &[T]).only(SHADERS),
     typed("SubgroupAllKHR SubgroupAnyKHR", BOOLS.scalar(), T, &[T]).only(SHADERS),
+    typed("SubgroupAllEqualKHR", BOOLS.scalar(), T, &[T]).only(SHADERS),
+    typed("SubgroupFirstInvocationKHR", NUMBERS.bits(32).scalar(), T, &[T]).only(SHADERS),
+    typed("SubgroupReadInvocationKHR", NUMBERS.bits(32).scalar(), T, &[T, Is(U32)]).only(SHADERS),
     typed("ReadClockKHR", BOOLS, Is(U64), &[SUBGROUP]).since(3),
     typed("AssumeTrueKHR", BOOLS.scalar(), Nothing, &[T]),
     typed("ExpectKHR", INTS, T, &[T, T]),

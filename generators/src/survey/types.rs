@@ -5,6 +5,7 @@ use rspirv::spirv::{Capability, FPEncoding, Op, StorageClass};
 use super::Builder;
 use super::writer::Id;
 use crate::feature::Shape;
+use crate::weights;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -116,8 +117,9 @@ fn capability_of(scalar: Scalar) -> Option<Capability> {
 impl Builder<'_, '_, '_> {
     pub(super) fn draw_scalars(&mut self) {
         self.scalars = vec![U32.0, F32.0, BOOL.0];
-        let has_signed =
-            !self.is_kernel() && self.has(Shape::SignedIntegers) && self.choices.percent(60);
+        let has_signed = !self.is_kernel()
+            && self.has(Shape::SignedIntegers)
+            && self.choices.percent(weights::SIGNED_TYPES);
         for kind in [Kind::Unsigned, Kind::Signed, Kind::Float] {
             for width in [8, 16, 32, 64] {
                 let scalar = Scalar(kind, width);
@@ -125,12 +127,18 @@ impl Builder<'_, '_, '_> {
                     scalar != Scalar(Kind::Float, 8) && (kind != Kind::Signed || has_signed);
                 let is_allowed =
                     capability_of(scalar).is_none_or(|capability| self.has(capability));
-                if exists && is_allowed && (width == 32 || self.choices.percent(50)) {
+                if exists
+                    && is_allowed
+                    && (width == 32 || self.choices.percent(weights::EACH_OTHER_WIDTH))
+                {
                     self.scalars.push(scalar);
                 }
             }
         }
-        if self.is_kernel() && self.has(Capability::Int64) && self.choices.percent(60) {
+        if self.is_kernel()
+            && self.has(Capability::Int64)
+            && self.choices.percent(weights::WIDE_ADDRESSES)
+        {
             self.address_width = 64;
         }
     }

@@ -1,6 +1,6 @@
 //! Where operands come from, and the optional decorations of results.
 
-use rspirv::spirv::{Decoration, Op, StorageClass};
+use rspirv::spirv::{Decoration, Op, Scope, StorageClass};
 use smallvec::smallvec;
 
 use super::Builder;
@@ -8,6 +8,7 @@ use super::types::{Domain, Kind, Numeric, Scalar, U32};
 use super::writer::{Id, Section, Words, string};
 use crate::feature::Shape;
 use crate::ir::FloatFormat;
+use crate::weights;
 
 /// How far back an operand is looked for, which keeps generation linear.
 const REACH: usize = 48;
@@ -33,7 +34,16 @@ impl Builder<'_, '_, '_> {
 
     /// A value of a type that a function variable can hold.
     pub(super) fn value(&mut self, ty: Id) -> Option<Id> {
-        if self.choices.percent(70)
+        let crosses = self.choices.percent(self.crossing);
+        crosses
+            .then(|| self.crossed(ty, &Self::nearby_value))
+            .flatten()
+            .or_else(|| self.nearby_value(ty))
+    }
+
+    /// The same, with no construct of its own.
+    pub(super) fn nearby_value(&mut self, ty: Id) -> Option<Id> {
+        if self.choices.percent(weights::RECENT_VALUE)
             && let Some(value) = self.recent(ty)
         {
             return Some(value);
@@ -69,7 +79,10 @@ impl Builder<'_, '_, '_> {
 
     pub(super) fn construct(&mut self, ty: Id) -> Option<Id> {
         self.need(Op::CompositeConstruct)?;
-        let parts = self.parts(ty).into_iter().map(|part| self.value(part));
+        let parts = self
+            .parts(ty)
+            .into_iter()
+            .map(|part| self.nearby_value(part));
         let parts: Words = parts.collect::<Option<_>>()?;
         (!parts.is_empty()).then_some(())?;
         self.compute(Op::CompositeConstruct, ty, &parts)
@@ -207,18 +220,7 @@ impl Builder<'_, '_, '_> {
         decorations: &[Decoration],
     ) -> Option<Decoration> {
         let (decoration, literals) = self.draw_decoration(decorations)?;
-        if decoration == Decoration::UserSemantic {
-            self.out.admit_enumerant(decoration)?;
-            self.out.admit(Op::DecorateString)?;
-            self.out.write(
-                Section::Annotations,
-                Op::DecorateString,
-                &[target, decoration as u32],
-                &literals,
-            );
-        } else {
-            self.out.decorate(target, decoration, &literals)?;
-        }
+        self.out.decorate(target, decoration, &literals)?;
         Some(decoration)
     }
 
@@ -241,9 +243,16 @@ impl Builder<'_, '_, '_> {
             // Without `Fast`, which is deprecated where a shader can have the decoration.
             FPFastMathMode if !self.is_kernel() => smallvec![self.choices.between(0, 15)],
             FPFastMathMode => smallvec![self.choices.between(0, 31)],
-            Alignment => smallvec![self.choices.pick(&[128, 256, 4096])],
+            Alignment => smallvec![self.alignment(128)],
+            AlignmentId | MaxByteOffsetId if self.out.minor < 2 => return None,
+            AlignmentId => {
+                let bytes = self.alignment(128);
+                smallvec![self.word(bytes)?]
+            }
+            MaxByteOffsetId => smallvec![self.word(4096)?],
+            UniformId => smallvec![self.word(Scope::Subgroup as u32)?],
             MaxByteOffset if self.out.minor < 1 => return None,
-            MaxByteOffset => smallvec![self.choices.pick(&[4096, 65_536, u32::MAX])],
+            MaxByteOffset => smallvec![self.number_or(4096, 4096, u32::MAX)],
             UserSemantic => string(self.choices.pick(&["COLOR", "TEXCOORD0", "a \"b\""])),
             _ => Words::new(),
         };

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::feature::FeatureSet;
+pub(super) use crate::ir::string;
 use crate::ir::version_word;
 
 pub(super) type Id = u32;
@@ -43,15 +44,6 @@ pub(super) struct Writer<'f> {
     interned: FxHashMap<(Op, Id, Words), Id>,
 }
 
-/// A literal string.
-pub(super) fn string(text: &str) -> Words {
-    let mut words = Words::from_elem(0, text.len() / 4 + 1);
-    for (index, byte) in text.bytes().enumerate() {
-        words[index / 4] |= u32::from(byte) << (index % 4 * 8);
-    }
-    words
-}
-
 impl<'f> Writer<'f> {
     pub fn new(features: &'f FeatureSet, minor: u8, is_kernel: bool) -> Self {
         Self {
@@ -78,6 +70,15 @@ impl<'f> Writer<'f> {
         words.push(((1 + head.len() + tail.len()) as u32) << 16 | op as u32);
         words.extend(head.iter().chain(tail));
         self.instruction_count += 1;
+    }
+
+    /// How many words the code of the current function has.
+    pub fn position(&self) -> usize {
+        self.sections[Section::Code as usize].len()
+    }
+
+    pub fn overwrite(&mut self, position: usize, word: u32) {
+        self.sections[Section::Code as usize][position] = word;
     }
 
     /// Moves what one section holds to the end of another.

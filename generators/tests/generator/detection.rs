@@ -109,7 +109,10 @@ fn deep_nesting_does_not_overflow_the_stack() {
         .rev()
         .map(|level| format!("OpBranch %m{level}; %m{level}: "));
     let blocks: String = headers.chain(merges).chain(["OpReturn".into()]).collect();
-    assert_eq!(shapes_of(&blocks), features(["nested-selection"]));
+    assert_eq!(
+        shapes_of(&blocks),
+        features(["nested-selection", "deep-nesting"])
+    );
 }
 
 #[test]

@@ -36,6 +36,36 @@ fn a_feature_that_is_off_is_never_detected() {
 }
 
 #[test]
+fn a_focus_makes_a_feature_common() {
+    let names = [
+        "glsl:Refract",
+        "op:ImageDrefGather",
+        "switch-64-bit",
+        "deep-type",
+        "builtin:FragCoord",
+        "large-spec-id",
+    ];
+    for name in names {
+        let mut config = Config::default();
+        let focus = features([name]);
+        let count = |config: &Config| {
+            (0..20)
+                .filter(|&seed| focus.is_subset(&detected(seed, config)))
+                .count()
+        };
+        let usual = count(&config);
+        config.focus = focus.clone();
+        let focused = count(&config);
+        assert!(
+            usual <= 5 && focused >= 10,
+            "{name}: {usual}, then {focused} in 20"
+        );
+        config.features = config.features.difference(&focus);
+        assert_eq!(count(&config), 0, "{name} is off");
+    }
+}
+
+#[test]
 fn with_every_feature_off_none_is_detected() {
     for start in [Start::Binary, Start::Dialect] {
         let mut config = config(start, 300);

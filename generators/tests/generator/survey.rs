@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use spvtrip_dialect::op_table;
 use spvtrip_dialect::ops::Encoding;
+use spvtrip_dialect::{op_table, serialize};
 use spvtrip_generators::{
     Config, Feature, FeatureSet, Program, Start, Unstructured, features_of_binary,
 };
@@ -149,7 +149,7 @@ fn the_mode_has_its_share_and_is_never_run() {
         .filter(|words| is_survey(words))
         .collect();
     assert!(
-        (60..=110).contains(&surveys.len()),
+        (90..=150).contains(&surveys.len()),
         "{} in 600",
         surveys.len()
     );
@@ -158,6 +158,29 @@ fn the_mode_has_its_share_and_is_never_run() {
         .features
         .remove(Feature::from_name("non-executable").unwrap());
     assert!(!binaries(small).any(|words| is_survey(&words)));
+}
+
+#[test]
+fn the_mode_also_starts_from_dialect_text() {
+    let mut config = Config::default();
+    (config.start, config.size) = (Start::Dialect, 100);
+    let mut reached = FeatureSet::new();
+    for seed in seeds(500) {
+        let mut bytes = vec![u8::MAX; 4000];
+        rand_xoshiro::SplitMix64::seed_from_u64(seed).fill_bytes(&mut bytes[1..]);
+        let program = Program::generate(&mut Unstructured::new(&bytes), &config);
+        let words = serialize(&program.to_dialect().unwrap()).unwrap();
+        assert_eq!(fault(&words), None, "seed {seed}");
+        reached = reached.union(&features_of_binary(&words));
+    }
+    // MLIR's deserializer refuses the first, so that only text can bring it to the serializer.
+    let expected = features([
+        "op:SpecConstantCompositeReplicateEXT",
+        "model:Kernel",
+        "model:Fragment",
+        "op:GroupNonUniformIAdd",
+    ]);
+    assert_eq!(expected.difference(&reached), FeatureSet::new());
 }
 
 #[test]
