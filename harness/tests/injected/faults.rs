@@ -7,6 +7,7 @@ use spvtrip::Refusal;
 
 use self::Catcher::{Interpreter, Structure, Supervisor, Validator};
 use crate::binary::{Binary, Scalar};
+use crate::rare::RARE_FAULTS;
 
 /// What must catch a fault.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +38,10 @@ pub struct Fault {
 
 impl Fault {
     pub fn named(name: &str) -> Self {
-        let found = FAULTS.iter().find(|fault| fault.name == name);
+        let found = FAULTS
+            .iter()
+            .chain(RARE_FAULTS)
+            .find(|fault| fault.name == name);
         *found.unwrap_or_else(|| panic!("no fault is called {name}"))
     }
 
@@ -58,7 +62,7 @@ impl Fault {
     }
 }
 
-const fn edit(name: &'static str, catcher: Catcher, edit: fn(&mut Binary)) -> Fault {
+pub const fn edit(name: &'static str, catcher: Catcher, edit: fn(&mut Binary)) -> Fault {
     Fault {
         name,
         catcher,

@@ -1,6 +1,6 @@
 //! Puts faults into a correct target, and requires spvtrip to catch them and tell them apart.
 //!
-//! This program has four parts to play:
+//! This program has five parts to play:
 //!
 //! | Started as | It is |
 //! |---|---|
@@ -8,12 +8,15 @@
 //! | `INJECTED=FAULT+... injected ARGS` | `spvtrip ARGS`, with a target called `FAULT+...` |
 //! | The same, with `INJECTED_CORPUS=DIR` | The tests of that corpus |
 //! | `injected --apply FAULT+... IN OUT` | That target as a command, for `cmd:` |
+//! | `INJECTED_IN_MLIR=FAULT injected ARGS` | `mlir-translate-22 ARGS`, with that fault in its serializer |
 
 mod binary;
 mod buckets;
 mod catches;
 mod faults;
 mod own_corpus;
+mod rare;
+mod reach;
 mod targets;
 
 use std::path::Path;
@@ -32,12 +35,13 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match (&arguments[..], std::env::var(TARGET_VARIABLE)) {
         ([flag, name, input, output], _) if flag == "--apply" => apply(name, input, output),
+        _ if std::env::var_os(reach::MLIR_VARIABLE).is_some() => reach::play_mlir(&arguments),
         (_, Ok(name)) => match std::env::var_os(CORPUS_VARIABLE) {
             Some(folder) => spvtrip::corpus_tests(folder, vec![target(&name)]),
             None => spvtrip::main(vec![target(&name)]),
         },
         _ => {
-            let mut trials = vec![own_corpus::trial()];
+            let mut trials = vec![own_corpus::trial(), reach::trial()];
             trials.extend(buckets::trials());
             trials.extend(catches::trials());
             libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
