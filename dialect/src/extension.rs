@@ -21,7 +21,7 @@ pub(crate) const LINE: &str = "spvx.line";
 /// On a branch that only forwards its block's arguments: block and target are one in the binary.
 pub(crate) const SAME_BLOCK: &str = "spvx.same_block";
 /// On a buffer's global variable: do not add `Block` to its struct.
-pub(crate) const NO_BLOCK: &str = "spvx.no_block";
+pub const NO_BLOCK: &str = "spvx.no_block";
 /// On a type: a number that keeps it apart from its equals.
 pub(crate) const COPY: &str = "spvx.copy";
 /// On an array: the type of its length, where that is not `i32`.

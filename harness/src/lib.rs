@@ -46,7 +46,7 @@ pub fn main(targets: Vec<Box<dyn Target>>) -> ExitCode {
 /// }
 /// ```
 ///
-/// A test that cannot be run is ignored, or fails if `SPVTRIP_REQUIRE_TOOLS=1`.
+/// A test that cannot be run is ignored, or fails if `SPVTRIP_REQUIRE_TOOLS` is neither empty nor 0.
 pub fn corpus_tests(
     folder: impl AsRef<std::path::Path>,
     targets: Vec<Box<dyn Target>>,

@@ -16,7 +16,7 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     let path = which::which(name).ok();
     if path.is_none() {
         assert!(
-            std::env::var("SPVTRIP_REQUIRE_TOOLS").as_deref() != Ok("1"),
+            !std::env::var("SPVTRIP_REQUIRE_TOOLS").is_ok_and(|it| !matches!(&*it, "" | "0")),
             "{name} is missing"
         );
         // Unlike `eprintln!`, this is not captured by the test runner.

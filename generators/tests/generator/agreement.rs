@@ -28,7 +28,8 @@ fn mlir_opt(flags: &[&str], texts: &[String]) -> Option<Vec<Option<Module>>> {
     let output = match command.args(flags).arg(input.path()).output() {
         Err(error)
             if error.kind() == ErrorKind::NotFound
-                && std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none_or(|value| value != "1") =>
+                && !std::env::var("SPVTRIP_REQUIRE_TOOLS")
+                    .is_ok_and(|it| !matches!(&*it, "" | "0")) =>
         {
             let _ = writeln!(std::io::stderr(), "LEFT OUT: {flags:?} needs mlir-opt-22");
             return None;

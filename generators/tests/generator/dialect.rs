@@ -66,7 +66,8 @@ fn mlir_22_parses_and_verifies_the_text() {
     {
         Err(error)
             if error.kind() == ErrorKind::NotFound
-                && std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none_or(|value| value != "1") =>
+                && !std::env::var("SPVTRIP_REQUIRE_TOOLS")
+                    .is_ok_and(|it| !matches!(&*it, "" | "0")) =>
         {
             return writeln!(
                 std::io::stderr(),

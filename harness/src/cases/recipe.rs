@@ -152,14 +152,9 @@ impl Recipe {
                 break;
             }
             for conjunction in met {
-                let member = draws.next_u64() as usize % conjunction.len();
-                if conjunction.is_subset(&config.features) {
-                    config.features.remove(
-                        conjunction
-                            .iter()
-                            .nth(member)
-                            .expect("it is within the length"),
-                    );
+                let member = crate::knowledge::member_to_drop(conjunction, draws.next_u64());
+                if let Some(member) = member.filter(|_| conjunction.is_subset(&config.features)) {
+                    config.features.remove(member);
                 }
             }
             made = self.lower(&Program::from_seed(draws.next_u64(), &config))?;

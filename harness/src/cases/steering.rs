@@ -21,9 +21,6 @@ const UNSTEERED_PERCENT: u64 = 10;
 const UNSTEERED_PERCENT_WHEN_LEARNED: u64 = 20;
 /// In those cases, each known issue may be met once in this many.
 const ISSUE_ODDS: u64 = 4;
-/// An issue with this many symptoms damages the tool's state, and may show in any way at all. A
-/// module that meets it says nothing new, so none is sent.
-const SYMPTOMS_OF_DAMAGE: usize = 4;
 const SELF_CHECK_MODULES: u64 = 12;
 
 #[derive(Clone)]
@@ -149,10 +146,10 @@ impl Steering {
     }
 
     /// Several known faults in one module fail in ways that none of them has alone, so most stay avoided.
+    /// A damaging one says nothing new, and always does.
     pub(super) fn open_course(&self, features: &FeatureSet, draws: &mut impl RngCore) -> Course {
         let is_avoided = |issue: &&Arc<KnownIssue>| {
-            !draws.next_u64().is_multiple_of(ISSUE_ODDS)
-                || issue.symptoms.len() >= SYMPTOMS_OF_DAMAGE
+            !draws.next_u64().is_multiple_of(ISSUE_ODDS) || issue.is_damaging()
         };
         Course::avoiding(features.clone(), self.issues.iter().filter(is_avoided))
     }

@@ -17,7 +17,7 @@ use crate::files;
 use crate::judge::{GpuMode, GpuShare, Judge, KnownHere};
 use crate::knowledge::KnownIssue;
 use crate::knowledge::case::{buffers_beside, is_flaky_on};
-use crate::model::{Failure, Oracle, Subject, Verdict, validity};
+use crate::model::{Failure, Oracle, Subject, Verdict};
 use crate::record::DEFAULT_FLOOR;
 use crate::targets::Registry;
 use crate::triage::Triage;
@@ -122,7 +122,12 @@ pub(super) fn run(mut args: Args, mut registry: Registry, config: &Config) -> Re
             .unwrap_or_default();
         shares = [("every target".to_owned(), best)].into();
     }
-    let floor = usize::from(args.floor.percent.unwrap_or(DEFAULT_FLOOR));
+    let floor = usize::from(
+        args.floor
+            .percent
+            .or(config.run.min_compared)
+            .unwrap_or(DEFAULT_FLOOR),
+    );
     for (target, Share { judged, all }) in shares {
         if judged == 0 || 100 * judged < floor * all {
             warn(format_args!(
@@ -294,12 +299,7 @@ fn vetted(
     let Verdict::Finding(mut failure) = verdict else {
         return Ok(verdict);
     };
-    if let Some(defect) = subject
-        .reference
-        .as_ref()
-        .ok()
-        .and_then(validity::objection)
-    {
+    if let Some(defect) = judge.objection(subject, &failure) {
         return Ok(defect.verdict());
     }
     judge.place(&mut failure, runner)?;

@@ -10,7 +10,8 @@ use super::{Judge, site, trivial_module};
 use crate::base::error::Result;
 use crate::base::process::Runner;
 use crate::model::{
-    Defect, Expectation, Failure, Fault, Kind, Module, Reference, Stage, Verdict, parse_one,
+    Defect, Expectation, Failure, Fault, Kind, Module, Reference, Stage, Verdict, completed_words,
+    literal_words, parse_one,
 };
 use crate::tool::{Edge, Form, Job, Outcome, Snapshot};
 
@@ -76,6 +77,7 @@ impl Judge {
         for (edge, output) in earlier.iter().zip(&trip.outputs) {
             suspects.push(edge);
             let is_guilty = match (&edge.to, trip.outputs.last()) {
+                (Form::Dialect(_), _) if self.is_literal_copy(output, reference) => false,
                 (Form::Binary | Form::Dialect(_), Some(Module::Binary(end))) => {
                     match reference_of(output) {
                         Some(Ok(ours)) => match self.read(reference, ours.words(), sought) {
@@ -104,6 +106,17 @@ impl Judge {
         }
         suspects.push(last);
         untrusted(suspects)
+    }
+
+    /// Whether a text says just what the input does. What a serializer then adds is its own doing.
+    fn is_literal_copy(&self, module: &Module, reference: &Reference) -> bool {
+        let (Module::Text(text), Expectation::Structure) = (module, self.expectation) else {
+            return false;
+        };
+        let is_same = |words: Vec<u32>| {
+            structure::compare(reference.words(), &words).is_ok_and(|it| it.difference.is_none())
+        };
+        literal_words(text).is_ok_and(is_same)
     }
 
     fn read(&self, before: &Reference, after: &[u32], sought: Sought) -> Reading {
@@ -139,8 +152,11 @@ impl Judge {
             (Outcome::Produced(Module::Binary(words)), Some(reference)) => {
                 self.read(reference, words, sought)
             }
+            (Outcome::Produced(text), Some(reference)) if self.is_literal_copy(text, reference) => {
+                Reading::Clean
+            }
             (Outcome::Produced(Module::Text(text)), Some(reference)) => {
-                match crate::model::completed_words(text) {
+                match completed_words(text) {
                     Ok(words) => self.read(reference, &words, sought),
                     Err(_) if parse_one(text).is_ok() => Reading::OtherFault,
                     Err(_) => Reading::Unreadable,

@@ -108,9 +108,12 @@ impl KnownHere {
         let is_gone = verdict.is_pass() || verdict.is_sound() && !kind.has_output();
         let is_own = issue.family == self.judge.identity().family;
         Ok(match verdict {
-            // On a version that the case names, only a crash may have moved, as with a rebuild.
+            // On a version that the case names, a crash may have moved, as with a rebuild, and an
+            // earlier spvtrip may have blamed another stage.
             Verdict::Finding(failure)
-                if !candidate.is_named || [kind, failure.kind] == [Kind::Crash; 2] =>
+                if !candidate.is_named
+                    || [kind, failure.kind] == [Kind::Crash; 2]
+                    || failure.is_named_by(&issue.symptoms[0].signature) =>
             {
                 Standing::StillFails(Some(failure))
             }
@@ -169,6 +172,14 @@ impl KnownHere {
             .find(|issue| issue.triggers.is_subset(features))
     }
 
+    /// The damaging issue that a module has the triggers of. Only reducing shows that it is to blame.
+    pub(crate) fn damaging(&self, features: &FeatureSet) -> Option<&Arc<KnownIssue>> {
+        // Plain control flow is in the reproducer of many another fault.
+        let is_narrow = |it: &KnownIssue| Needs::of(&it.triggers).particular().next().is_some();
+        (self.present())
+            .find(|it| it.is_damaging() && it.triggers.is_subset(features) && is_narrow(it))
+    }
+
     /// The issue that a reduced failure is: the reducer could not take the triggers away.
     pub(crate) fn showing(
         &self,
@@ -192,5 +203,6 @@ impl KnownHere {
         };
         (self.with_symptom(reduced).find(has_triggers))
             .or_else(|| self.with_symptom(reduced).find(is_at_same_place))
+            .or_else(|| self.damaging(features))
     }
 }

@@ -19,8 +19,10 @@ pub(crate) use self::known::{KnownHere, Standing};
 pub(crate) use self::output::compare;
 use crate::base::error::Result;
 use crate::base::process::Runner;
+use crate::model::validity::{self, Rules};
 use crate::model::{
-    EdgeRecord, Expectation, Identity, Kind, Module, Signature, Subject, TargetRecord, Verdict,
+    Defect, EdgeRecord, Expectation, Failure, Identity, Kind, Module, Signature, Subject,
+    TargetRecord, Verdict,
 };
 use crate::tool::Tool;
 
@@ -134,6 +136,16 @@ impl Judge {
             Some(base) => base::set_against(base, subjects, verdicts, focus, runner),
             None => Ok(verdicts),
         }
+    }
+
+    /// Why a failure is void, by the newer `spirv-val`. Vulkan's rules count only where they may be
+    /// the excuse: for an executor, and for an output that breaks them too.
+    pub(crate) fn objection(&self, subject: &Subject, failure: &Failure) -> Option<Defect> {
+        let rules = match self.tool.is_executor() || failure.kind == Kind::InvalidOutput {
+            true => Rules::Own,
+            false => Rules::Universal,
+        };
+        validity::objection(subject, rules)
     }
 
     pub(crate) fn has_passes(&self) -> bool {

@@ -30,6 +30,14 @@ pub(crate) struct KnownIssue {
     pub(crate) case: Arc<Reproducer>,
 }
 
+impl KnownIssue {
+    /// Whether it damages the tool's state, as reading past an operand does, and so may show in any way.
+    pub(crate) fn is_damaging(&self) -> bool {
+        const SYMPTOMS_OF_DAMAGE: usize = 4;
+        self.symptoms.len() >= SYMPTOMS_OF_DAMAGE
+    }
+}
+
 /// The files of a case, which are read when first needed.
 pub(crate) struct Reproducer {
     /// A name and bytes, as `buffers` has too.

@@ -108,6 +108,19 @@ fn control_rank(feature: Feature) -> Option<usize> {
     CONTROL.iter().position(|name| *name == feature.name())
 }
 
+/// The member of a conjunction that one case does without. Much else goes with a loop or a
+/// selection, so plain control flow is seldom the one.
+pub(crate) fn member_to_drop(conjunction: &FeatureSet, draw: u64) -> Option<Feature> {
+    const ODDS_AGAINST_CONTROL: usize = 12;
+    let weight = |it| control_rank(it).map_or(ODDS_AGAINST_CONTROL, |_| 1);
+    let lots = Vec::from_iter(
+        conjunction
+            .iter()
+            .flat_map(|it| std::iter::repeat_n(it, weight(it))),
+    );
+    lots.get(draw as usize % lots.len().max(1)).copied()
+}
+
 /// What a fault needs of a module.
 #[derive(Clone)]
 pub(crate) struct Needs {

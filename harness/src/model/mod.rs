@@ -8,7 +8,9 @@ pub(crate) mod validity;
 mod verdict;
 
 pub(crate) use self::failure::{Failure, Fault, Frame, Intermediate, Kind, Signature, Stage};
-pub(crate) use self::module::{Module, bytes_of, completed_words, parse_one, words_of};
+pub(crate) use self::module::{
+    Module, bytes_of, completed_words, literal_words, parse_one, words_of,
+};
 pub(crate) use self::subject::{Defect, Reference, Subject};
 pub use self::target::Expectation;
 pub(crate) use self::target::{Conventions, EdgeRecord, Identity, TargetRecord, fill_in};

@@ -2,6 +2,8 @@
 
 use rspirv::spirv::MAGIC_NUMBER;
 use serde::{Deserialize, Serialize};
+use spvtrip_dialect::extension::NO_BLOCK;
+use spvtrip_dialect::ir::Attr;
 use spvtrip_dialect::passes::{Pass, PassError};
 use spvtrip_dialect::{self as dialect, OpKind};
 use spvtrip_generators::{FeatureSet, features_of_binary, features_of_module};
@@ -117,6 +119,18 @@ pub(crate) fn completed_words(text: &str) -> Result<Vec<u32>, TextError> {
     }
     if module.vce.is_none() {
         Pass::UpdateVce.run(&mut module)?;
+    }
+    guarded(|| dialect::serialize(&module))
+}
+
+/// The binary of a text, without the `Block` that a serializer gives every buffer's struct.
+pub(crate) fn literal_words(text: &str) -> Result<Vec<u32>, TextError> {
+    let mut module = parse_one(text)?;
+    for id in module.body.clone() {
+        let op = &mut module[id];
+        if op.kind == OpKind::GlobalVariable && !op.attributes.contains(NO_BLOCK) {
+            op.attributes.push(NO_BLOCK, Attr::Unit);
+        }
     }
     guarded(|| dialect::serialize(&module))
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use spvtrip_oracles::validator::{self, Environment, Novelty, PastLimit, Version};
 
-use super::{Defect, Reference, bytes_of};
+use super::{Defect, Reference, Subject, bytes_of};
 use crate::base::error::{Error, Result};
 use crate::base::text::{one_line, pattern, version_order};
 
@@ -151,10 +151,22 @@ pub(crate) fn of_output(words: &[u32], reference: &Reference) -> Result<(), Refu
     }
 }
 
+/// Which rules the newer `spirv-val` holds an input to.
+#[derive(Clone, Copy)]
+pub(crate) enum Rules {
+    /// Those of its environment, which may be Vulkan.
+    Own,
+    Universal,
+}
+
 /// What the newer `spirv-val` has against an input that the linked validator accepts.
-pub(crate) fn objection(reference: &Reference) -> Option<Defect> {
-    let newer = newer()?;
-    match newer.validate(reference.words(), reference.environment) {
+pub(crate) fn objection(subject: &Subject, rules: Rules) -> Option<Defect> {
+    let (newer, reference) = (newer()?, subject.reference.as_ref().ok()?);
+    let environment = match rules {
+        Rules::Own => reference.environment,
+        Rules::Universal => Environment::Universal(Version::of(reference.words())?),
+    };
+    match newer.validate(reference.words(), environment) {
         Err(Refusal::Invalid(message)) => Some(Defect::Invalid(format!(
             "spirv-val {}: {}",
             newer.version,

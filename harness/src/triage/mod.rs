@@ -24,7 +24,7 @@ use crate::base::error::Result;
 use crate::base::process::Runner;
 use crate::judge::{Judge, KnownHere};
 use crate::knowledge::{KnownIssue, Needs};
-use crate::model::{Failure, Kind, Module, Subject, validity};
+use crate::model::{Failure, Kind, Module, Subject};
 
 pub(crate) const DEFAULT_REDUCTION_TIME: Duration = Duration::from_secs(20);
 
@@ -93,12 +93,13 @@ impl<'a> Triage<'a> {
             return Ok(None);
         };
         known.replay(&features, runner)?;
-        let Some(issue) = known.resembling(failure, &features) else {
-            return Ok(None);
+        let is_plainly = |issue: &KnownIssue| {
+            features == *issue.case.features() && !failure.traits.is_wide || is_trusted(issue)
         };
-        let is_its_reproducer = features == *issue.case.features();
-        if is_its_reproducer && !failure.traits.is_wide || is_trusted(issue) {
-            return Ok(Some(issue));
+        match known.resembling(failure, &features) {
+            Some(issue) if is_plainly(issue) => return Ok(Some(issue)),
+            None if known.damaging(&features).is_none() => return Ok(None),
+            _ => {}
         }
         let (smallest, reduction) = self.shrink(failure, false, &mut |_| Ok(()), runner)?;
         // Time ran out. A wide symptom may then be anything; a hang is too slow to reduce at all.
@@ -145,9 +146,7 @@ impl<'a> Triage<'a> {
             return Ok(None);
         };
         let subject = Subject::new(failure.input.clone());
-        let is_vetoed = subject
-            .reference
-            .is_ok_and(|it| validity::objection(&it).is_some());
+        let is_vetoed = self.judge.objection(&subject, &failure).is_some();
         if is_vetoed || !self.judge.is_regression(&failure, runner)? {
             return Ok(None);
         }

@@ -11,7 +11,8 @@ use super::reruns::attempts;
 use crate::base::error::{Error, Result};
 use crate::base::process::Runner;
 use crate::judge::{Focus, Judge};
-use crate::model::{Defect, Failure, Kind, Module, Subject, Verdict, validity};
+use crate::model::validity::{Rules, objection};
+use crate::model::{Defect, Failure, Kind, Module, Subject, Verdict};
 use crate::reduce::{Predicate, reduce};
 
 /// How much of a round trip it takes to see a failure.
@@ -131,8 +132,8 @@ struct SameFailure<'a, 'b, 'c> {
     is_like: Likeness,
     runner: &'b mut Runner<'c>,
     fairness: Fairness,
-    /// A newer `spirv-val` has nothing against the original, so it must have nothing against the result.
-    is_vetted: bool,
+    /// The strictest rules by which a newer `spirv-val` accepts the original, and so must accept the result.
+    vetting: Option<Rules>,
     /// What a candidate may use in the interpreter.
     fuel: u64,
     best: Failure,
@@ -158,10 +159,8 @@ impl Reducing<'_> {
             is_like: Failure::is_same_fault,
             runner,
             fairness: Fairness::of(&start),
-            is_vetted: start
-                .reference
-                .as_ref()
-                .is_ok_and(|it| validity::objection(it).is_none()),
+            vetting: ([Rules::Own, Rules::Universal].into_iter())
+                .find(|&rules| objection(&start, rules).is_none()),
             fuel: Interpreter::DEFAULT_FUEL,
             best: failure.clone(),
             earlier: Vec::new(),
@@ -297,8 +296,7 @@ impl SameFailure<'_, '_, '_> {
 
     /// The dearer checks, for a candidate that fails alike.
     fn stands(&mut self, subject: &Subject, failure: &mut Failure) -> Result<bool> {
-        let is_refused = |reference| validity::objection(reference).is_some();
-        if self.is_vetted && subject.reference.as_ref().is_ok_and(is_refused) {
+        if (self.vetting).is_some_and(|rules| objection(subject, rules).is_some()) {
             return Ok(false);
         }
         // Any pass may give a wrong result, so without this the search could end at another's fault.

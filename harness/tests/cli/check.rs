@@ -69,11 +69,10 @@ fn the_interpreter_fires_and_names_its_input() {
 }
 
 #[test]
-fn an_output_whose_results_cannot_be_compared_does_not_pass() {
-    let load = "%n = OpLoad %u32 %pn";
-    let dividing = format!("{load}\n%any = OpUndef %u32\n%unused = OpUDiv %u32 %n %any");
-    let line = verdict_when_answering(&edited(load, &dividing), "--expect behaviour");
-    assert_eq!(line["verdict"], "inconclusive");
+fn an_output_that_is_less_defined_than_its_input_is_a_finding() {
+    let undefined = edited("OpStore %o1 %i", "%any = OpUndef %u32\nOpStore %o1 %any");
+    let line = verdict_when_answering(&undefined, "--expect behaviour");
+    assert_eq!(line["kind"], "wrong-result");
 }
 
 #[test]
@@ -81,7 +80,7 @@ fn a_refusal_is_unsupported_only_if_it_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("loop.spvasm", LOOP);
     for (message, verdict, status) in [
-        ("unhandled opcode 245", "unsupported", 0),
+        ("unhandled opcode 245", "unsupported", 2),
         ("bad phi", "finding", 1),
     ] {
         let target =

@@ -91,3 +91,63 @@ fn completions_know_the_flags() {
         );
     }
 }
+
+#[test]
+fn a_shipped_name_cannot_be_redefined() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loop.spvasm", LOOP);
+    for name in ["builtin", "spirv-opt", "naga-wgsl", "\"mlir:x\""] {
+        sandbox.write(
+            "spvtrip.toml",
+            format!("[targets.{name}]\ncommand = 'touch ran'"),
+        );
+        for line in ["doctor", "check loop.spvasm --target builtin"] {
+            sandbox
+                .spvtrip(line)
+                .exits(2)
+                .complains("a name that spvtrip uses itself");
+        }
+    }
+    assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn check_and_doctor_run_a_configured_command_only_when_it_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loop.spvasm", LOOP);
+    sandbox.script_target("copy", "#!/bin/sh\ntouch ran; cat");
+    let listed = "[run]\ntargets = ['builtin', 'mine', 'cmd:./copy', 'spirv-opt:./copy']";
+    for defaults in ["", listed] {
+        sandbox.write(
+            "spvtrip.toml",
+            format!("[targets.mine]\ncommand = './copy'\n{defaults}"),
+        );
+        sandbox.spvtrip("doctor").complains("using spvtrip.toml");
+        let ran = sandbox.spvtrip("check loop.spvasm --gpu off").exits(0);
+        ran.complains("left out target mine");
+        assert!(!sandbox.path("ran").exists());
+    }
+    let ran = sandbox
+        .spvtrip("check loop.spvasm --gpu off --target mine")
+        .exits(0);
+    ran.complains("using mine: ").complains("copy");
+    assert!(sandbox.path("ran").exists());
+}
+
+#[test]
+fn control_characters_in_file_names_do_not_reach_the_terminal() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a\u{1b}[2J\r\u{9b}.spvasm", LOOP);
+    sandbox.write("in/b\u{1b}]0;x\u{7}\n.spv", "no module");
+    for line in [
+        "check in --target builtin --gpu off",
+        "run --from in --target builtin --gpu off --cases 1 --out 'o\u{1b}[2J'",
+    ] {
+        let ran = sandbox.spvtrip(line);
+        let all = format!("{}{}", ran.text(), ran.stderr);
+        assert!(
+            all.contains("[2J") && !all.contains(|c: char| c.is_control() && c != '\n'),
+            "{all:?}"
+        );
+    }
+}

@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use crate::support::{LOOP, Ran, Sandbox, binary_of};
+use crate::support::{COPIES, LOOP, Ran, Sandbox, binary_of};
 
 const REFUSES: &str = "echo 'error: phi has no type' >&2; exit 1";
-const COPIES: &str = r#"cp "$1" "$2""#;
 
 /// A corpus with one case, `loop`, of a script that does `body`; and the flag that names it.
 fn corpus_of_script(body: &str) -> (Sandbox, String) {
@@ -161,8 +160,9 @@ fn a_missing_tool_is_a_skip_unless_tools_are_required() {
         let lines = Ran::of(&mut command).exits(status).json_lines();
         Vec::from_iter(lines.iter().map(|line| line["result"].clone()))
     };
-    assert_eq!(results("", 0), ["ok", "skipped", "skipped"]);
-    assert_eq!(results("1", 2), ["ok", "skipped", "failed"]);
+    assert_eq!(results("", 0), ["ok", "ok", "skipped"]);
+    assert_eq!(results("0", 0), ["ok", "ok", "skipped"]);
+    assert_eq!(results("1", 2), ["ok", "ok", "failed"]);
 }
 
 #[test]
@@ -200,4 +200,103 @@ fn an_invalid_binary_makes_no_case() {
     );
     let ran = sandbox.spvtrip("corpus add bad.spv --target builtin");
     ran.exits(2).complains("not valid SPIR-V");
+}
+
+/// Passes for release `version` of spirv-opt, and does `body` with `$1` and `$2` as its files.
+fn spirv_opt(sandbox: &Sandbox, version: &str, body: &str) -> &'static str {
+    let banner = format!("[ \"$1\" = --version ] && echo 'SPIRV-Tools {version}' && exit");
+    sandbox.script_target(
+        "opt",
+        &format!("#!/bin/sh\n{banner}\nset -- \"$3\" \"$5\"\n{body}"),
+    );
+    "--target spirv-opt:./opt --json"
+}
+
+#[test]
+fn a_version_that_a_case_does_not_name_still_fails_is_fixed_or_is_too_old() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loop.spvasm", LOOP);
+    let flags = spirv_opt(&sandbox, "2030.2", REFUSES);
+    sandbox
+        .spvtrip("corpus add loop.spvasm --target spirv-opt:./opt")
+        .exits(0);
+    for (version, body, status, words) in [
+        ("2031.1", REFUSES, 0, "still fails"),
+        ("2031.1", COPIES, 1, "the bug is fixed"),
+        ("2030.1", COPIES, 0, "older than the fault"),
+    ] {
+        spirv_opt(&sandbox, version, body);
+        let line = sandbox
+            .spvtrip(&format!("corpus run {flags}"))
+            .exits(status)
+            .json();
+        assert!(line["detail"].as_str().unwrap().contains(words), "{line}");
+    }
+}
+
+#[test]
+fn dropping_a_faulty_value_that_nothing_uses_fixes_nothing() {
+    let sandbox = Sandbox::new();
+    let unused = LOOP.replace("OpStore %o1 %i\n", "%x = OpIMul %u32 %i %i\n");
+    sandbox.write("unused.spvasm", &unused);
+    sandbox.write(
+        "answer.spv",
+        binary_of(&unused.replace("%u32 %i %i", "%bool %i %i")),
+    );
+    let flags = spirv_opt(&sandbox, "2030.1", r#"cp answer.spv "$2""#);
+    sandbox
+        .spvtrip("corpus add unused.spvasm --target spirv-opt:./opt")
+        .exits(0);
+    sandbox.write(
+        "answer.spv",
+        binary_of(&unused.replace("%x = OpIMul %u32 %i %i", "")),
+    );
+    let line = sandbox
+        .spvtrip(&format!("corpus run {flags}"))
+        .exits(2)
+        .json();
+    assert_eq!(line["result"], "skipped");
+}
+
+#[test]
+fn a_misspelt_target_fails_whichever_is_named() {
+    let sandbox = Sandbox::new();
+    write_case(
+        &sandbox,
+        "good",
+        "[[expect]]\ntarget = 'builtin'\nverdict = 'pass'",
+    );
+    write_case(
+        &sandbox,
+        "typo",
+        "[[expect]]\ntarget = 'biultin'\nverdict = 'pass'",
+    );
+    for line in ["corpus run", "corpus run --target builtin"] {
+        assert!(
+            sandbox
+                .spvtrip(line)
+                .exits(2)
+                .text()
+                .contains("did you mean `builtin`")
+        );
+    }
+}
+
+#[test]
+fn a_missing_version_that_the_project_tests_fails_where_tools_are_required() {
+    let sandbox = Sandbox::new();
+    write_case(
+        &sandbox,
+        "loop",
+        "[[expect]]\ntarget = 'spirv-opt'\nversions = ['2023']\nverdict = 'pass'",
+    );
+    spirv_opt(&sandbox, "2030.1", r#"/bin/cp "$1" "$2""#);
+    fs::rename(sandbox.path("opt"), sandbox.path("spirv-opt")).unwrap();
+    for (required, status) in [("", 0), ("1", 2)] {
+        let mut command = sandbox.command("corpus run");
+        command
+            .env("PATH", sandbox.path(""))
+            .env("SPVTRIP_REQUIRE_TOOLS", required);
+        Ran::of(&mut command).exits(status);
+    }
 }

@@ -136,6 +136,7 @@ fn kills_at_random_moments_lose_no_finding() {
         let mut log: String = running
             .log
             .by_ref()
+            .skip_while(|line| !line.as_ref().unwrap().contains("replaying known issues"))
             .take(1 + random.next_u32() as usize % 3)
             .map(|line| line.unwrap() + "\n")
             .collect();

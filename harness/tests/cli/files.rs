@@ -69,11 +69,7 @@ fn every_way_of_saving_a_module_gives_the_same_module() {
         "in/several.mlir",
         format!("{dialect}{dialect}// -----\n{dialect}"),
     );
-    let passes = format!(
-        "{} files: {} pass\n",
-        variants.len() + 1,
-        variants.len() + 3
-    );
+    let passes = format!("{} files: {} pass;", variants.len() + 1, variants.len() + 3);
     sandbox
         .spvtrip("check in --target builtin --gpu off")
         .exits(0)

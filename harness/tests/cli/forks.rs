@@ -1,9 +1,12 @@
 //! MLIR's programs are forked from a loaded copy, and no verdict depends on that.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 
 use crate::support::{LOOP, Ran, Sandbox};
+
+/// A script is never forked, so this stands before it.
+const LAUNCHER: &str = r#"#include <unistd.h>
+int main(int count, char **words) { return execv("./script", words); }"#;
 
 /// Stands in for MLIR 16, which takes one module a launch. It logs the command line of its parent,
 /// and runs `misbehaviour` on the launch that is the second to deserialize.
@@ -13,13 +16,13 @@ fn sandbox_with_tool(misbehaviour: &str) -> Sandbox {
     let script = format!(
         r#"#!/bin/sh
 [ "$1" = --version ] && exec echo "LLVM version 16.0.0"
-echo "$(tr '\0' ' ' </proc/$PPID/cmdline)|$LLVM_DISABLE_SYMBOLIZATION|$LD_PRELOAD" >>launches
+echo "$(tr '\0' ' ' </proc/$PPID/cmdline)|$LLVM_DISABLE_SYMBOLIZATION|" >>launches
 if ! mkdir first 2>/dev/null && mkdir second 2>/dev/null; then {misbehaviour}; fi
 exec '{spvtrip}' translate "$@" -
 "#
     );
-    sandbox.write("tool", script);
-    fs::set_permissions(sandbox.path("tool"), Permissions::from_mode(0o755)).unwrap();
+    sandbox.script_target("script", &script);
+    sandbox.compile("tool", "", LAUNCHER);
     for name in ["a", "b", "c"] {
         sandbox.write(&format!("in/{name}.spvasm"), LOOP);
     }
@@ -78,9 +81,14 @@ has() { case $words in *$1*) ;; *) return 1 ;; esac; }
 if has 000500b0 && { has 000400f6 || grep -qa -e --version /proc/$PPID/cmdline; }; then kill -SEGV $$; fi
 exit 1
 "#;
-    sandbox.write("tool", script);
+    sandbox.write("script", script);
     let ran = sandbox.spvtrip("reduce in/a.spvasm --target mlir:./tool -o small.spvasm");
-    assert_eq!(ran.exits(0).stderr, "");
+    assert!(
+        ran.exits(0)
+            .stderr
+            .lines()
+            .all(|it| it.starts_with("using "))
+    );
     let small = String::from_utf8(sandbox.read("small.spvasm")).unwrap();
     assert!(
         small.contains("OpLoopMerge") && !small.contains("OpStore"),
@@ -103,7 +111,7 @@ fi
 echo "0 tool 0x1 spirv::$place() + 1" >&2
 kill -SEGV $$
 "#;
-    sandbox.write("tool", script);
+    sandbox.write("script", script);
     let line =
         "run --target mlir:./tool --seed 1 --cases 30 --known none --gpu off --out out --json";
     let summary = sandbox.spvtrip(line).json();

@@ -1,5 +1,8 @@
 //! The `spvtrip` program, as users run it.
 
+mod against;
+mod bisect;
+mod blame;
 mod campaign;
 mod check;
 mod config;
@@ -7,14 +10,23 @@ mod corpus;
 mod crash_safety;
 mod fault_list;
 mod files;
+mod floors;
 mod forks;
 mod hostile_targets;
+mod known;
+mod layers;
 mod llvm;
 mod mlir;
 mod newest_validator;
 mod passes;
 mod reduce;
+mod released;
 mod replay;
 mod report;
+mod scripts;
 mod support;
 mod translate;
+mod translators;
+mod trouble;
+mod validators;
+mod verdicts;

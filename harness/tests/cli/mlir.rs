@@ -127,3 +127,33 @@ fn a_short_campaign_finds_real_faults() {
         "{summary}"
     );
 }
+
+#[test]
+fn a_bash_wrapper_and_an_older_mlir_opt_are_targets() {
+    if !["mlir-translate-22", "mlir-opt-19"]
+        .into_iter()
+        .all(has_program)
+    {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("in/loop.spvasm", LOOP);
+    sandbox.script_target("wrapper", "#!/bin/bash\nexec mlir-translate-22 \"$@\"");
+    for target in ["mlir:./wrapper", "mlir-opt:mlir-opt-19 --canonicalize"] {
+        let ran = sandbox.spvtrip(&format!("check in --target '{target}' --gpu off"));
+        ran.exits(0).complains("1 pass");
+    }
+}
+
+#[test]
+fn what_mlir_s_gpu_pipeline_prints_is_checked() {
+    if !has_program("mlir-translate-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in/kernel.mlir",
+        include_str!("../../../dialect/tests/dialect/data/gpu-pipeline-output.mlir"),
+    );
+    assert_eq!(outcome(&sandbox.spvtrip(CHECK).exits(0).json()), "pass");
+}

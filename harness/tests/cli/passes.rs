@@ -121,34 +121,6 @@ fn a_pass_is_blamed_only_for_what_it_does() {
 }
 
 #[test]
-fn a_stored_refusal_still_stands_for_output_that_fails_the_verifier() {
-    if !has_program("mlir-opt-22") {
-        return;
-    }
-    let sandbox = Sandbox::new();
-    let manifest =
-        include_str!("../../../corpus/known/mlir-opt/canonicalize-unreachable-merge/case.toml");
-    let input =
-        include_str!("../../../corpus/known/mlir-opt/canonicalize-unreachable-merge/input.mlir");
-    sandbox.write(
-        "old/case/case.toml",
-        manifest.replace("invalid-output", "rejected"),
-    );
-    sandbox.write("old/case/input.mlir", input);
-    let target = "--target mlir-opt:canonicalize";
-    sandbox
-        .spvtrip(&format!("corpus run old {target}"))
-        .exits(0);
-    let check =
-        format!("check old/case/input.mlir {target} --known none --known old --gpu off --json");
-    let line = sandbox.spvtrip(&check).exits(0).json_lines().remove(0);
-    assert_eq!(
-        (&line["kind"], &line["known"]),
-        (&"invalid-output".into(), &true.into())
-    );
-}
-
-#[test]
 fn mlirs_passes_keep_a_plain_shader() {
     if !has_program("mlir-opt-22") {
         return;

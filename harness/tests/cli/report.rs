@@ -7,7 +7,7 @@ use std::process::Command;
 use quick_xml::events::Event;
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox, binary_of, has_program};
+use crate::support::{Ran, Sandbox, binary_of, has_program, rewriting};
 
 const QUICK: &str = "--seed 1 --size 40 --no-reduce --known none --gpu off --jobs 1 --json";
 const HOSTILE: &str = "<img src=x onerror=document.title=1></pre></script> @everyone | ``` $(touch pwned) `touch pwned` it's ]]> & \u{1b}[2J\u{1}";
@@ -74,11 +74,6 @@ fn a_script_fails_on_its_fault_and_passes_once_the_tool_is_fixed() {
     {
         return;
     }
-    let rewrite = |edit: &str| {
-        format!(
-            r#"v=$(spirv-dis "$1" | sed -n 's/^; Version: //p'); spirv-dis --raw-id "$1" | sed '{edit}' | spirv-as --target-env "spv$v" -o "$2" -"#
-        )
-    };
     let faults = [
         ("crash", "kill -SEGV $$".to_owned()),
         ("hang", "exec sleep 60".to_owned()),
@@ -86,10 +81,10 @@ fn a_script_fails_on_its_fault_and_passes_once_the_tool_is_fixed() {
             "rejected",
             "echo 'error: the module displeases me' >&2; exit 1".to_owned(),
         ),
-        ("invalid-output", rewrite("/OpMemoryModel/d")),
+        ("invalid-output", rewriting("/OpMemoryModel/d")),
         (
             "changed",
-            rewrite("s/OpMemoryModel Logical GLSL450/OpMemoryModel Logical Simple/"),
+            rewriting("s/OpMemoryModel Logical GLSL450/OpMemoryModel Logical Simple/"),
         ),
     ];
     for (kind, script) in faults {
@@ -114,7 +109,7 @@ fn a_script_fails_on_its_fault_and_passes_once_the_tool_is_fixed() {
                 .contains("FAULT: ")
         );
         reproduce(&folder, &[("TOOL", "/absent")])
-            .exits(2)
+            .exits(125)
             .complains("/absent was not found");
         Ran::of(
             Command::new("sh")
@@ -123,12 +118,12 @@ fn a_script_fails_on_its_fault_and_passes_once_the_tool_is_fixed() {
         )
         .exits(0);
         // Renumbers every id.
-        sandbox.script_target("tool", &rewrite(""));
+        sandbox.script_target("tool", &rewriting(""));
         reproduce(&folder, &[own_tools]).exits(0);
         sandbox.script_target("tool", "echo 'error: something else' >&2; exit 3");
         assert!(
             reproduce(&folder, &[own_tools])
-                .exits(0)
+                .exits(125)
                 .text()
                 .contains("another way")
         );
@@ -398,9 +393,7 @@ fn folder_for(sandbox: &Sandbox, assembly: &str, program: &str) -> PathBuf {
     let mut state: Value = serde_json::from_slice(&sandbox.read("out/campaign.json")).unwrap();
     let record = state["settings"]["targets"][1].clone();
     let mut groups = state["groups"].as_array_mut().unwrap().iter_mut();
-    let finding = &mut groups
-        .find(|group| group["key"]["target"] == "cmd:false")
-        .unwrap()["findings"][0];
+    let finding = &mut groups.find(|group| group["target"] == "cmd:false").unwrap()["findings"][0];
     let folder = folder_of(sandbox, "out", finding);
     finding["target"] = record;
     finding["failure"] = json!({
@@ -409,12 +402,13 @@ fn folder_for(sandbox: &Sandbox, assembly: &str, program: &str) -> PathBuf {
         "detail": seen["detail"],
         "diagnostic": trip.stderr,
         "input": { "Binary": words(sandbox.read("in.spv")) },
+        "intermediates": [],
         "output": (trip.status == 0).then(|| words(trip.stdout)),
     });
     state["groups"]
         .as_array_mut()
         .unwrap()
-        .retain(|group| group["key"]["target"] == "cmd:false");
+        .retain(|group| group["target"] == "cmd:false");
     sandbox.write("out/campaign.json", state.to_string());
     sandbox.spvtrip("report out").exits(0);
     folder

@@ -12,6 +12,9 @@ use tempfile::TempDir;
 /// A counted loop that stores its counter. Every target supports it.
 pub const LOOP: &str = include_str!("loop.spvasm");
 
+/// A script's body: it gives back what it is given.
+pub const COPIES: &str = r#"cp "$1" "$2""#;
+
 pub struct Sandbox(TempDir);
 
 pub struct Ran {
@@ -43,6 +46,15 @@ impl Sandbox {
         self.write(name, format!("{body}\n"));
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
         format!("cmd:sh {name} {{in}} {{out}}")
+    }
+
+    /// Builds a program from C.
+    pub fn compile(&self, name: &str, flags: &str, source: &str) {
+        self.write(&format!("{name}.c"), source);
+        let mut compiler = Command::new("cc");
+        compiler.args(flags.split_whitespace());
+        compiler.args(["-o", name, &format!("{name}.c")]);
+        Ran::of(compiler.current_dir(self.0.path())).exits(0);
     }
 
     /// `line` is split as a shell would.
@@ -111,10 +123,8 @@ impl Ran {
 
 /// Says that a test is left out, or fails it where every tool is required.
 pub fn leave_out(missing: &str) {
-    assert!(
-        std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none(),
-        "{missing} is missing"
-    );
+    let required = std::env::var("SPVTRIP_REQUIRE_TOOLS").unwrap_or_default();
+    assert!(matches!(&*required, "" | "0"), "{missing} is missing");
     let test = std::thread::current();
     let _ = writeln!(
         std::io::stderr(),
@@ -142,4 +152,31 @@ pub fn has_gpu() -> bool {
 pub fn binary_of(assembly: &str) -> Vec<u8> {
     let words = spvtrip_oracles::assembly::assemble(assembly).unwrap();
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// A script's body: it does `action` on a module with an instruction that starts with `word`, in
+/// hexadecimal, and copies any other.
+pub fn on_word(word: &str, action: &str) -> String {
+    format!("case $(od -An -v -tx4 \"$1\") in *{word}*) {action} ;; esac\n{COPIES}")
+}
+
+/// A script's body: it applies a `sed` program to the disassembly.
+pub fn rewriting(edit: &str) -> String {
+    let version = r#"v=$(spirv-dis "$1" | sed -n 's/^; Version: //p')"#;
+    let assemble = r#"spirv-as --target-env "spv$v" -o "$2" -"#;
+    format!("{version}; spirv-dis --raw-id \"$1\" | sed '{edit}' | {assemble}")
+}
+
+/// A file of this repository, by its path from `harness/tests/cli`.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/cli")
+        .join(path)
+}
+
+/// One field of each object in a list.
+#[track_caller]
+pub fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
+    let rows = list.as_array().unwrap().iter();
+    rows.map(|row| &row[field]).collect()
 }

@@ -217,7 +217,7 @@ mod tests {
     fn llvm_accepts_a_call_of_every_row_under_the_name_that_we_gave_it() {
         let Ok(opt) = which::which("opt-22") else {
             assert!(
-                std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_none(),
+                !std::env::var("SPVTRIP_REQUIRE_TOOLS").is_ok_and(|it| !matches!(&*it, "" | "0")),
                 "opt-22 is missing"
             );
             writeln!(

@@ -14,7 +14,8 @@ use crate::shader::{Shader, inputs, shader};
 fn gpu() -> Option<&'static Gpu> {
     static GPU: LazyLock<Result<Gpu, GpuError>> = LazyLock::new(|| Gpu::open(None));
     if let Err(error) = &*GPU {
-        let required = std::env::var_os("SPVTRIP_REQUIRE_TOOLS").is_some_and(|value| value == "1");
+        let required =
+            std::env::var("SPVTRIP_REQUIRE_TOOLS").is_ok_and(|it| !matches!(&*it, "" | "0"));
         assert!(!required, "{error}");
         // The test runner would capture `eprintln!`.
         let _ = writeln!(std::io::stderr(), "LEFT OUT: a GPU test ({error})");
