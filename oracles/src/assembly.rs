@@ -1,9 +1,6 @@
 //! SPIR-V assembly text, as `spirv-as` reads it and `spirv-dis` writes it.
 
-use spirv_tools::TargetEnv;
-use spirv_tools::assembler::compiled::CompiledAssembler;
-use spirv_tools::assembler::{Assembler, AssemblerOptions, DisassembleOptions};
-
+use crate::validator::library::Assembler;
 use crate::validator::{self, Environment, Version};
 use crate::words;
 
@@ -28,7 +25,7 @@ pub struct DisassemblyError {
 }
 
 thread_local! {
-    static ASSEMBLER: CompiledAssembler = CompiledAssembler::with_env(TargetEnv::Universal_1_6);
+    static ASSEMBLER: Assembler = Assembler::new();
 }
 
 /// Assembles text, keeping numeric ids.
@@ -47,26 +44,12 @@ pub fn assemble(text: &str) -> Result<Vec<u32>, AssemblyError> {
         });
     }
     let declared = declared_version(text)?;
-    // The library reads one byte past the length that it is given.
-    let terminated = format!("{text}\n\0");
-    let options = AssemblerOptions {
-        preserve_numeric_ids: true,
-    };
-    let binary = ASSEMBLER
-        .with(|assembler| assembler.assemble(&terminated[..=text.len()], options))
-        .map_err(|error| {
-            let position = error
-                .diagnostic
-                .as_ref()
-                .map(|found| (found.line, found.column));
-            let (line, column) = position.unwrap_or_default();
-            AssemblyError {
-                line: line + 1,
-                column: column + 1,
-                message: message_of(error),
-            }
+    let mut words =
+        (ASSEMBLER.with(|assembler| assembler.assemble(text))).map_err(|error| AssemblyError {
+            line: error.line + 1,
+            column: error.column + 1,
+            message: error.first_line(),
         })?;
-    let mut words = binary.as_words().to_vec();
     let version = declared.or_else(|| newest_valid_version(&mut words));
     words[1] = version.unwrap_or(Version::NEWEST).header_word();
     Ok(words)
@@ -127,28 +110,13 @@ fn disassemble_with(words: &[u32], use_friendly_names: bool) -> Result<String, D
     words::check_framing(words).map_err(|error| DisassemblyError {
         message: error.to_string(),
     })?;
-    let options = DisassembleOptions {
-        no_header: true,
-        comment: false,
-        use_friendly_names,
-        ..DisassembleOptions::default()
-    };
     let body = ASSEMBLER
-        .with(|assembler| assembler.disassemble(words, options))
+        .with(|assembler| assembler.disassemble(words, use_friendly_names))
         .map_err(|error| DisassemblyError {
-            message: message_of(error),
+            message: error.first_line(),
         })?;
     let version = Version::of(words).unwrap_or(Version::NEWEST);
-    Ok(format!(
-        "; SPIR-V\n; Version: {version}\n{}",
-        body.unwrap_or_default()
-    ))
-}
-
-fn message_of(error: spirv_tools::Error) -> String {
-    error
-        .diagnostic
-        .map_or_else(|| error.inner.to_string(), |found| found.message)
+    Ok(format!("; SPIR-V\n; Version: {version}\n{body}"))
 }
 
 /// How many whole instructions follow the header.

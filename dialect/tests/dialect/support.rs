@@ -5,23 +5,19 @@ use std::collections::HashMap;
 use rspirv::binary::{Consumer, ParseAction, parse_words};
 use rspirv::dr::{Instruction, ModuleHeader, Operand};
 use rspirv::spirv::Op;
-use spirv_tools::TargetEnv;
-use spirv_tools::assembler::Assembler;
-use spirv_tools::val::Validator;
 use spvtrip_dialect::{Module, Syntax, deserialize, parse, print, print_generic, serialize};
-
-const ENVIRONMENT: Option<TargetEnv> = Some(TargetEnv::Universal_1_6);
+use spvtrip_oracles::assembly;
+use spvtrip_oracles::validator::{self, Environment, Version};
 
 pub fn assemble(minor_version: u32, text: &str) -> Vec<u32> {
-    let binary = spirv_tools::assembler::create(ENVIRONMENT).assemble(text, Default::default());
-    let mut words = binary.unwrap().as_words().to_vec();
+    let mut words = assembly::assemble(&format!("; Version: 1.6\n{text}")).unwrap();
     words[1] = 1 << 16 | minor_version << 8;
     words
 }
 
 #[track_caller]
 pub fn validate(words: &[u32]) {
-    if let Err(error) = spirv_tools::val::create(ENVIRONMENT).validate(words, None) {
+    if let Err(error) = validator::validate(words, Environment::Universal(Version::NEWEST)) {
         panic!("{error}\n{}", listing(words).join("\n"));
     }
 }

@@ -1,7 +1,7 @@
 //! Khronos's validator, in process.
 
 mod groups;
-mod library;
+pub(crate) mod library;
 mod limits;
 mod novelty;
 
@@ -12,7 +12,7 @@ use std::fmt;
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, Decoration, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use spirv_tools::TargetEnv;
+use spirv_tools_sys::shared::TargetEnv;
 
 pub use self::limits::{PastLimit, within_limits};
 pub use self::novelty::{Novelty, novelty};

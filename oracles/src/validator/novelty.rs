@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rspirv::spirv::{Capability, MAGIC_NUMBER, Op};
-use spirv_tools::TargetEnv;
+use spirv_tools_sys::shared::TargetEnv;
 
 use super::{Version, library};
 use crate::words;
