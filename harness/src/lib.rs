@@ -70,3 +70,14 @@ fn serve_role(registry: &Registry) -> Option<ExitCode> {
         ExitCode::FAILURE
     })
 }
+
+/// Has the examples of these pages compiled.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/corpus.md")]
+#[doc = include_str!("../../docs/dialect.md")]
+#[doc = include_str!("../../docs/generator.md")]
+#[doc = include_str!("../../docs/llvm.md")]
+#[doc = include_str!("../../docs/oracles.md")]
+#[doc = include_str!("../../docs/structure.md")]
+#[doc = include_str!("../../docs/targets.md")]
+mod manual {}

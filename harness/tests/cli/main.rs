@@ -8,6 +8,7 @@ mod check;
 mod config;
 mod corpus;
 mod crash_safety;
+mod documented;
 mod fault_list;
 mod files;
 mod floors;
