@@ -94,7 +94,7 @@ pub enum IntrinsicError {
 /// Builds calls of intrinsics. It displays as the declarations that those calls need.
 ///
 /// ```
-/// use spvtrip_dialect::llvm::{Intrinsics, Operand, Type};
+/// use spvtrip_oracles::llvm::{Intrinsics, Operand, Type};
 ///
 /// let pair = Type::Float.vector(2);
 /// let x = Operand::new(pair.clone(), "%x");
