@@ -165,7 +165,9 @@ impl<'a> GpuShare<'a> {
             return Ok(None);
         };
         let over_share = self.spent > self.started.elapsed().mul_f64(AUTO_SHARE);
+        let is_unfit = || !(subject.input.features().intersection(&driver.tool.without)).is_empty();
         if self.mode == GpuMode::Auto && over_share
+            || is_unfit()
             || reference.baseline.defined_runs(1).next().is_none()
         {
             return Ok(None);

@@ -88,8 +88,9 @@ impl Reference {
     /// The runs that an executor is held to.
     pub(crate) fn executor_runs(&self) -> Vec<(&Inputs, &Outputs)> {
         let seeds = match self.baseline.defined_runs(1).next() {
-            Some(_) => RUNS_PER_COMPILE,
-            None => SEEDS,
+            // Seeds take turns at subgroup sizes, and a device has only one of them.
+            Some((inputs, _)) if inputs.subgroup_size.is_none() => RUNS_PER_COMPILE,
+            _ => SEEDS,
         };
         self.baseline.defined_runs(seeds).collect()
     }

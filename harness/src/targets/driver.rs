@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use spvtrip_generators::{Feature, FeatureSet};
 use spvtrip_oracles::execution::{Inputs, Outputs};
 use spvtrip_oracles::gpu::{Gpu, GpuError};
 
@@ -31,7 +32,8 @@ struct Request {
 enum Answer {
     Adapter(String),
     NoAdapter(String),
-    Outputs(Vec<Outputs>),
+    /// `None` for inputs of another subgroup size.
+    Outputs(Vec<Option<Outputs>>),
     Unsupported(String),
     Refused(String),
     Panicked(String),
@@ -51,7 +53,7 @@ pub(super) fn serve() -> std::io::Result<()> {
         let Some((words, inputs)) = request.work else {
             return Answer::Adapter(opened.insert(gpu).name());
         };
-        let result = panics::catch(|| gpu.run(&words, &inputs));
+        let result = panics::catch(|| run_those_taken(&gpu, &words, &inputs));
         // A `Gpu` replaces a lost device by itself, but after a panic it is not to be trusted.
         opened = result.is_ok().then_some(gpu);
         match result {
@@ -62,6 +64,30 @@ pub(super) fn serve() -> std::io::Result<()> {
             Err(report) => Answer::Panicked(report),
         }
     })
+}
+
+fn run_those_taken(
+    gpu: &Gpu,
+    words: &[u32],
+    all: &[Inputs],
+) -> Result<Vec<Option<Outputs>>, GpuError> {
+    let size = gpu.subgroup_size();
+    let is_taken =
+        |inputs: &&Inputs| inputs.subgroup_size.is_none() || inputs.subgroup_size == size;
+    let taken = Vec::from_iter(all.iter().filter(is_taken).cloned());
+    // With none, the refusal says why.
+    let mut outputs = gpu
+        .run(words, if taken.is_empty() { all } else { &taken })?
+        .into_iter();
+    Ok(all
+        .iter()
+        .map(|inputs| is_taken(&inputs).then(|| outputs.next()).flatten())
+        .collect())
+}
+
+/// What promises only to be valid may break a rule of Vulkan that the validator does not know.
+fn unfit_features() -> FeatureSet {
+    Feature::from_name("non-executable").into_iter().collect()
 }
 
 /// Opens the best adapter whose name has `adapter` in it. The tool's version is that adapter's full name.
@@ -76,6 +102,7 @@ pub(crate) fn open(adapter: Option<&str>, runner: &mut Runner) -> Result<Tool> {
             let edge = Edge::new(Stage::Translate, Form::Results, Driver { adapter });
             return Ok(Tool {
                 is_device: true,
+                without: unfit_features(),
                 ..Tool::new(identity, Expectation::Behaviour, vec![edge])
             });
         }
@@ -127,7 +154,7 @@ impl Driver {
         }
         let wording = Wording::plain();
         Ok(match answer {
-            Ok(Answer::Outputs(outputs)) => Outcome::Ran(outputs.into_iter().map(Some).collect()),
+            Ok(Answer::Outputs(outputs)) => Outcome::Ran(outputs),
             Ok(Answer::Unsupported(why)) => wording.unsupported(&why),
             Ok(Answer::Refused(why)) => wording.rejection(&why).into(),
             Ok(Answer::Panicked(report)) => wording.panic(&report).into(),

@@ -35,7 +35,7 @@ pub(super) fn runs_of<'a>(
     wanted: impl Fn(&Inputs) -> bool,
 ) -> Vec<Option<&'a Inputs>> {
     let runs = job.reference.iter().flat_map(|it| it.executor_runs());
-    runs.map(|(inputs, _)| Some(inputs).filter(|it| wanted(it)))
+    runs.map(|(inputs, _)| Some(inputs).filter(|it| it.is_plain_dispatch() && wanted(it)))
         .collect()
 }
 

@@ -24,6 +24,8 @@ pub const SEEDS: usize = 16;
 const VARIATIONS: usize = 216;
 /// For a spot check outside the compute stage, where one invocation runs and may well be endless.
 const SPOT_FUEL: u64 = 1 << 15;
+/// To show that such an invocation is endless.
+const INVOCATION_FUEL: u64 = 1 << 19;
 
 /// How hard to look for a difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +53,7 @@ impl Run {
             result,
             work,
             varying_descriptors,
+            ..
         } = execution;
         Self {
             inputs,
@@ -70,6 +73,7 @@ pub struct Baseline {
     given_runs: OnceCell<Vec<Run>>,
     seeded_runs: [OnceCell<Vec<Run>>; SEEDS],
     spot_runs: OnceCell<Vec<Run>>,
+    device_runs: [OnceCell<Vec<Run>>; SEEDS],
     varied_runs: OnceCell<Vec<OnceCell<Variation>>>,
 }
 
@@ -86,6 +90,7 @@ impl Baseline {
             given_runs: OnceCell::new(),
             seeded_runs: Default::default(),
             spot_runs: OnceCell::new(),
+            device_runs: Default::default(),
             varied_runs: OnceCell::new(),
         }
     }
@@ -198,33 +203,50 @@ impl Baseline {
         given.iter().chain(seeded)
     }
 
-    /// Those of [`Self::runs`] that finish, and that are compute dispatches over buffers alone.
+    /// As [`Self::runs`], on inputs that a device can be given too.
+    fn device_runs(&self, seeds: usize) -> impl Iterator<Item = &Run> {
+        let needs_more = (self.interpreter()).is_ok_and(Interpreter::needs_more_than_buffers);
+        let [plain, others] = if needs_more { [0, seeds] } else { [seeds, 0] };
+        let run_seed = |seed| self.run_made(self.fuel, |it| it.device_inputs(seed));
+        let others = (self.device_runs.iter().zip(0..))
+            .take(others)
+            .flat_map(move |(cell, seed)| cell.get_or_init(|| run_seed(seed).unwrap_or_default()));
+        self.runs(plain).chain(others)
+    }
+
+    /// The runs that a device can be held to, on the given inputs and on `seeds` seeds: dispatches,
+    /// vertices and fragments that finish, and that go the same way on every device.
     pub fn defined_runs(&self, seeds: usize) -> impl Iterator<Item = (&Inputs, &Outputs)> {
         // Running out of fuel is slow, and other inputs seldom cure it.
         let mut starved = 0;
-        self.runs(seeds)
+        self.device_runs(seeds)
             .take_while(move |run| {
                 starved += usize::from(matches!(run.result, Err(Stop::OutOfFuel)));
                 starved <= 4 && !matches!(run.result, Err(Stop::Unsupported(..)))
             })
             .filter_map(|run| Some((&run.inputs, run.result.as_ref().ok()?)))
             .filter(|(inputs, outputs)| {
-                !outputs.modelled
-                    && self
-                        .interpreter()
-                        .is_ok_and(|it| it.is_plain_dispatch(inputs))
+                (self.interpreter()).is_ok_and(|it| it.is_repeatable(inputs, outputs))
             })
     }
 
-    /// Why a compute entry point is undefined or endless on its first inputs, if it is.
+    /// Why an entry point is undefined or endless on its first inputs, if it is.
     pub fn misbehaviour(&self) -> Option<Misbehaviour> {
-        self.runs(1).find_map(|run| match &run.result {
+        let of = |result: &Result<Outputs, Stop>| match result {
             Ok(outputs) if !outputs.is_defined() => Some(Misbehaviour::StoresUndefined),
             Err(stop @ (Stop::Undefined(..) | Stop::OutOfFuel)) => {
                 Some(Misbehaviour::Stops(stop.clone()))
             }
             _ => None,
-        })
+        };
+        let of_spot = |run: &Run| match (&run.result, self.interpreter()) {
+            (Err(Stop::OutOfFuel), Ok(it)) => of(&it
+                .execute(&run.inputs, self.fuel.min(INVOCATION_FUEL))
+                .result),
+            (result, _) => of(result),
+        };
+        (self.runs(1).find_map(|run| of(&run.result)))
+            .or_else(|| self.spot_runs().iter().find_map(of_spot))
     }
 
     /// Whether some instruction may change what an application sees. If none can, no run is evidence.

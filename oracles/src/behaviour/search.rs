@@ -179,6 +179,7 @@ impl<'a> Search<'a> {
             result,
             work,
             varying_descriptors,
+            ..
         } = self.output.execute(&run.inputs, fuel);
         let actual = match result {
             Ok(actual) => actual,

@@ -111,7 +111,7 @@ impl Unknown {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Misbehaviour {
-    /// It finishes, and leaves poison in a buffer.
+    /// It finishes, and leaves poison in memory or in an output.
     #[error("stores an undefined value")]
     StoresUndefined,
     /// It has undefined behaviour, or runs out of fuel.

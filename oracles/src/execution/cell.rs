@@ -84,6 +84,11 @@ pub(super) struct Cell {
 impl Cell {
     pub const INEXACT: Self = Self::partly_known(0, u64::MAX, false);
     pub const UNDEFINED: Self = Self::partly_known(0, u64::MAX, true);
+    /// What shared memory and outputs start with. It is undefined, but no shader has put it there.
+    pub const UNWRITTEN: Self = Self {
+        roundings: u8::MAX,
+        ..Self::UNDEFINED
+    };
 
     pub const fn known(bits: u64) -> Self {
         Self::partly_known(bits, 0, false)
@@ -109,6 +114,10 @@ impl Cell {
             marks: self.marks | marks,
             ..self
         }
+    }
+
+    pub fn is_unwritten(&self) -> bool {
+        self.undefined && self.roundings == u8::MAX
     }
 
     pub fn has_interval(&self) -> bool {

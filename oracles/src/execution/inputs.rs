@@ -30,6 +30,15 @@ pub struct Image {
     pub texels: Vec<[u32; 4]>,
 }
 
+/// Memory that a shader reaches by its device address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Allocation {
+    /// Of its first word. Two words of a buffer or of the push constants that hold it are a pointer.
+    pub address: u64,
+    /// As in [`Buffer`].
+    pub words: Vec<u32>,
+}
+
 /// A kind of entry point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -177,10 +186,13 @@ pub struct Inputs {
     /// Images whose contents are given. Those that share a binding are the elements of its array.
     #[serde(default)]
     pub images: Vec<Image>,
+    /// The memory behind device addresses whose contents are given.
+    #[serde(default)]
+    pub memory: Vec<Allocation>,
     /// The invocations in a subgroup. Without it, no subgroup operation is run.
     #[serde(default)]
     pub subgroup_size: Option<u32>,
-    /// Chooses all other images, the memory behind device addresses, and the models of sampling,
+    /// Chooses all other images and memory behind device addresses, and the models of sampling,
     /// derivatives and rays.
     #[serde(default)]
     pub seed: u64,
@@ -199,14 +211,24 @@ impl Inputs {
             stage_inputs: Vec::new(),
             shader_record: Vec::new(),
             images: Vec::new(),
+            memory: Vec::new(),
             subgroup_size: None,
             seed: 0,
         }
     }
 
-    /// How many words the buffers, the push constants and the shader record hold together.
+    /// Whether this is a compute dispatch that has nothing but buffers and push constants.
+    pub fn is_plain_dispatch(&self) -> bool {
+        (self.stage, self.subgroup_size) == (Stage::Compute, None)
+            && self.stage_inputs.is_empty()
+            && self.images.is_empty()
+            && self.memory.is_empty()
+    }
+
+    /// How many words the buffers, the push constants, the shader record and the memory hold together.
     pub(crate) fn words(&self) -> usize {
-        let buffers: usize = self.buffers.iter().map(|buffer| buffer.words.len()).sum();
-        buffers + self.push_constants.len() + self.shader_record.len()
+        let buffers = self.buffers.iter().map(|buffer| buffer.words.len());
+        let memory = self.memory.iter().map(|it| it.words.len());
+        buffers.chain(memory).sum::<usize>() + self.push_constants.len() + self.shader_record.len()
     }
 }

@@ -76,3 +76,6 @@ pub(super) const VARIED: [Mix; 9] = [
         ..varied(0..=3, 0.0..=1.0, 0)
     },
 ];
+
+/// One of them has floats with full significands, which put the intervals to the test.
+pub(super) const FOR_DEVICES: [&Mix; 4] = [&PLAIN[0], &VARIED[3], &PLAIN[2], &PLAIN[3]];

@@ -14,6 +14,7 @@
 mod cell;
 mod compare;
 mod decode;
+mod devices;
 mod inputs;
 mod lanes;
 mod machine;
@@ -29,7 +30,7 @@ pub(crate) mod surface;
 use std::collections::BTreeMap;
 
 pub use compare::OutputDifference;
-pub use inputs::{Buffer, Image, Inputs, Port, Slot, Stage, StageInput};
+pub use inputs::{Allocation, Buffer, Image, Inputs, Port, Slot, Stage, StageInput};
 pub use outputs::{
     BufferValue, Descriptor, Effect, EffectPart, Interval, Outputs, Place, Undetermined, Value,
     Written,
@@ -39,10 +40,12 @@ pub use stop::{Cause, Need, Stop};
 
 pub(crate) use cell::Scalar;
 pub(crate) use decode::decode;
+#[cfg(feature = "gpu")]
+pub(crate) use devices::{move_addresses, restore_addresses};
 pub(crate) use machine::{Execution, NonUniformity, VaryingDescriptors};
 use program::Program;
 pub(crate) use specialize::specialize;
-use surface::{Count, Rebinding};
+use surface::Rebinding;
 
 /// How often inputs are lengthened for one run. Each time makes a buffer at least four times as long.
 const LENGTHENINGS: usize = 6;
@@ -153,26 +156,6 @@ impl Interpreter {
     pub fn has_effects(&self) -> bool {
         self.program.has_effects
     }
-
-    /// Whether a run on these inputs is a compute dispatch that needs nothing but single buffers.
-    pub fn is_plain_dispatch(&self, inputs: &Inputs) -> bool {
-        let Program {
-            texel_steps,
-            models,
-            resources,
-            uses_addresses,
-            ..
-        } = &self.program;
-        let has_arrays = resources
-            .iter()
-            .any(|it| it.kind.is_block() && it.count != Count::One);
-        (inputs.stage, inputs.subgroup_size) == (Stage::Compute, None)
-            && inputs.stage_inputs.is_empty()
-            && texel_steps.is_empty()
-            && models.is_empty()
-            && !uses_addresses
-            && !has_arrays
-    }
 }
 
 /// One set of inputs for each compute entry point, the same for the same module and seed.
@@ -186,12 +169,4 @@ pub fn seeded_inputs(words: &[u32], seed: u64) -> Result<Vec<Inputs>, NotExecuta
 /// Decodes a module and runs one entry point, with the default fuel.
 pub fn interpret(words: &[u32], inputs: &Inputs) -> Result<Outputs, Stop> {
     Interpreter::new(words)?.run(inputs)
-}
-
-/// [`crate::behaviour::same_interface`] with no allowances.
-pub fn same_interface(
-    before: &[u32],
-    after: &[u32],
-) -> Result<(), crate::behaviour::InterfaceDifference> {
-    crate::behaviour::same_interface(before, after, &Default::default())
 }

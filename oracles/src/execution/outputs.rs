@@ -308,11 +308,12 @@ impl Outputs {
         }
     }
 
-    /// Whether no undefined value, such as the result of an overlong shift, was left in memory.
+    /// Whether no undefined value, such as the result of an overlong shift, was left in memory
+    /// or written to an output.
     pub fn is_defined(&self) -> bool {
-        let in_memory = |it: &&Written| matches!(it.place, Place::Texel { .. } | Place::Address(_));
+        let lasts = |it: &&Written| !matches!(it.place, Place::Trace { .. });
         self.undetermined.iter().all(|word| word.undefined == 0)
-            && (self.written.iter().filter(in_memory)).all(|it| !it.value.undefined)
+            && (self.written.iter().filter(lasts)).all(|it| !it.value.undefined)
     }
 
     /// What was written at a place outside the buffers.

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
-use rspirv::spirv::BuiltIn;
+use rspirv::spirv::{BuiltIn, Dim};
 
 use super::cell::{Scalar, mask};
 use super::decode::types::{Layout, Part};
-use super::inputs::{Buffer, Inputs, Port, Stage, StageInput};
+use super::inputs::{Buffer, Image, Inputs, Port, Stage, StageInput};
 use super::lanes::format::encode;
 use super::machine::MAX_BUFFER_WORDS;
 use super::machine::built_ins::is_positional;
 use super::machine::models::mix;
-use super::mixes::{Mix, PLAIN, VARIED};
+use super::mixes::{FOR_DEVICES, Mix, PLAIN, VARIED};
 use super::program::{Leaf, Program};
 use super::stop::{Fault, Stop};
-use super::surface::{Count, EntryPoint, Resource, ResourceKind, Wire};
+use super::surface::{Count, EntryPoint, ImageType, Resource, ResourceKind, Wire};
 
 /// Elements in a runtime array, unless a workgroup has more invocations.
 const RUNTIME_LENGTH: u32 = 256;
@@ -24,6 +24,8 @@ const RUNTIME_LENGTH: u32 = 256;
 const SHORT_LENGTH: u32 = 16;
 /// The most buffers that an array of descriptors is given. Small integers index them all.
 const MAX_ELEMENTS: u32 = 9;
+/// Of an image whose contents are given, along each coordinate that it has.
+const LEAST_IMAGE_SIZE: [u32; 3] = [8, 4, 4];
 const TOO_LARGE: Fault = Fault::Unsupported("buffers of over 4 MiB");
 
 /// Why no inputs can be made for a module.
@@ -99,11 +101,36 @@ pub(super) fn varied(program: &Program, variation: u64) -> Result<Vec<Inputs>, S
     Ok(all)
 }
 
+/// Inputs that a device can be given too: with the contents of storage images, and with nothing of a
+/// fragment's position but its pixel.
+pub(super) fn for_devices(program: &Program, seed: u64) -> Result<Vec<Inputs>, Stop> {
+    let mut source = Source::new(program, seed, FOR_DEVICES[(seed % 4) as usize]);
+    let mut all = Vec::new();
+    for entry in &program.entry_points {
+        let Some(stage @ (Stage::Compute | Stage::Vertex | Stage::Fragment)) = entry.stage else {
+            continue;
+        };
+        let mut inputs = source.inputs(entry, stage, seed)?;
+        inputs.stage_inputs = source.stage_inputs(entry, stage);
+        for input in &mut inputs.stage_inputs {
+            if input.port == Port::BuiltIn(BuiltIn::FragCoord as u32) {
+                input.components.truncate(2);
+            }
+        }
+        if entry.inputs.iter().any(is_of_subgroup) {
+            inputs.subgroup_size = Some(subgroup_size(seed));
+        }
+        inputs.images = source.images()?;
+        all.push(inputs);
+    }
+    Ok(all)
+}
+
 fn subgroup_size(seed: u64) -> u32 {
     [32, 4, 8, 64, 16][(seed % 5) as usize]
 }
 
-fn is_of_subgroup(wire: &Wire) -> bool {
+pub(super) fn is_of_subgroup(wire: &Wire) -> bool {
     let (sizes, masks) = (
         BuiltIn::SubgroupSize as u32..=BuiltIn::SubgroupLocalInvocationId as u32,
         BuiltIn::SubgroupEqMask as u32..=BuiltIn::SubgroupLtMask as u32,
@@ -261,6 +288,43 @@ impl<'a> Source<'a> {
         self.words_left = self.words_left.checked_sub(more).ok_or(TOO_LARGE)?;
         words.resize(words.len() + more, 0);
         Ok(())
+    }
+
+    fn images(&mut self) -> Result<Vec<Image>, Fault> {
+        let mut types = BTreeMap::new();
+        for resource in &self.program.resources {
+            if let (ResourceKind::Image(ty), Count::One, Some(descriptor)) =
+                (resource.kind, resource.count, resource.descriptor)
+                && ty.storage
+                && !ty.multisampled
+                && matches!(ty.dim, Dim::Dim1D | Dim::Dim2D | Dim::Dim3D)
+            {
+                types.insert(descriptor, ty);
+            }
+        }
+        types
+            .into_iter()
+            .map(|(descriptor, ty)| self.image(descriptor, ty))
+            .collect()
+    }
+
+    fn image(&mut self, (set, binding): (u32, u32), ty: ImageType) -> Result<Image, Fault> {
+        let mut size = [1; 3];
+        let coordinates = ty.axes() as usize + usize::from(ty.arrayed);
+        for (extent, least) in size.iter_mut().zip(LEAST_IMAGE_SIZE).take(coordinates) {
+            *extent = least + self.below(3) as u32;
+        }
+        let count = size.iter().product::<u32>() as usize;
+        self.words_left = self.words_left.checked_sub(4 * count).ok_or(TOO_LARGE)?;
+        // Every format holds such an integer.
+        let kept = if ty.texel.float { u32::MAX } else { 0x7f };
+        let mut texel = |_| [(); 4].map(|()| self.value(ty.texel) as u32 & kept);
+        Ok(Image {
+            set,
+            binding,
+            size,
+            texels: (0..count).map(&mut texel).collect(),
+        })
     }
 
     fn stage_inputs(&mut self, entry: &EntryPoint, stage: Stage) -> Vec<StageInput> {

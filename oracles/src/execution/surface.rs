@@ -46,8 +46,8 @@ pub(crate) struct EntryPoint {
     pub outputs: Vec<Wire>,
     /// False if its inputs or outputs are too many, or of a type that is not understood.
     pub is_wired: bool,
-    pub(super) interface: Vec<u32>,
-    pub(super) function: u32,
+    pub interface: Vec<u32>,
+    pub function: u32,
     pub(super) first_step: Option<u32>,
 }
 

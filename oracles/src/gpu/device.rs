@@ -3,7 +3,7 @@
 //! created here, with every core feature that the adapter has, and then handed to `wgpu`.
 #![expect(
     unsafe_code,
-    reason = "creates a Vulkan device, and passes SPIR-V straight to it"
+    reason = "creates a Vulkan device and its addressable memory, and passes SPIR-V straight to it"
 )]
 
 use std::borrow::Cow;
@@ -29,7 +29,9 @@ fn unavailable(error: impl ToString) -> GpuError {
 impl Device {
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self, GpuError> {
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: wgpu::Features::PASSTHROUGH_SHADERS | wgpu::Features::IMMEDIATES,
+            required_features: wgpu::Features::PASSTHROUGH_SHADERS
+                | wgpu::Features::IMMEDIATES
+                | adapter.features() & wgpu::Features::VERTEX_WRITABLE_STORAGE,
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
@@ -85,6 +87,62 @@ impl Device {
         // SAFETY: the module is valid for Vulkan, and declares only what this device has enabled.
         unsafe { self.device.create_shader_module_passthrough(descriptor) }
     }
+
+    /// A storage buffer with its device address, which `wgpu` does not give. `size` is not zero, and
+    /// the device has buffer addresses.
+    pub fn addressed_buffer(&self, size: u64) -> Result<(wgpu::Buffer, u64), String> {
+        // SAFETY: the device is only used to make new objects, and outlives the guard.
+        let hal = unsafe { self.device.as_hal::<Vulkan>() }.ok_or("not Vulkan")?;
+        let (buffer, address) =
+            allocate(hal.raw_device(), size).map_err(|error| error.to_string())?;
+        drop(hal);
+        let descriptor = wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage: wgpu::BufferUsages::STORAGE
+                | wgpu::BufferUsages::COPY_SRC
+                | wgpu::BufferUsages::COPY_DST,
+            mapped_at_creation: false,
+        };
+        // SAFETY: it is this device's, with that size and those usages, and is written before it is read.
+        let buffer = unsafe {
+            self.device
+                .create_buffer_from_hal::<Vulkan>(buffer, &descriptor)
+        };
+        Ok((buffer, address))
+    }
+}
+
+fn allocate(
+    device: &ash::Device,
+    size: u64,
+) -> Result<(wgpu::hal::vulkan::Buffer, u64), vk::Result> {
+    use vk::BufferUsageFlags as Usage;
+    let usage = Usage::STORAGE_BUFFER
+        | Usage::TRANSFER_SRC
+        | Usage::TRANSFER_DST
+        | Usage::SHADER_DEVICE_ADDRESS;
+    let info = vk::BufferCreateInfo::default().size(size).usage(usage);
+    let mut flags =
+        vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+    // SAFETY: the memory is of a type and a size that the buffer asks for, and is bound once. `wgpu`
+    // then owns both. After a failure they go with the device, which the caller takes for lost.
+    unsafe {
+        let buffer = device.create_buffer(&info, None)?;
+        let needs = device.get_buffer_memory_requirements(buffer);
+        let info = vk::MemoryAllocateInfo::default()
+            .allocation_size(needs.size)
+            .memory_type_index(needs.memory_type_bits.trailing_zeros())
+            .push_next(&mut flags);
+        let memory = device.allocate_memory(&info, None)?;
+        device.bind_buffer_memory(buffer, memory, 0)?;
+        let address = device
+            .get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer));
+        Ok((
+            wgpu::hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, needs.size),
+            address,
+        ))
+    }
 }
 
 fn open_with_all_features(
@@ -118,6 +176,20 @@ fn open_with_all_features(
             .get_physical_device_features2(physical, &mut features)
     };
     let core = features.features;
+    let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+    let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+    if has_1_3 {
+        properties = properties.push_next(&mut sizes);
+    }
+    // SAFETY: as above.
+    unsafe {
+        shared
+            .raw_instance()
+            .get_physical_device_properties2(physical, &mut properties)
+    };
+    // Before Vulkan 1.3 both are zero here, and a shader gets the one size that the device reports.
+    let is_fixed = sizes.min_subgroup_size == sizes.max_subgroup_size;
 
     let extensions = adapter.required_device_extensions(descriptor.required_features);
     let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
@@ -153,6 +225,9 @@ fn open_with_all_features(
     };
     Ok((
         opened.map_err(unavailable)?,
-        Support::new(has_1_3, &core, &v11, &v12, &v13),
+        Support::new(has_1_3, &core, &v11, &v12, &v13).with_subgroups(
+            is_fixed.then_some(subgroups.subgroup_size),
+            subgroups.supported_operations,
+        ),
     ))
 }

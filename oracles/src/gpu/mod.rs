@@ -1,10 +1,16 @@
-//! Runs compute shaders on a Vulkan driver, through `wgpu`'s SPIR-V passthrough.
+//! Runs compute, vertex and fragment shaders on a Vulkan driver, through `wgpu`'s SPIR-V passthrough.
 //!
 //! A driver can crash or hang, so call this in a process that can be killed, and only with inputs
 //! on which the interpreter has finished.
 
+mod companions;
 mod device;
-mod dispatch;
+mod draw;
+mod images;
+mod pipeline;
+mod ports;
+mod readback;
+mod run;
 mod shader;
 mod support;
 
@@ -82,15 +88,21 @@ impl Gpu {
         name_of(&self.adapter)
     }
 
-    /// Runs a dispatch for each of `inputs`. Those with the same entry point, descriptors and
-    /// specialization share one compilation.
+    /// The only [`Inputs::subgroup_size`] that it runs. `None` if the size varies.
+    pub fn subgroup_size(&self) -> Option<u32> {
+        let device = self.device.lock().unwrap_or_else(PoisonError::into_inner);
+        device.support.subgroup_size
+    }
+
+    /// Runs a dispatch, a vertex or a fragment for each of `inputs`. Those with the same entry point,
+    /// descriptors and specialization share one compilation.
     pub fn run(&self, words: &[u32], inputs: &[Inputs]) -> Result<Vec<Outputs>, GpuError> {
-        dispatch::run(&*self.device_for(words)?, words, inputs)
+        run::run(&*self.device_for(words)?, words, inputs)
     }
 
     /// How long the driver takes to make the pipeline for `inputs`. Nothing is run.
     pub fn compile_time(&self, words: &[u32], inputs: &Inputs) -> Result<Duration, GpuError> {
-        dispatch::compile_time(&*self.device_for(words)?, words, inputs)
+        run::compile_time(&*self.device_for(words)?, words, inputs)
     }
 
     fn device_for(&self, words: &[u32]) -> Result<Arc<Device>, GpuError> {

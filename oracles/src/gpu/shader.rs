@@ -4,20 +4,28 @@
 //! shader to match. So the descriptors are renumbered here, all into set 0.
 
 use rspirv::spirv::{Decoration, Op};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::GpuError;
+use super::companions;
+use super::device::Device;
+use super::images::Layout;
+use super::ports::Ports;
 use crate::execution::program::Program;
-use crate::execution::surface::{Count, ResourceKind};
+use crate::execution::surface::{Count, EntryPoint, Resource, ResourceKind};
 use crate::execution::{Inputs, Stage, decode, specialize};
 use crate::words::{self, HEADER_WORDS};
 
-/// What one binding of set 0 holds.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Binding {
-    /// Index into the buffers of the inputs.
-    pub buffer: usize,
-    pub uniform: bool,
+/// What one binding of set 0 holds. An index is into the buffers or the images of the inputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Binding {
+    Storage(usize),
+    Uniform(usize),
+    Image(usize, Layout),
+    /// What lies behind device addresses. No shader names it, but `wgpu` orders only what is bound.
+    Memory,
+    /// Where a vertex shader's outputs are copied.
+    Capture,
 }
 
 pub(super) struct Shader {
@@ -25,6 +33,8 @@ pub(super) struct Shader {
     pub workgroup_size: [u32; 3],
     pub bindings: Vec<Binding>,
     pub has_push_constants: bool,
+    /// Empty for a compute shader.
+    pub ports: Ports,
 }
 
 pub(super) fn unsupported<T>(reason: impl Into<String>) -> Result<T, GpuError> {
@@ -33,66 +43,118 @@ pub(super) fn unsupported<T>(reason: impl Into<String>) -> Result<T, GpuError> {
 
 impl Shader {
     /// `words` must be valid.
-    pub fn new(words: &[u32], inputs: &Inputs, limits: &wgpu::Limits) -> Result<Self, GpuError> {
-        let words = specialize(words, &inputs.specialization);
+    pub fn new(device: &Device, words: &[u32], inputs: &Inputs) -> Result<Self, GpuError> {
+        let (words, limits) = (
+            specialize(words, &inputs.specialization),
+            device.device.limits(),
+        );
         let program = decode(&words).or_else(|stop| unsupported(stop.to_string()))?;
-        let entry = program.entry_point(Stage::Compute, &inputs.entry_point);
-        let Some(workgroup_size) = entry.and_then(|entry| entry.workgroup_size) else {
+        let Some(entry) = program.entry_point(inputs.stage, &inputs.entry_point) else {
             return unsupported(format!(
-                "no compute entry point is named {:?}",
+                "no entry point of that stage is named {:?}",
                 inputs.entry_point
             ));
         };
-        check_workgroup(&program, workgroup_size, limits)?;
-
-        let mentioned = words_in_functions(&words);
+        let ports = match (inputs.stage, entry.workgroup_size) {
+            (Stage::Compute, Some(size)) => {
+                check_workgroup(&program, size, &limits).map(|()| Ports::default())
+            }
+            (Stage::Vertex | Stage::Fragment, _) if device.support.draws => {
+                Ports::of(&words, entry, &limits)
+            }
+            _ => unsupported("this stage"),
+        };
         let mut shader = Self {
+            ports: ports?,
             words,
-            workgroup_size,
+            workgroup_size: entry.workgroup_size.unwrap_or_default(),
             bindings: Vec::new(),
             has_push_constants: false,
         };
-        let mut numbers = FxHashMap::default();
+        shader.bind(&program, inputs, &limits)?;
+        shader.adapt(entry, device)?;
+        shader.check_bindings(&limits).map(|()| shader)
+    }
+
+    fn bind(
+        &mut self,
+        program: &Program,
+        inputs: &Inputs,
+        limits: &wgpu::Limits,
+    ) -> Result<(), GpuError> {
+        let mentioned = words_in_functions(&self.words);
         let mut renumbered = Vec::new();
         for resource in &program.resources {
-            let buffer = inputs
-                .buffers
-                .iter()
-                .position(|b| Some((b.set, b.binding)) == resource.descriptor);
-            match (resource.kind, buffer) {
-                (ResourceKind::PushConstants, _) => shader.has_push_constants = true,
-                (ResourceKind::Storage | ResourceKind::Uniform, Some(buffer))
-                    if resource.count == Count::One =>
-                {
-                    let binding = Binding {
-                        buffer,
-                        uniform: resource.kind == ResourceKind::Uniform,
-                    };
-                    let number = *numbers.entry(binding).or_insert_with(|| {
-                        shader.bindings.push(binding);
-                        shader.bindings.len() as u32 - 1
-                    });
-                    renumbered.push((resource.id, number));
+            match binding_of(resource, inputs) {
+                _ if resource.kind == ResourceKind::PushConstants => self.has_push_constants = true,
+                Some(binding) => renumbered.push((resource.id, self.number(binding))),
+                None if mentioned.contains(&resource.id) => {
+                    return unsupported("the module uses a resource that cannot be bound");
                 }
-                _ if mentioned.contains(&resource.id) => {
-                    return unsupported("the module uses a resource that the inputs do not bind");
-                }
-                _ => renumbered.push((resource.id, limits.max_bindings_per_bind_group)),
+                None => renumbered.push((resource.id, limits.max_bindings_per_bind_group)),
             }
+            self.check_bindings(limits)?;
         }
-        let uniforms = shader
-            .bindings
-            .iter()
-            .filter(|binding| binding.uniform)
-            .count();
-        if uniforms > limits.max_uniform_buffers_per_shader_stage as usize
-            || shader.bindings.len() - uniforms
-                > limits.max_storage_buffers_per_shader_stage as usize
+        if !inputs.memory.is_empty() {
+            if !program.uses_addresses {
+                return unsupported("the inputs give memory, and the module has no addresses");
+            }
+            self.number(Binding::Memory);
+        }
+        self.words = renumber(&self.words, &renumbered);
+        Ok(())
+    }
+
+    fn number(&mut self, binding: Binding) -> u32 {
+        let known = self.bindings.iter().position(|&it| it == binding);
+        known.unwrap_or_else(|| {
+            self.bindings.push(binding);
+            self.bindings.len() - 1
+        }) as u32
+    }
+
+    /// Makes a stage's inputs exact and its outputs visible.
+    fn adapt(&mut self, entry: &EntryPoint, device: &Device) -> Result<(), GpuError> {
+        self.words = match entry.stage {
+            Some(Stage::Vertex) => {
+                let binding = self.number(Binding::Capture);
+                companions::capturing(&self.words, entry, &self.ports.outputs, binding)
+            }
+            Some(Stage::Fragment) => companions::flattened(&self.words, &self.ports.inputs),
+            _ => return Ok(()),
+        };
+        device.support.check(&self.words)
+    }
+
+    fn check_bindings(&self, limits: &wgpu::Limits) -> Result<(), GpuError> {
+        let count = |is_of_kind: fn(&&Binding) -> bool| {
+            self.bindings.iter().filter(is_of_kind).count() as u32
+        };
+        let uniforms = count(|it| matches!(it, Binding::Uniform(_)));
+        let images = count(|it| matches!(it, Binding::Image(..)));
+        if uniforms > limits.max_uniform_buffers_per_shader_stage
+            || images > limits.max_storage_textures_per_shader_stage
+            || count(|_| true) - uniforms - images > limits.max_storage_buffers_per_shader_stage
         {
-            return unsupported("more buffers than the adapter binds");
+            return unsupported("more buffers or images than the adapter binds");
         }
-        shader.words = renumber(&shader.words, &renumbered);
-        Ok(shader)
+        Ok(())
+    }
+}
+
+fn binding_of(resource: &Resource, inputs: &Inputs) -> Option<Binding> {
+    let descriptor = resource
+        .descriptor
+        .filter(|_| resource.count == Count::One)?;
+    let buffer = || (inputs.buffers.iter()).position(|it| (it.set, it.binding) == descriptor);
+    match resource.kind {
+        ResourceKind::Storage => buffer().map(Binding::Storage),
+        ResourceKind::Uniform => buffer().map(Binding::Uniform),
+        ResourceKind::Image(ty) => {
+            let image = (inputs.images.iter()).position(|it| (it.set, it.binding) == descriptor);
+            Some(Binding::Image(image?, Layout::of(ty)?))
+        }
+        _ => None,
     }
 }
 

@@ -14,6 +14,7 @@ const CORE_IN_1_2: &[&str] = &[
     "SPV_KHR_float_controls",
     "SPV_KHR_multiview",
     "SPV_KHR_no_integer_wrap_decoration",
+    "SPV_KHR_physical_storage_buffer",
     "SPV_KHR_shader_draw_parameters",
     "SPV_KHR_storage_buffer_storage_class",
     "SPV_KHR_variable_pointers",
@@ -33,6 +34,10 @@ pub(super) struct Support {
     /// Whether modules that need [`Environment::VulkanExtended`] may run.
     extended: bool,
     workgroup_initializers: bool,
+    /// Whether vertex and fragment shaders may write to buffers.
+    pub draws: bool,
+    /// `None` if it varies.
+    pub subgroup_size: Option<u32>,
 }
 
 impl Support {
@@ -72,6 +77,14 @@ impl Support {
                     C::StorageImageExtendedFormats,
                 ],
                 vk::TRUE,
+            ),
+            (
+                &[C::PhysicalStorageBufferAddresses],
+                v12.buffer_device_address,
+            ),
+            (
+                &[C::DemoteToHelperInvocation],
+                v13.shader_demote_to_helper_invocation,
             ),
             (&[C::Float64], core.shader_float64),
             (&[C::Int64], core.shader_int64),
@@ -128,6 +141,36 @@ impl Support {
                 .collect(),
             extended: v12.scalar_block_layout & v13.maintenance4 == vk::TRUE,
             workgroup_initializers: v13.shader_zero_initialize_workgroup_memory == vk::TRUE,
+            draws: core.vertex_pipeline_stores_and_atomics & core.fragment_stores_and_atomics
+                == vk::TRUE,
+            subgroup_size: None,
+        }
+    }
+
+    /// Vulkan 1.2 has these operations for every type that the device has.
+    pub fn with_subgroups(
+        mut self,
+        size: Option<u32>,
+        operations: vk::SubgroupFeatureFlags,
+    ) -> Self {
+        use {Capability as C, vk::SubgroupFeatureFlags as Flags};
+        let table = [
+            (C::GroupNonUniformVote, Flags::VOTE),
+            (C::GroupNonUniformArithmetic, Flags::ARITHMETIC),
+            (C::GroupNonUniformBallot, Flags::BALLOT),
+            (C::GroupNonUniformShuffle, Flags::SHUFFLE),
+            (C::GroupNonUniformShuffleRelative, Flags::SHUFFLE_RELATIVE),
+            (C::GroupNonUniformClustered, Flags::CLUSTERED),
+            (C::GroupNonUniformQuad, Flags::QUAD),
+        ];
+        let enabled = table
+            .into_iter()
+            .filter(|&(_, flag)| operations.contains(flag));
+        self.capabilities
+            .extend(enabled.map(|(capability, _)| capability));
+        Self {
+            subgroup_size: size,
+            ..self
         }
     }
 

@@ -11,7 +11,7 @@ use crate::execution::{SWAP, edited, layout_shader, specialized_shader};
 use crate::operations::{Expected, ROWS, with_row};
 use crate::shader::{Shader, inputs, shader};
 
-fn gpu() -> Option<&'static Gpu> {
+pub fn gpu() -> Option<&'static Gpu> {
     static GPU: LazyLock<Result<Gpu, GpuError>> = LazyLock::new(|| Gpu::open(None));
     if let Err(error) = &*GPU {
         let required =

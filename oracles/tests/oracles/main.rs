@@ -5,6 +5,8 @@ mod encoding;
 mod execution;
 #[cfg(feature = "gpu")]
 mod gpu;
+#[cfg(feature = "gpu")]
+mod gpu_stages;
 mod operations;
 mod shader;
 

@@ -70,7 +70,7 @@ pub(crate) fn open(runner: &Runner) -> Result<Tool> {
 }
 
 fn is_plain(inputs: &Inputs) -> bool {
-    inputs.workgroups == [1; 3] && inputs.specialization.is_empty()
+    inputs.is_plain_dispatch() && inputs.workgroups == [1; 3] && inputs.specialization.is_empty()
 }
 
 /// Writes a binary as text that the conversion can take.

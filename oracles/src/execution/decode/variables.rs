@@ -164,7 +164,7 @@ impl Decoder {
         }
         match initializer {
             Some(value) => memory.extend_from_slice(&self.program.cells[value.span.range()]),
-            None => memory.resize(start + ty.cells as usize, Cell::UNDEFINED),
+            None => memory.resize(start + ty.cells as usize, Cell::UNWRITTEN),
         }
         Ok(start as u64)
     }

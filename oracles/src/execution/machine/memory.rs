@@ -8,7 +8,7 @@ use super::races::{Access, Contention, History, Location, Races};
 use super::region::Region;
 use super::texels::Texels;
 use crate::execution::cell::{Cell, Scalar};
-use crate::execution::inputs::{Buffer, Inputs};
+use crate::execution::inputs::{Allocation, Buffer, Inputs};
 use crate::execution::outputs::{Descriptor, Outputs, Place, Written};
 use crate::execution::program::{Handle, Program, Space};
 use crate::execution::stop::Fault;
@@ -17,7 +17,7 @@ use crate::execution::surface::{Resource, ResourceKind};
 pub(super) const OUT_OF_BOUNDS: Fault = Fault::Undefined("an access is out of bounds");
 
 /// The bytes behind device addresses are made up a page at a time, when they are first touched.
-const PAGE_BYTES: u64 = 256;
+pub(in crate::execution) const PAGE_BYTES: u64 = 256;
 const MAX_PAGES: usize = 1 << 14;
 
 /// Where a scalar lies.
@@ -210,7 +210,7 @@ impl<'a> Memory<'a> {
             return Err(Fault::Unsupported("over 4 MiB behind device addresses"));
         }
         let region = *self.pages.entry(page).or_insert_with(|| {
-            let mut region = Region::new(&page_words(self.inputs.seed, page));
+            let mut region = Region::new(&page_words(self.inputs, page));
             (region.writable, region.coherent) = (true, false);
             self.regions.push(region);
             self.regions.len() - 1
@@ -289,6 +289,13 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// The address of each page that has been touched, in order.
+    pub fn pages(&self) -> Vec<u64> {
+        let mut addresses = Vec::from_iter(self.pages.keys().map(|page| page * PAGE_BYTES));
+        addresses.sort_unstable();
+        addresses
+    }
+
     /// `written` holds what the stage passes on.
     pub fn outputs(&self, mut written: Vec<Written>) -> Outputs {
         let mut outputs = Outputs::new(Vec::with_capacity(self.inputs.buffers.len()));
@@ -301,7 +308,7 @@ impl<'a> Memory<'a> {
             region.describe(index, &mut outputs);
         }
         for (&page, &region) in &self.pages {
-            let before = page_words(self.inputs.seed, page);
+            let before = page_words(self.inputs, page);
             written.extend(
                 self.regions[region]
                     .changes(&before, |offset| Place::Address(page * PAGE_BYTES + offset)),
@@ -314,9 +321,26 @@ impl<'a> Memory<'a> {
     }
 }
 
+/// What a page holds before a run: the words that the inputs give, and seeded ones around them.
+pub(in crate::execution) fn page_words(inputs: &Inputs, page: u64) -> Vec<u32> {
+    let mut words = seeded_page(inputs.seed, page);
+    let first = page * PAGE_BYTES / 4;
+    for Allocation {
+        address,
+        words: given,
+    } in &inputs.memory
+    {
+        let start = address / 4;
+        let to = words.iter_mut().skip(start.saturating_sub(first) as usize);
+        let from = given.iter().skip(first.saturating_sub(start) as usize);
+        to.zip(from).for_each(|(to, &from)| *to = from);
+    }
+    words
+}
+
 /// No type is known here, so seeds take turns at small integers, at floats from 0 to 1, and at both.
 /// Two such floats are also an aligned address.
-fn page_words(seed: u64, page: u64) -> Vec<u32> {
+fn seeded_page(seed: u64, page: u64) -> Vec<u32> {
     let word = |index| {
         let random = mix(mix(seed, page), index);
         match seed % 4 {

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 use self::built_ins::Position;
 use self::invocation::{Invocation, Pause, Shared, spend};
 use self::memory::Memory;
+pub(super) use self::memory::{PAGE_BYTES, page_words};
 use self::races::Races;
 use self::trace::Trace;
 pub(crate) use self::trace::{NonUniformity, VaryingDescriptors};
@@ -32,6 +33,7 @@ use super::surface::{EntryPoint, Wire};
 const MAX_WAITING_CELLS: usize = 1 << 22;
 /// The most words that the buffers may hold together.
 pub(super) const MAX_BUFFER_WORDS: usize = 1 << 20;
+const MAX_ALLOCATIONS: usize = 1 << 10;
 
 /// One run, with what a search for differences needs to know of it.
 #[derive(Clone, Debug)]
@@ -40,6 +42,8 @@ pub(crate) struct Execution {
     /// The fuel that it used.
     pub work: u64,
     pub varying_descriptors: VaryingDescriptors,
+    /// The pages behind device addresses that it touched, in order.
+    pub pages: Vec<u64>,
 }
 
 impl From<Stop> for Execution {
@@ -48,6 +52,7 @@ impl From<Stop> for Execution {
             result: Err(stop),
             work: 0,
             varying_descriptors: VaryingDescriptors::new(),
+            pages: Vec::new(),
         }
     }
 }
@@ -102,6 +107,7 @@ pub(super) fn execute(program: &Program, inputs: &Inputs, fuel: u64) -> Executio
         result,
         work: fuel - left,
         varying_descriptors: trace.varying_descriptors,
+        pages: memory.pages(),
     }
 }
 
@@ -113,6 +119,8 @@ struct Plan<'a> {
     given: FxHashMap<Slot, u64>,
     /// The built-in inputs that are not given.
     positional: Vec<Wire>,
+    /// For each step, whether a loop may run it again. Empty without subgroup operations.
+    repeats: Vec<bool>,
 }
 
 impl<'a> Plan<'a> {
@@ -156,6 +164,7 @@ impl<'a> Plan<'a> {
             size,
             given,
             positional,
+            repeats: subgroups::repeating_steps(program),
         })
     }
 
@@ -167,6 +176,14 @@ impl<'a> Plan<'a> {
         }
         if inputs.words() > MAX_BUFFER_WORDS {
             return Err(Fault::Unsupported("buffers of over 4 MiB"));
+        }
+        if inputs.memory.len() > MAX_ALLOCATIONS {
+            return Err(Fault::Unsupported("over 1,024 allocations"));
+        }
+        if inputs.memory.iter().any(|it| !it.address.is_multiple_of(4)) {
+            return Err(Fault::InterfaceMismatch(
+                "an allocation's address is not a multiple of 4",
+            ));
         }
         if inputs.stage != Stage::Compute && inputs.workgroups != [1; 3] {
             return Err(Fault::Unsupported(
@@ -299,6 +316,7 @@ impl Machine<'_, '_> {
             let before = (subgroup[0].index / size * size) as usize;
             subgroups::advance(
                 self.program,
+                &self.plan.repeats,
                 subgroup,
                 size,
                 (total - before).min(size as usize),

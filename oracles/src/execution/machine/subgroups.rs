@@ -10,12 +10,35 @@ use super::invocation::{Invocation, Pause};
 use crate::execution::cell::{Cell, marks, mask};
 use crate::execution::lanes::{Lane, integer};
 use crate::execution::operations::{Exchange, SubgroupStep};
-use crate::execution::program::{Program, Span};
+use crate::execution::program::{Program, Span, Step};
+
+/// A step can run twice in one call only if a branch leads from it or after it, to it or before it.
+pub(super) fn repeating_steps(program: &Program) -> Vec<bool> {
+    if program.subgroup_steps.is_empty() {
+        return Vec::new();
+    }
+    let target = |edge: u32| program.edges[edge as usize].target as usize;
+    let mut earliest = usize::MAX;
+    let mut repeats = vec![false; program.steps.len()];
+    for (index, step) in program.steps.iter().enumerate().rev() {
+        earliest = earliest.min(match *step {
+            Step::Jump { edge } => target(edge),
+            Step::Branch { edges: [a, b], .. } => target(a).min(target(b)),
+            Step::Switch { default, cases, .. } => program.cases[cases.range()]
+                .iter()
+                .fold(target(default), |least, case| least.min(target(case.edge))),
+            _ => usize::MAX,
+        });
+        repeats[index] = earliest <= index;
+    }
+    repeats
+}
 
 /// Runs the earliest operation that some of a subgroup's unfinished invocations wait at.
 /// `population` is how many the subgroup had to begin with.
 pub(super) fn advance(
     program: &Program,
+    repeats: &[bool],
     subgroup: &mut [Invocation],
     size: u32,
     population: usize,
@@ -36,8 +59,12 @@ pub(super) fn advance(
         .filter(|&at| subgroup[at].waits_with(first))
         .collect();
     let is_whole = members.len() == population;
-    let is_settled = waiting()
-        .all(|it| it.waits_with(first) && it.laps == first.laps && (is_whole || !it.has_strayed));
+    // Outside every loop there is one iteration to be in, however the invocations got there.
+    let has_met = is_whole && first.position().all(|next| !repeats[next - 1]);
+    let is_settled = has_met
+        || waiting().all(|it| {
+            it.waits_with(first) && it.laps == first.laps && (is_whole || !it.has_strayed)
+        });
     let group = Group {
         step,
         size: size.into(),
@@ -64,9 +91,12 @@ pub(super) fn advance(
         subgroup[at].cells[step.result.span.range()].copy_from_slice(&result);
         subgroup[at].pause = Pause::Ready;
     }
-    subgroup
-        .iter_mut()
-        .for_each(|it| it.has_strayed |= !is_settled);
+    for invocation in subgroup {
+        invocation.has_strayed |= !is_settled;
+        if has_met {
+            (invocation.laps, invocation.has_strayed) = (0, false);
+        }
+    }
 }
 
 /// The invocations that run an operation together.

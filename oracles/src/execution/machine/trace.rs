@@ -145,7 +145,7 @@ impl<'a> Trace<'a> {
             let before = given.get(&wire.slot).filter(|_| is_payload);
             let before = before
                 .map(|&bits| Value::of(&Cell::known(bits), Scalar::integer(wire.scalar.width)));
-            if !cell.undefined || before.is_some() {
+            if !cell.is_unwritten() || before.is_some() {
                 written.push(Written {
                     place: Place::Output(wire.slot),
                     value: Value::of(cell, wire.scalar),

@@ -2,8 +2,8 @@
 
 pub mod floats;
 mod interface;
-mod resources;
-mod stages;
+pub mod resources;
+pub mod stages;
 mod undefined;
 
 use std::path::Path;

@@ -49,7 +49,7 @@ const COMPUTE: Module<'static> = Module {
     ..FRAGMENT
 };
 
-const STORAGE: Module<'static> = Module {
+pub const STORAGE: Module<'static> = Module {
     types: "%Image = OpTypeImage %u32 2D 0 0 0 2 R32ui; %pTexel = OpTypePointer Image %u32",
     variables: "%id = Input %u32, BuiltIn LocalInvocationIndex; %image = UniformConstant %Image, DescriptorSet 0, Binding 0",
     body: "%x = OpLoad %u32 %id; %i = OpLoad %Image %image; %from = OpCompositeConstruct %uvec2 %x %u32_0
@@ -104,18 +104,20 @@ fn buffers_in_an_array_are_apart_and_need_non_uniform() {
     assert_eq!(verdict(&unsaid, &unsaid), HOLDS);
 }
 
+pub const ADDRESSING: Module<'static> = Module {
+    header: "OpCapability PhysicalStorageBufferAddresses",
+    annotations: "OpDecorate %Block Block; OpMemberDecorate %Block 0 Offset 0; OpMemberDecorate %Block 1 Offset 8; OpDecorate %pFloat ArrayStride 4",
+    types: "%pFloat = OpTypePointer PhysicalStorageBuffer %f32; %Block = OpTypeStruct %pFloat %pFloat",
+    variables: "%id = Input %u32, BuiltIn LocalInvocationIndex; %pushed = PushConstant %Block",
+    body: "%x = OpLoad %u32 %id; %both = OpLoad %Block %pushed; %a = OpCompositeExtract %pFloat %both 0; %b = OpCompositeExtract %pFloat %both 1
+        %from = OpPtrAccessChain %pFloat %a %x; %to = OpPtrAccessChain %pFloat %b %x
+        %v = OpLoad %f32 %from Aligned 4; %r = OpFDiv %f32 %v %f32_3; OpStore %to %r Aligned 4",
+    ..COMPUTE
+};
+
 #[test]
 fn memory_behind_an_address_is_read_and_written() {
-    let module = Module {
-        header: "OpCapability PhysicalStorageBufferAddresses",
-        annotations: "OpDecorate %Block Block; OpMemberDecorate %Block 0 Offset 0; OpMemberDecorate %Block 1 Offset 8; OpDecorate %pFloat ArrayStride 4",
-        types: "%pFloat = OpTypePointer PhysicalStorageBuffer %f32; %Block = OpTypeStruct %pFloat %pFloat",
-        variables: "%id = Input %u32, BuiltIn LocalInvocationIndex; %pushed = PushConstant %Block",
-        body: "%x = OpLoad %u32 %id; %both = OpLoad %Block %pushed; %a = OpCompositeExtract %pFloat %both 0; %b = OpCompositeExtract %pFloat %both 1
-            %from = OpPtrAccessChain %pFloat %a %x; %to = OpPtrAccessChain %pFloat %b %x
-            %v = OpLoad %f32 %from Aligned 4; %r = OpFDiv %f32 %v %f32_3; OpStore %to %r Aligned 4",
-        ..COMPUTE
-    };
+    let module = ADDRESSING;
     module.shows(&[
         ("OpFDiv", "OpFMul"),
         ("%a %x", "%b %x"),
@@ -128,11 +130,10 @@ fn memory_behind_an_address_is_read_and_written() {
     );
 }
 
-/// What eight invocations in subgroups of four store for `%r`, given their index as `%x`.
-fn in_subgroups(body: &str, subgroup_size: Option<u32>) -> Result<Vec<Option<u32>>, Stop> {
+/// Eight invocations that store `%r`, given their index as `%x`.
+pub fn with_subgroups(header: &str, body: &str) -> Vec<u32> {
     let module = Module {
-        header: "OpCapability GroupNonUniformArithmetic; OpCapability GroupNonUniformBallot; OpCapability GroupNonUniformShuffle
-            OpCapability GroupNonUniformShuffleRelative; OpCapability GroupNonUniformClustered",
+        header,
         annotations: "OpDecorate %Block Block; OpMemberDecorate %Block 0 Offset 0; OpDecorate %words ArrayStride 4",
         types: "%words = OpTypeArray %u32 %u32_8; %Block = OpTypeStruct %words; %pWord = OpTypePointer StorageBuffer %u32",
         variables: "%id = Input %u32, BuiltIn LocalInvocationIndex; %out = StorageBuffer %Block, DescriptorSet 0, Binding 0",
@@ -140,6 +141,12 @@ fn in_subgroups(body: &str, subgroup_size: Option<u32>) -> Result<Vec<Option<u32
             {body}; %p = OpAccessChain %pWord %out %u32_0 %x; OpStore %p %r"),
         ..COMPUTE
     };
+    module.words()
+}
+
+fn in_subgroups(body: &str, subgroup_size: Option<u32>) -> Result<Vec<Option<u32>>, Stop> {
+    let header = "OpCapability GroupNonUniformArithmetic; OpCapability GroupNonUniformBallot; OpCapability GroupNonUniformShuffle
+        OpCapability GroupNonUniformShuffleRelative; OpCapability GroupNonUniformClustered";
     let mut inputs = Inputs::new(
         "main",
         vec![Buffer {
@@ -149,7 +156,7 @@ fn in_subgroups(body: &str, subgroup_size: Option<u32>) -> Result<Vec<Option<u32
         }],
     );
     inputs.subgroup_size = subgroup_size;
-    let outputs = interpret(&module.words(), &inputs)?;
+    let outputs = interpret(&with_subgroups(header, body), &inputs)?;
     let is_known = |word| outputs.undetermined.iter().all(|it| it.word != word);
     Ok((0..8)
         .map(|word| is_known(word).then_some(outputs.buffers[0].words[word]))
@@ -187,6 +194,12 @@ fn subgroup_operations_take_the_invocations_that_run_together() {
         (
             &branching("OpCopyObject %u32 %u32_0"),
             [0, 4, 0, 4, 0, 12, 0, 12],
+        ),
+        (
+            "OpBranch %loop; %loop = OpLabel; %n = OpPhi %u32 %u32_0 %entry %m %loop; %m = OpIAdd %u32 %n %u32_1
+            %again = OpULessThan %bool %n %x; OpLoopMerge %after %loop None; OpBranchConditional %again %loop %after
+            %after = OpLabel; %r = OpGroupNonUniformIAdd %u32 %u32_3 Reduce %n",
+            [6, 6, 6, 6, 22, 22, 22, 22],
         ),
     ] {
         assert_eq!(

@@ -336,3 +336,18 @@ fn a_ray_query_depends_on_its_ray() {
         ("%query %u32_1", "%query %u32_0"),
     ]);
 }
+
+#[test]
+fn poison_in_an_output_is_misbehaviour_and_an_unwritten_one_is_not() {
+    use spvtrip_oracles::behaviour::{Baseline, Misbehaviour};
+    let misbehaviour = |from, to| Baseline::new(&FRAGMENT.edited(from, to)).misbehaviour();
+    assert_eq!(misbehaviour("OpStore %out %r", ""), None);
+    assert_eq!(
+        misbehaviour("OpLoad %vec4 %in", "OpUndef %vec4"),
+        Some(Misbehaviour::StoresUndefined)
+    );
+    assert!(matches!(
+        misbehaviour("OpReturn", "OpUnreachable"),
+        Some(Misbehaviour::Stops(_))
+    ));
+}
