@@ -128,16 +128,16 @@ impl Tracer for Passes {
         };
         let mut snapshots = Vec::new();
         for pair in states.windows(2).filter(|pair| pair[0].1 != pair[1].1) {
-            // What cannot be printed or assembled is judged as an empty module: not valid.
-            let words = assemble(&format!("; Version: {version}\n{}", pair[1].1)).ok();
-            let words = words.filter(|_| !pair[1].1.is_empty()).unwrap_or_default();
-            let outcome = Outcome::Produced(Module::Binary(words));
+            // What cannot be assembled is judged as an empty module: not valid.
+            let words = assemble(&format!("; Version: {version}\n{}", pair[1].1));
+            let outcome = Outcome::Produced(Module::Binary(words.unwrap_or_default()));
             snapshots.extend(pair[0].0.map(|pass| snapshot(pass, outcome)));
         }
-        if let (Some((Some(pass), _)), Some(failure)) =
-            (states.last(), self.0.wording.failure_of(&finished))
-        {
-            snapshots.push(snapshot(pass, failure));
+        // The listing breaks off at a pass that fails, or whose output cannot be printed.
+        if let Some((Some(pass), _)) = states.last() {
+            let unprintable = Outcome::Produced(Module::Binary(Vec::new()));
+            let failure = self.0.wording.failure_of(&finished);
+            snapshots.push(snapshot(pass, failure.unwrap_or(unprintable)));
         }
         Ok(snapshots)
     }
@@ -145,9 +145,7 @@ impl Tracer for Passes {
 
 /// Each printed module, with the pass that it was then given to.
 fn states_in(stderr: &str) -> Vec<(Option<&str>, String)> {
-    let heading = pattern!(
-        r"^(?:; IR|.*Disassembly failed) (?:before pass (?:; IR before pass )?(\S+)|.*after last pass)"
-    );
+    let heading = pattern!(r"^; IR (?:before pass (\S+)|after last pass)");
     let mut states: Vec<(Option<&str>, String)> = Vec::new();
     let mut is_in_string = false;
     for line in stderr.lines() {

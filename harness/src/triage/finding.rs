@@ -110,7 +110,7 @@ pub(crate) struct Finding {
     pub(crate) instructions: usize,
     pub(crate) instructions_as_found: usize,
     pub(crate) reduction: Reduction,
-    /// Those of the reproducer.
+    /// Those that all its reduced reproducers have.
     #[serde(with = "by_name")]
     pub(crate) features: FeatureSet,
     /// What every reproducer of this cause needs; none before the first is reduced.
@@ -224,6 +224,8 @@ impl Finding {
             _ if self.is_apart_from(&other) => self.triggers.clone(),
             _ => self.triggers.intersection(&other.triggers),
         };
+        let is_alike = self.is_reduced() && other.is_reduced() && !self.is_apart_from(&other);
+        let shared = is_alike.then(|| self.features.intersection(&other.features));
         let rank = |it: &Self| {
             (
                 it.evidence(),
@@ -236,6 +238,7 @@ impl Finding {
             std::mem::swap(self, &mut other);
         }
         self.triggers = triggers;
+        self.features = shared.unwrap_or_else(|| self.features.clone());
         self.second = self.second.min(other.second);
         self.first_case = self.first_case.min(other.first_case);
         self.unlisted_hits += other.unlisted_hits;

@@ -11,7 +11,7 @@ use crate::{findings, spvtrip};
 const MIX: &str = "panic-on-bit-count+panic-on-bit-reverse+ordered-becomes-unordered\
                    +remainder-becomes-modulo+branch-weights-swapped+loop-control-lost\
                    +spec-id-lost+load-operands-lost";
-const MOST_BUCKETS: usize = 12;
+const MOST_BUCKETS: usize = 10;
 const RUN: &str = "run --seed 1 --jobs 1 --gpu off --known none --timeout 60s --reduce-time 10m";
 /// The campaign is carried on to each of these in turn, until every fault has its bucket.
 const CASES: [u32; 3] = [96, 250, 500];

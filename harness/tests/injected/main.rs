@@ -14,6 +14,7 @@ mod binary;
 mod buckets;
 mod catches;
 mod faults;
+mod mixes;
 mod own_corpus;
 mod rare;
 mod reach;
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
             let mut trials = vec![own_corpus::trial(), reach::trial()];
             trials.extend(buckets::trials());
             trials.extend(catches::trials());
+            trials.extend(mixes::trials());
             libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
         }
     }
