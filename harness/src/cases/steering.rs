@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::base::process::Runner;
 use crate::judge::{Judge, KnownHere};
 use crate::knowledge::{KnownIssue, Profile, feature_names};
-use crate::model::Module;
+use crate::model::{Identity, Module};
 use crate::tool::{Job, NEVER_ENOUGH};
 
 /// Of a hundred cases, how many may use the features that are otherwise avoided.
@@ -65,8 +65,15 @@ impl Steering {
         let allowed = allowed
             .difference(&tool.without)
             .difference(&target.tool.without);
+        // A target that runs another's code lacks what that one lacks.
+        let parent = tool
+            .inherits
+            .map(|it| Identity::new(it, &tool.identity.version));
+        let inherited = parent.as_ref().map(Profile::of).transpose()?.flatten();
+        let lacking = (profile.iter().chain(&inherited))
+            .fold(FeatureSet::new(), |all, it| all.union(&it.unsupported));
         let mut steering = Self {
-            supported: allowed.difference(&profile.map(|it| it.unsupported).unwrap_or_default()),
+            supported: allowed.difference(&lacking),
             allowed,
             learned: FeatureSet::new(),
             issues: Vec::new(),

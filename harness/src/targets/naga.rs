@@ -172,7 +172,10 @@ fn to_spirv(words: &[u32]) -> Result<Module, Refusal> {
 fn to_wgsl(words: &[u32]) -> Result<Module, Refusal> {
     let (module, info) = read(words)?;
     let text = wgsl::write_string(&module, &info, wgsl::WriterFlags::empty());
-    text.map(Module::Text).map_err(rejected)
+    text.map(Module::Text).map_err(|error| match error {
+        wgsl::Error::Unimplemented(what) => Refusal::Unsupported(format!("unimplemented: {what}")),
+        error => rejected(error),
+    })
 }
 
 fn from_wgsl(text: &str) -> Result<Module, Refusal> {
@@ -190,6 +193,11 @@ fn to_glsl(words: &[u32]) -> Result<Module, Refusal> {
     let variables = || module.global_variables.iter().map(|(_, variable)| variable);
     if variables().any(|it| it.space == naga::AddressSpace::Immediate) {
         return Err(unsupported("push constants"));
+    }
+    let is_sampler =
+        |(_, ty): (_, &naga::Type)| matches!(ty.inner, naga::TypeInner::Sampler { .. });
+    if module.types.iter().any(is_sampler) {
+        return Err(unsupported("samplers apart from images"));
     }
     let bindings = Vec::from_iter(variables().filter_map(|variable| variable.binding));
     let options = glsl::Options {

@@ -12,13 +12,15 @@ use crate::{findings, spvtrip};
 
 const FAULTS_IN_A_MIX: usize = 8;
 const MOST_BUCKETS: usize = 10;
-const RUN: &str = "run --seed 1 --jobs 1 --size 150 --gpu off --known none --reduce-time 10m --out out";
+const RUN: &str =
+    "run --seed 1 --jobs 1 --size 150 --gpu off --known none --reduce-time 10m --out out";
 /// The campaign is carried on to each of these in turn, until every fault has its bucket.
 const CASES: [u32; 5] = [150, 300, 600, 1200, 2400];
 
 /// They take minutes, so they run only with `--ignored`.
 pub fn trials() -> impl Iterator<Item = Trial> {
-    (0..10).map(|seed| Trial::test(format!("mix::{seed}"), move || run(seed)).with_ignored_flag(true))
+    (0..10)
+        .map(|seed| Trial::test(format!("mix::{seed}"), move || run(seed)).with_ignored_flag(true))
 }
 
 fn mix(seed: u64, expectation: &str) -> Vec<&'static str> {
@@ -30,7 +32,10 @@ fn mix(seed: u64, expectation: &str) -> Vec<&'static str> {
     };
     let mut pool = Vec::from_iter(FAULTS.iter().filter(fits));
     let mut random = SplitMix64::seed_from_u64(seed);
-    let draw = |_| pool.swap_remove(random.next_u64() as usize % pool.len()).name;
+    let draw = |_| {
+        pool.swap_remove(random.next_u64() as usize % pool.len())
+            .name
+    };
     (0..FAULTS_IN_A_MIX).map(draw).collect()
 }
 
@@ -43,9 +48,20 @@ fn run(seed: u64) -> Result<(), Failed> {
         let line = format!("{RUN} --target {name} --expect {expectation} --cases {cases}");
         let summary = spvtrip(&name, folder, &line, &[]);
         let buckets = findings(&summary);
-        let causes = Vec::from_iter(buckets.iter().map(|it| causes_of(it, &faults, expectation, folder)));
-        let missed = Vec::from_iter(faults.iter().filter(|it| !causes.iter().any(|of| *of == [**it])));
-        account = format!("{expectation}, {cases} cases, {} buckets, missed {missed:?}", buckets.len());
+        let causes = Vec::from_iter(
+            buckets
+                .iter()
+                .map(|it| causes_of(it, &faults, expectation, folder)),
+        );
+        let missed = Vec::from_iter(
+            faults
+                .iter()
+                .filter(|it| !causes.iter().any(|of| *of == [**it])),
+        );
+        account = format!(
+            "{expectation}, {cases} cases, {} buckets, missed {missed:?}",
+            buckets.len()
+        );
         for (bucket, causes) in buckets.iter().zip(causes) {
             account += &format!("\n{causes:?}: {} {}", bucket["detail"], bucket["triggers"]);
         }
@@ -60,7 +76,12 @@ fn run(seed: u64) -> Result<(), Failed> {
 }
 
 /// The faults that, alone, fail on the bucket's reproducer as the bucket does.
-fn causes_of(bucket: &Value, faults: &[&'static str], expectation: &str, folder: &Path) -> Vec<&'static str> {
+fn causes_of(
+    bucket: &Value,
+    faults: &[&'static str],
+    expectation: &str,
+    folder: &Path,
+) -> Vec<&'static str> {
     let reproducer = bucket["reproducer"].as_str().unwrap();
     let explains = |fault: &&str| {
         let line = format!("check out/{reproducer} --gpu off --known none --target {fault}");

@@ -3,7 +3,7 @@
 //! The output may ask for less than the input, since an optimizer drops what is unused. If what it
 //! dropped mattered, execution shows it. It may not ask for anything new, or in another place.
 
-use rspirv::spirv::{BuiltIn, ExecutionMode, ExecutionModel};
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Allowances;
@@ -11,6 +11,7 @@ use super::pairing::{Pairing, Side, have_same_shape};
 use crate::execution::program::Program;
 use crate::execution::surface::{EntryPoint, Resource, ResourceKind, Wire};
 use crate::execution::{Port, Scalar, Slot, Stage, decode};
+use crate::words;
 
 /// A change that an application would notice before running anything.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -105,7 +106,14 @@ pub fn same_interface(
     allowances: &Allowances,
 ) -> Result<(), InterfaceDifference> {
     let read = |words| decode(words).map_err(|_| InterfaceDifference::Unreadable);
-    let (old, new) = (read(before)?, read(after)?);
+    let (mut old, mut new) = (read(before)?, read(after)?);
+    if !captures_outputs(before) {
+        for entry in old.entry_points.iter_mut().chain(&mut new.entry_points) {
+            entry
+                .modes
+                .retain(|it| it.mode != ExecutionMode::Xfb as u32);
+        }
+    }
     let (before, after) = (
         Side::new(before, &old, allowances),
         Side::new(after, &new, allowances),
@@ -134,6 +142,18 @@ pub fn same_interface(
         Some(constant) => Err(InterfaceDifference::SpecConstant(constant.id)),
         None => Ok(()),
     }
+}
+
+/// Without an `XfbBuffer`, the mode `Xfb` captures nothing, and glslang leaves it out.
+fn captures_outputs(module: &[u32]) -> bool {
+    words::instructions(module).any(|it| {
+        let decoration = match it.op() {
+            Some(Op::Decorate) => it.operands.get(1),
+            Some(Op::MemberDecorate) => it.operands.get(2),
+            _ => None,
+        };
+        decoration == Some(&(Decoration::XfbBuffer as u32))
+    })
 }
 
 fn moved_payload(old: &Program, new: &Program) -> Option<u32> {
@@ -231,7 +251,7 @@ fn same_entry_point(old: &EntryPoint, new: &EntryPoint) -> Result<(), InterfaceD
     for wire in new
         .outputs
         .iter()
-        .filter(|wire| is_located(wire.slot.port) || steers_the_pipeline(wire.slot.port))
+        .filter(|wire| is_located(wire.slot.port) || steers_the_pipeline(wire.slot.port, new))
     {
         let old = old_outputs.get(&(wire.slot.port, wire.slot.component));
         old.filter(|it| it.scalar == wire.scalar)
@@ -256,12 +276,15 @@ fn is_located(port: Port) -> bool {
 }
 
 /// Whether merely having this output changes what is drawn. Compilers declare the others freely.
-fn steers_the_pipeline(port: Port) -> bool {
+fn steers_the_pipeline(port: Port, entry: &EntryPoint) -> bool {
     use BuiltIn::{
         FragDepth, FragStencilRefEXT, Layer, PrimitiveShadingRateKHR, SampleMask, ViewportIndex,
     };
+    // GLSL states a depth condition by declaring the depth, which it need not then write.
+    if port == Port::BuiltIn(FragDepth as u32) {
+        return entry.mode(ExecutionMode::DepthReplacing).is_some();
+    }
     [
-        FragDepth,
         FragStencilRefEXT,
         Layer,
         PrimitiveShadingRateKHR,

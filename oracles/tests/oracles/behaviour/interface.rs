@@ -111,6 +111,7 @@ fn each_change_that_an_application_notices_is_named() {
         (
             &pushing,
             Module {
+                modes: "OriginUpperLeft; DepthReplacing",
                 variables: "%depth = Output %f32, BuiltIn FragDepth",
                 body: "",
                 ..FRAGMENT
@@ -275,4 +276,31 @@ fn rebound_resources_are_paired_by_name_and_a_guess_blames_nobody() {
     );
     let mistaken = swap(&named.edited("%Image %image;", "%Image %other;"));
     assert_eq!(verdict_with(&named.words(), &mistaken, &allowances), DIFFER);
+}
+
+#[test]
+fn a_depth_that_replaces_nothing_and_feedback_that_captures_nothing_are_no_change() {
+    let unwritten = Module {
+        modes: "OriginUpperLeft; DepthGreater",
+        variables: "%depth = Output %f32, BuiltIn FragDepth",
+        body: "",
+        ..FRAGMENT
+    };
+    let none = Allowances::default();
+    assert_eq!(difference(&FRAGMENT.words(), &unwritten.words(), &none), "");
+    let loses_feedback = |variables| {
+        let vertex = |modes| Module {
+            model: "Vertex",
+            header: "OpCapability TransformFeedback",
+            modes,
+            variables,
+            body: "",
+            ..FRAGMENT
+        };
+        difference(&vertex("Xfb").words(), &vertex("").words(), &none).contains("Xfb")
+    };
+    assert!(!loses_feedback("%out = Output %vec4, Location 0"));
+    assert!(loses_feedback(
+        "%out = Output %vec4, Location 0, XfbBuffer 0, XfbStride 16, Offset 0"
+    ));
 }
