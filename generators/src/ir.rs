@@ -6,7 +6,8 @@
 use std::ops::Index;
 
 use rspirv::spirv::{
-    Capability, Decoration, FunctionControl, LoopControl, Op, SelectionControl, StorageClass,
+    AddressingModel, Capability, Decoration, Dim, ExecutionMode, ExecutionModel, FunctionControl,
+    ImageFormat, LoopControl, Op, SelectionControl, StorageClass,
 };
 use smallvec::SmallVec;
 
@@ -164,6 +165,13 @@ pub(crate) enum Type {
         block: Option<Decoration>,
         twin: bool,
     },
+    /// A storage image of one sample.
+    Image {
+        texel: Id,
+        dim: Dim,
+        arrayed: bool,
+        format: ImageFormat,
+    },
     Pointer {
         class: StorageClass,
         pointee: Id,
@@ -271,6 +279,8 @@ pub(crate) enum Exit {
         literals: Vec<u64>,
     },
     Return(Option<Id>),
+    /// `OpKill` or `OpTerminateInvocation`.
+    Discard(Op),
     #[default]
     Unreachable,
 }
@@ -281,7 +291,7 @@ impl Exit {
             Exit::Branch(edge) => std::slice::from_ref(edge),
             Exit::Conditional { edges, .. } => edges,
             Exit::Switch { edges, .. } => edges,
-            Exit::Return(_) | Exit::Unreachable => &[],
+            Exit::Return(_) | Exit::Discard(_) | Exit::Unreachable => &[],
         }
     }
 
@@ -290,7 +300,7 @@ impl Exit {
             Exit::Branch(edge) => std::slice::from_mut(edge),
             Exit::Conditional { edges, .. } => edges,
             Exit::Switch { edges, .. } => edges,
-            Exit::Return(_) | Exit::Unreachable => &mut [],
+            Exit::Return(_) | Exit::Discard(_) | Exit::Unreachable => &mut [],
         }
     }
 }
@@ -361,6 +371,26 @@ impl Default for LocalSize {
     }
 }
 
+/// The stage of a program that is not a compute shader, and its modes, which take no operand.
+#[derive(Clone, Debug)]
+pub(crate) struct Drawing {
+    pub model: ExecutionModel,
+    pub modes: Vec<ExecutionMode>,
+}
+
+/// What follows the type of an image's texels.
+pub(crate) fn image_parameters(dim: Dim, arrayed: bool, format: ImageFormat) -> [u32; 6] {
+    const WITHOUT_SAMPLER: u32 = 2;
+    [
+        dim as u32,
+        0,
+        arrayed.into(),
+        0,
+        WITHOUT_SAMPLER,
+        format as u32,
+    ]
+}
+
 /// Debug text that belongs to the whole module.
 #[derive(Clone, Debug)]
 pub(crate) enum Note {
@@ -399,6 +429,7 @@ pub(crate) struct Tree {
     pub functions: Vec<Function>,
     pub entry_points: Vec<EntryPoint>,
     pub local_size: LocalSize,
+    pub drawing: Option<Drawing>,
     pub decorations: Vec<(Id, Decor)>,
     pub string_decorations: Vec<(Id, Decoration, String)>,
     pub names: Vec<(Id, String)>,
@@ -489,9 +520,31 @@ impl Tree {
         }
     }
 
-    /// The globals that each entry point lists: the inputs, and from 1.4 on all of them.
+    pub fn execution_model(&self) -> ExecutionModel {
+        self.drawing
+            .as_ref()
+            .map_or(ExecutionModel::GLCompute, |it| it.model)
+    }
+
+    pub fn addressing_model(&self) -> AddressingModel {
+        match self
+            .capabilities
+            .contains(&Capability::PhysicalStorageBufferAddresses)
+        {
+            true => AddressingModel::PhysicalStorageBuffer64,
+            false => AddressingModel::Logical,
+        }
+    }
+
+    /// The globals that each entry point lists: the inputs and outputs, and from 1.4 on all of them.
     pub fn interface(&self) -> impl Iterator<Item = Id> {
-        let is_listed = |id| self.minor_version >= 4 || self.pointee(id).0 == StorageClass::Input;
+        let is_listed = |id| {
+            self.minor_version >= 4
+                || matches!(
+                    self.pointee(id).0,
+                    StorageClass::Input | StorageClass::Output
+                )
+        };
         self.ids()
             .filter(move |&(id, def)| matches!(def, Def::Global { .. }) && is_listed(id))
             .map(|(id, _)| id)

@@ -13,6 +13,14 @@ pub(crate) const RARE_COUNTS: &[(u32, Option<usize>)] = &[
     (4, None),
 ];
 
+/// The weights of the kinds of executable program.
+pub(crate) const BUFFERS_ONLY: u32 = 22;
+pub(crate) const VERTEX_PROGRAM: u32 = 2;
+pub(crate) const FRAGMENT_PROGRAM: u32 = 2;
+pub(crate) const IMAGE_PROGRAM: u32 = 2;
+pub(crate) const ADDRESS_PROGRAM: u32 = 2;
+pub(crate) const SUBGROUP_PROGRAM: u32 = 2;
+
 // Each program picks one entry of each of these lists, so that programs differ in their mix.
 
 /// The weights of selections, switches, loops and calls among the statements, beside [`OPERATION`].
@@ -54,6 +62,26 @@ chances! {
     SIZED_RECORDS 70
     WRITE_ONLY_RECORDS 50
     WRITE_ONLY_ON_MEMBER 50
+
+    // Vertex and fragment programs
+    STAGE_MOVE 25
+    WORD_FROM_STAGE 50
+    PORT_COMPONENT 15
+    DEPTH_OUTPUT 30
+    PIXEL_NUMBER 50
+    DISCARD 30
+
+    // Images, addresses and subgroups
+    IMAGE_MOVE 25
+    ANOTHER_IMAGE 30
+    READ_AFTER_WRITE 40
+    ADDRESS_MOVE 25
+    INTEGER_ADDRESS 30
+    PUSHED_ADDRESS 60
+    SELECTED_ADDRESS 20
+    ADDRESS_ARITHMETIC 25
+    SUBGROUP_MOVE 70
+    CLUSTERS 8
 
     // Functions and calls
     MULTIPLE_ENTRY_POINTS 12

@@ -346,7 +346,7 @@ fn read_whole_table(b: &mut Builder, _: Code) -> Option<()> {
 }
 
 fn write_record(b: &mut Builder, _: Code) -> Option<()> {
-    b.need(Shape::StridedComposites)?;
+    (b.has(Shape::StridedComposites) && !b.kind.is_drawn()).then_some(())?;
     let records = b
         .memory
         .buffers

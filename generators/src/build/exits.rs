@@ -81,6 +81,9 @@ impl Builder<'_, '_> {
         if self.choices.percent(weights::LEAVING_BY_DIVERGENCE) && self.diverge() {
             return Some(());
         }
+        if self.discard().is_some() {
+            return Some(());
+        }
         let exits = self.exits(false);
         if !exits.is_empty() && self.choices.percent(weights::LEAVING_BY_BRANCH) {
             let exit = self.choices.pick(&exits);

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
 
+use super::kinds::Kind;
 use super::{Builder, Precision};
 use crate::detect::LARGE_NUMBER;
 use crate::feature::Shape;
@@ -178,6 +179,10 @@ impl Builder<'_, '_> {
                 .into_iter()
                 .for_each(|qualifier| self.decorate(buffer, qualifier, None));
         }
+        let read_only = (buffer, (Decoration::NonWritable, None));
+        if is_storage && self.kind.is_drawn() && self.tree.decorations.last() != Some(&read_only) {
+            self.decorate(buffer, Decoration::NonWritable, None);
+        }
         self.annotate_buffer(buffer);
         buffer
     }
@@ -207,11 +212,14 @@ impl Builder<'_, '_> {
     fn declare_invocations(&mut self) {
         let mut size = [1; 3];
         let sizes_by_constant = self.has_size_constant();
+        // Devices agree on which invocations form a subgroup only if they lie along x.
+        let is_row = self.kind == Kind::Subgroups;
         if self.has(Op::IAdd)
             && (sizes_by_constant
+                || is_row
                 || self.size >= 100 && self.choices.percent(weights::SEVERAL_INVOCATIONS))
         {
-            let axis = self.choices.pick(&[0, 0, 1, 2]);
+            let axis = self.choices.pick(&[0, 0, 1, 2]) * u32::from(!is_row);
             let built_in = self.choices.pick(&[
                 BuiltIn::LocalInvocationIndex,
                 BuiltIn::LocalInvocationId,
@@ -223,6 +231,7 @@ impl Builder<'_, '_> {
                 self.io.numbering = Some((variable, component));
                 size[axis as usize] = self.choices.pick(&[2, 4, 3, 2, 4, MAX_INVOCATIONS]);
                 if component.is_none()
+                    && !is_row
                     && size[axis as usize] <= MAX_INVOCATIONS / 2
                     && self.choices.percent(weights::SECOND_AXIS)
                 {
@@ -275,6 +284,9 @@ impl Builder<'_, '_> {
 
     /// Finds the invocation's number and its hash, at the start of a function.
     pub(super) fn prologue(&mut self) {
+        if self.kind.is_drawn() {
+            return self.stage_prologue();
+        }
         if let Some((variable, component)) = self.io.numbering {
             let (word, ty) = (self.word_type(), self.tree.pointee(variable).1);
             let mut number = self.emit(Op::Load, ty, &[variable]);
@@ -307,6 +319,9 @@ impl Builder<'_, '_> {
 
     /// Loads a word that nothing writes, and puts it in scope.
     pub(super) fn input(&mut self) -> Id {
+        if let Some(word) = self.stage_word() {
+            return word;
+        }
         let cell = self.choices.between(INPUT_CELLS.start, INPUT_CELLS.end - 1);
         let pointer = self.cell(self.io.input, cell);
         let value = self.load(pointer);
@@ -315,6 +330,9 @@ impl Builder<'_, '_> {
 
     /// Stores a word in the next output cell, which nothing reads.
     pub(super) fn output(&mut self, word: Id) {
+        if self.kind.is_drawn() {
+            return self.stage_output(word);
+        }
         let cell = OUTPUT_CELLS.start + self.io.outputs_written % OUTPUT_CELLS.len() as u32;
         self.io.outputs_written += 1;
         let pointer = self.cell(self.io.output, cell);

@@ -2,6 +2,7 @@
 //!
 //! Every move asks whether the features that it would show are on, and finds another way or does nothing if not.
 
+mod addresses;
 mod buffers;
 mod calls;
 mod composites;
@@ -12,9 +13,12 @@ mod exits;
 mod extremes;
 mod floats;
 mod flow;
+mod graphics;
 mod idioms;
+mod images;
 mod integers;
 mod interface;
+mod kinds;
 mod leanings;
 mod loops;
 mod memory;
@@ -22,6 +26,7 @@ mod observe;
 mod recipes;
 mod selections;
 mod specialization;
+mod subgroups;
 mod synchronization;
 mod types;
 mod values;
@@ -42,9 +47,13 @@ use values::{Facts, Precision, Slot};
 const MOST_SKIPPED_IDS: u32 = 1 << 17;
 
 pub(crate) fn build(choices: &mut Choices, swarm: &Swarm, size: usize, start: Start) -> Tree {
+    let kind = kinds::Kind::draw(choices, swarm, size);
+    let swarm = &kind.narrow(swarm);
     let mut builder = Builder {
         choices: choices.reborrow(),
         swarm,
+        kind,
+        declared: kinds::Declared::default(),
         extreme: extremes::Plan::default(),
         leaning: leanings::Leaning::default(),
         start,
@@ -73,6 +82,8 @@ pub(crate) fn build(choices: &mut Choices, swarm: &Swarm, size: usize, start: St
 struct Builder<'u, 'data> {
     choices: Choices<'u, 'data>,
     swarm: &'u Swarm,
+    kind: kinds::Kind,
+    declared: kinds::Declared,
     extreme: extremes::Plan,
     leaning: leanings::Leaning,
     start: Start,
@@ -234,6 +245,7 @@ impl Builder<'_, '_> {
         self.choose_palette();
         self.choose_menu();
         self.choose_debug_style();
+        self.declare_drawing();
         self.declare_interface();
         self.choose_extreme();
         self.entry_points();
@@ -263,7 +275,8 @@ impl Builder<'_, '_> {
             late_variables: self.wants(Shape::LateVariable, weights::LATE_VARIABLE),
             globals_last: self.wants(Shape::GlobalAfterUse, weights::GLOBAL_AFTER_USE),
             flat_tensors: self.wants(Shape::FlatTensorConstant, weights::FLAT_TENSOR_CONSTANT),
-            explicit_blocks: self.wants(Shape::ExplicitBlock, weights::EXPLICIT_BLOCK),
+            explicit_blocks: self.declared.addresses.is_some()
+                || self.wants(Shape::ExplicitBlock, weights::EXPLICIT_BLOCK),
         };
     }
 }

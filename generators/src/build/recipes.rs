@@ -239,7 +239,7 @@ impl Builder<'_, '_> {
     /// Makes one straight-line move, or loads an input if it does not work out.
     pub(super) fn operation(&mut self) {
         self.debug_line();
-        if self.try_operation().is_none() {
+        if self.move_of_kind().is_none() && self.try_operation().is_none() {
             let input = self.input();
             self.body.pending.push(input);
         }

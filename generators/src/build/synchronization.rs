@@ -84,6 +84,35 @@ fn atomic(b: &mut Builder, op: Op, pointer: Id, scope: Scope) -> Option<Id> {
     Some(b.emit(op, word, &operands))
 }
 
+/// The atomics that take one operand, and return the previous value.
+pub(super) const UPDATES: &[Op] = {
+    use Op::*;
+    &[
+        AtomicIAdd,
+        AtomicISub,
+        AtomicExchange,
+        AtomicUMin,
+        AtomicUMax,
+        AtomicAnd,
+        AtomicOr,
+        AtomicXor,
+    ]
+};
+
+/// One of [`UPDATES`], relaxed, on a word of any memory that no other invocation touches.
+pub(super) fn update(b: &mut Builder, op: Op, pointer: Id) {
+    let [scope, semantics] =
+        [Scope::Device as u32, MemorySemantics::RELAXED.bits()].map(|it| b.word(it));
+    let word = b.word_type();
+    let value = b.exact(word);
+    b.compute(
+        op,
+        word,
+        &[pointer, scope, semantics, value],
+        Precision::NO_FLOAT,
+    );
+}
+
 /// An atomic on a word that no other invocation touches, so that its result is determined.
 fn own_atomic(b: &mut Builder, code: Code) -> Option<()> {
     let Code::Core(op) = code else { return None };
@@ -127,9 +156,7 @@ fn fence(b: &mut Builder, _: Code) -> Option<()> {
 
 /// Each invocation writes its element of a workgroup array, waits for the others, and reads any element.
 fn exchange(b: &mut Builder, _: Code) -> Option<()> {
-    let all_get_here_once =
-        b.body.call_depth == 0 && b.body.frames.is_empty() && !b.body.has_returned;
-    (all_get_here_once
+    (b.is_in_uniform_flow()
         && b.has_room_for_global()
         && b.has(StorageClass::Workgroup)
         && b.has(Op::TypeArray))

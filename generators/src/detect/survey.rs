@@ -11,6 +11,7 @@ use crate::feature::{FeatureSet, Shape};
 
 pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
     let (mut is_reachable, mut is_compute) = (false, false);
+    let (mut is_drawn, mut keeps_hash) = (false, false);
     let mut blocks = FxHashSet::default();
     for (position, inst) in module.insts.iter().enumerate() {
         match inst.op {
@@ -34,12 +35,24 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
             Op::EntryPoint if inst.operand(0) == ExecutionModel::GLCompute as u32 => {
                 is_compute = true
             }
-            Op::EntryPoint => is_reachable = true,
+            Op::EntryPoint => {
+                let drawn = [ExecutionModel::Vertex, ExecutionModel::Fragment].map(|it| it as u32);
+                is_drawn |= drawn.contains(&inst.operand(0));
+                is_reachable = true;
+            }
+            Op::Load if is_drawn && loads_integer_output(module, inst) => {
+                keeps_hash = true;
+                instruction(module, inst, found);
+            }
             Op::FunctionParameter => opening(module, &module.insts[position + 1..], found),
             _ => instruction(module, inst, found),
         }
     }
-    found.note_if(is_reachable && !is_compute, Shape::NonExecutable);
+    found.note_if(keeps_hash, Shape::GraphicsProgram);
+    found.note_if(
+        is_reachable && !is_compute && !keeps_hash,
+        Shape::NonExecutable,
+    );
     let declares = |op| {
         let mut declarations = module
             .insts
@@ -52,6 +65,14 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
         declares(Op::TypePointer) && !declares(Op::Variable),
         Shape::BufferPointerWithoutBuffer,
     );
+}
+
+fn loads_integer_output(module: &Words, load: &Inst) -> bool {
+    let variable = module
+        .def(load.operand(0))
+        .filter(|it| it.op == Op::Variable);
+    module.op(load.ty) == Op::TypeInt
+        && variable.is_some_and(|it| it.operand(0) == StorageClass::Output as u32)
 }
 
 /// Looks at what follows a parameter.

@@ -212,7 +212,8 @@ shapes! {
     EmptyEntryName "empty-entry-name" Binary Common "an entry point whose name is empty";
     PunctuatedEntryName "punctuated-entry-name" Binary Common "an entry point whose name has more than ASCII letters, digits and underscores";
 
-    NonExecutable "non-executable" Both Common "linkage or an entry point, but no GLCompute entry point";
+    NonExecutable "non-executable" Both Common "linkage or an entry point, in a module that is neither a compute shader nor a graphics-program";
+    GraphicsProgram "graphics-program" Both Common "a vertex or fragment shader that loads an integer output, which is where a generated one keeps its path hash";
     InterfaceBlock "interface-block" Both Common "an input or output of struct type";
     DescriptorArray "descriptor-array" Both Common "a buffer, image or sampler variable that is an array of them";
     CubeImage "cube-image" Both Common "an image type that is a cube";

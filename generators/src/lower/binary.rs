@@ -1,8 +1,6 @@
 //! The reference lowering, to SPIR-V words. It shares no code with the dialect's serializer.
 
-use rspirv::spirv::{
-    AddressingModel, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, MemoryModel, Op,
-};
+use rspirv::spirv::{Decoration, ExecutionMode, MAGIC_NUMBER, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -10,7 +8,7 @@ use super::Shuffler;
 use super::flatten::{FlatBlock, FlatFunction, flatten};
 use crate::ir::{
     Constant, ConstructKind, Decor, Def, Exit, Function, Id, Inst, LocalSize, Note, Operand,
-    Scalar, Sign, Tree, Type, string, version_word,
+    Scalar, Sign, Tree, Type, image_parameters, string, version_word,
 };
 
 /// With sparse ids, one number in this many is used.
@@ -178,11 +176,11 @@ impl Writer<'_> {
             self.op(Op::ExtInstImport).id(id).string("GLSL.std.450");
         }
         self.op(Op::MemoryModel)
-            .word(AddressingModel::Logical as u32)
+            .word(tree.addressing_model() as u32)
             .word(MemoryModel::GLSL450 as u32);
         for entry in &tree.entry_points {
             self.op(Op::EntryPoint)
-                .word(ExecutionModel::GLCompute as u32)
+                .word(tree.execution_model() as u32)
                 .id(entry.function)
                 .string(&entry.name);
             self.ids(tree.interface());
@@ -193,6 +191,12 @@ impl Writer<'_> {
                 .iter()
                 .any(|entry| entry.function == function.id)
             {
+                if let Some(drawing) = &tree.drawing {
+                    for &mode in &drawing.modes {
+                        self.op(Op::ExecutionMode).id(function.id).word(mode as u32);
+                    }
+                    continue;
+                }
                 match tree.local_size {
                     LocalSize::Literals(size) => self
                         .op(Op::ExecutionMode)
@@ -350,6 +354,16 @@ impl Writer<'_> {
                 .op(Op::TypeStruct)
                 .id(id)
                 .ids(members.iter().map(|member| member.ty)),
+            Type::Image {
+                texel,
+                dim,
+                arrayed,
+                format,
+            } => self
+                .op(Op::TypeImage)
+                .id(id)
+                .id(texel)
+                .literals(image_parameters(dim, arrayed, format)),
             Type::Pointer { class, pointee } => self
                 .op(Op::TypePointer)
                 .id(id)
@@ -515,6 +529,7 @@ impl Writer<'_> {
             }
             Exit::Return(None) => self.op(Op::Return),
             Exit::Return(Some(value)) => self.op(Op::ReturnValue).id(*value),
+            Exit::Discard(op) => self.op(*op),
             Exit::Unreachable => self.op(Op::Unreachable),
         };
     }

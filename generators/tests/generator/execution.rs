@@ -1,5 +1,5 @@
 use spvtrip_generators::{Program, Start};
-use spvtrip_oracles::execution::{Interpreter, Outputs, seeded_inputs};
+use spvtrip_oracles::execution::{Interpreter, Outputs};
 
 use crate::{config, seeds, varied_config};
 
@@ -7,8 +7,9 @@ use crate::{config, seeds, varied_config};
 #[track_caller]
 pub fn run(words: &[u32], reference: &[u32], seed: u64) -> Vec<Outputs> {
     let interpreter = Interpreter::new(words).unwrap_or_else(|stop| panic!("seed {seed}: {stop}"));
-    let inputs =
-        seeded_inputs(reference, seed).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let inputs = (Interpreter::new(reference).and_then(|it| it.device_inputs(seed)))
+        .unwrap_or_else(|stop| panic!("seed {seed}: {stop}"));
+    assert!(!inputs.is_empty(), "seed {seed}");
     inputs
         .iter()
         .map(|inputs| {

@@ -6,6 +6,7 @@ mod dialect;
 mod execution;
 mod extremes;
 mod flaws;
+mod kinds;
 mod mutation;
 mod passes;
 mod rewrites;

@@ -58,11 +58,19 @@ fn the_deduced_triple_is_enough_and_generated_modules_declare_its_capabilities()
         let least = module.vce.clone().unwrap();
         assert!(least.minor_version <= declared.minor_version);
         declared.capabilities.sort_unstable();
-        // The generator asks to compute with every narrow type, even one that it only stores.
-        let narrow = [Capability::Int8, Capability::Int16, Capability::Float16].map(|c| c as u32);
+        // The generator asks to compute with every narrow type, even one that it only stores. Like
+        // a compiler, it also names the capabilities for subgroups that another makes needless.
+        let optional = [
+            Capability::Int8,
+            Capability::Int16,
+            Capability::Float16,
+            Capability::GroupNonUniform,
+            Capability::GroupNonUniformArithmetic,
+        ]
+        .map(|c| c as u32);
         declared
             .capabilities
-            .retain(|one| !narrow.contains(one) || least.capabilities.contains(one));
+            .retain(|one| !optional.contains(one) || least.capabilities.contains(one));
         assert_eq!(least.capabilities, declared.capabilities, "seed {seed}");
         if let Some(older) = least.minor_version.checked_sub(1) {
             module.vce.as_mut().unwrap().minor_version = older;

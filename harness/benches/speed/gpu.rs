@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use spvtrip_oracles::execution::seeded_inputs;
+use spvtrip_oracles::execution::Interpreter;
 use spvtrip_oracles::gpu::Gpu;
 
 use crate::Result;
@@ -77,7 +77,9 @@ fn compiled_per_second(gpu: &Gpu, programs: &[Vec<u32>], cores: usize) -> Result
     let compile_all = |share: &[Vec<u32>]| -> std::result::Result<Duration, String> {
         let mut total = Duration::ZERO;
         for words in share {
-            for inputs in seeded_inputs(words, 0).map_err(|stop| stop.to_string())? {
+            let all = Interpreter::new(words).and_then(|it| it.device_inputs(0));
+            for mut inputs in all.map_err(|stop| stop.to_string())? {
+                inputs.subgroup_size = inputs.subgroup_size.and(gpu.subgroup_size());
                 total += (gpu.compile_time(words, &inputs)).map_err(|error| error.to_string())?;
             }
         }

@@ -13,6 +13,9 @@ const SCAFFOLDING: &[&str] = &[
     "mode:LocalSize",
     "capability:Shader",
     "capability:Linkage",
+    // Reduction turns one into the other. The execution model is what a fault may need.
+    "graphics-program",
+    "non-executable",
     "padded-layout",
     "strided-composites",
 ];

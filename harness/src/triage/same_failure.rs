@@ -188,7 +188,7 @@ fn ample_fuel(module: &Module) -> u64 {
     let ends_within = |&fuel: &u64| {
         let baseline = Baseline::new(&words).with_fuel(fuel);
         baseline
-            .runs(1)
+            .first_runs()
             .all(|run| !matches!(run.result, Err(Stop::OutOfFuel)))
     };
     let needed = [1 << 10, 1 << 13, 1 << 16, 1 << 19]

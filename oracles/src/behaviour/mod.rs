@@ -203,6 +203,11 @@ impl Baseline {
         given.iter().chain(seeded)
     }
 
+    /// The runs on the given inputs, and one of each entry point of any stage.
+    pub fn first_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs(1).chain(self.spot_runs())
+    }
+
     /// As [`Self::runs`], on inputs that a device can be given too.
     fn device_runs(&self, seeds: usize) -> impl Iterator<Item = &Run> {
         let needs_more = (self.interpreter()).is_ok_and(Interpreter::needs_more_than_buffers);

@@ -97,10 +97,7 @@ impl<'a> Search<'a> {
 
     fn spot(&mut self) -> Result<(), Box<Counterexample>> {
         let baseline = self.baseline;
-        baseline
-            .runs(1)
-            .chain(baseline.spot_runs())
-            .try_for_each(|run| self.compare(run))
+        baseline.first_runs().try_for_each(|run| self.compare(run))
     }
 
     fn full(&mut self) -> Result<(), Box<Counterexample>> {

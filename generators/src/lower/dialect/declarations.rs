@@ -7,7 +7,7 @@ use spvtrip_dialect::ir::{
 };
 
 use super::Lowering;
-use crate::ir::{Constant, Decor, Def, Id, Member, Scalar, Sign, Type};
+use crate::ir::{Constant, Decor, Def, Id, Member, Scalar, Sign, Type, image_parameters};
 
 impl Lowering<'_> {
     pub(super) fn declare_types(&mut self) {
@@ -46,6 +46,15 @@ impl Lowering<'_> {
                 element: of(element),
                 stride: Some(stride),
             },
+            Type::Image {
+                texel,
+                dim,
+                arrayed,
+                format,
+            } => TypeKind::Image(dialect::ImageType {
+                element: of(texel),
+                parameters: image_parameters(dim, arrayed, format),
+            }),
             Type::Pointer { class, pointee } => TypeKind::Pointer {
                 pointee: of(pointee),
                 class: StorageClass(class as u32),

@@ -167,6 +167,7 @@ impl Lowering<'_> {
             Exit::Return(Some(value)) => {
                 Op::new(OpKind::ReturnValue).with_operands([self.value(*value, place)])
             }
+            Exit::Discard(op) => self.regular_op(*op, &[], place),
             Exit::Unreachable => Op::new(OpKind::Unreachable),
         };
         let edges = exit.edges();

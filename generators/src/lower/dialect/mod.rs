@@ -5,7 +5,7 @@ mod functions;
 
 use std::sync::LazyLock;
 
-use rspirv::spirv::{self, Decoration, ExecutionMode, ExecutionModel};
+use rspirv::spirv::{self, Decoration, ExecutionMode};
 use rustc_hash::FxHashMap;
 use spvtrip_dialect::ir::{Attr, Module, Op, OpId, Type, Value, Vce};
 use spvtrip_dialect::ops::Encoding;
@@ -113,6 +113,7 @@ pub(crate) fn lower(tree: &Tree) -> Module {
         hoisted: FxHashMap::default(),
         blocks: FxHashMap::default(),
     };
+    lowering.module.addressing_model = tree.addressing_model() as u32;
     lowering.declare_types();
     lowering.declare_globals();
     let global_count = lowering.module.body.len();
@@ -173,6 +174,10 @@ impl Lowering<'_> {
         let LocalSize::Literals(size) = self.tree.local_size else {
             unreachable!("the dialect has no OpExecutionModeId")
         };
+        let modes = match &self.tree.drawing {
+            Some(drawing) => drawing.modes.iter().map(|&mode| (mode, &[][..])).collect(),
+            None => vec![(ExecutionMode::LocalSize, &size[..])],
+        };
         for entry in &self.tree.entry_points {
             let interface = self
                 .tree
@@ -183,20 +188,22 @@ impl Lowering<'_> {
                 Op::new(OpKind::EntryPoint)
                     .with_attr(
                         "execution_model",
-                        Attr::Enum(EnumKind::ExecutionModel, ExecutionModel::GLCompute as u32),
+                        Attr::Enum(EnumKind::ExecutionModel, self.tree.execution_model() as u32),
                     )
                     .with_attr("fn", Attr::symbol(&entry.name))
                     .with_attr("interface", Attr::Array(interface)),
             );
-            self.module.declare(
-                Op::new(OpKind::ExecutionMode)
-                    .with_attr("fn", Attr::symbol(&entry.name))
-                    .with_attr(
-                        "execution_mode",
-                        Attr::Enum(EnumKind::ExecutionMode, ExecutionMode::LocalSize as u32),
-                    )
-                    .with_attr("values", Attr::words(size)),
-            );
+            for &(mode, values) in &modes {
+                self.module.declare(
+                    Op::new(OpKind::ExecutionMode)
+                        .with_attr("fn", Attr::symbol(&entry.name))
+                        .with_attr(
+                            "execution_mode",
+                            Attr::Enum(EnumKind::ExecutionMode, mode as u32),
+                        )
+                        .with_attr("values", Attr::words(values.iter().copied())),
+                );
+            }
         }
     }
 }
