@@ -37,6 +37,11 @@ impl Feature {
         table::get().summary(self)
     }
 
+    /// Whether few programs have it, because tools are apt to fail on it.
+    pub fn is_rare(self) -> bool {
+        crate::swarm::is_rare(self)
+    }
+
     pub(crate) fn is_of(self, family: Family) -> bool {
         table::get().is_of(self, family)
     }

@@ -12,12 +12,14 @@ mod ports;
 mod readback;
 mod run;
 mod shader;
+mod submission;
 mod support;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use self::device::Device;
+pub use self::submission::{Bound, Submission};
 use crate::execution::{Inputs, Outputs};
 
 /// Why a driver gave no result.

@@ -44,10 +44,21 @@ pub(super) fn unsupported<T>(reason: impl Into<String>) -> Result<T, GpuError> {
 impl Shader {
     /// `words` must be valid.
     pub fn new(device: &Device, words: &[u32], inputs: &Inputs) -> Result<Self, GpuError> {
-        let (words, limits) = (
-            specialize(words, &inputs.specialization),
-            device.device.limits(),
-        );
+        let shader = Self::prepare(words, inputs, &device.device.limits(), device.support.draws)?;
+        if inputs.stage != Stage::Compute {
+            device.support.check(&shader.words)?;
+        }
+        Ok(shader)
+    }
+
+    /// All that needs no device. `draws` says whether vertex and fragment shaders can be run.
+    pub fn prepare(
+        words: &[u32],
+        inputs: &Inputs,
+        limits: &wgpu::Limits,
+        draws: bool,
+    ) -> Result<Self, GpuError> {
+        let words = specialize(words, &inputs.specialization);
         let program = decode(&words).or_else(|stop| unsupported(stop.to_string()))?;
         let Some(entry) = program.entry_point(inputs.stage, &inputs.entry_point) else {
             return unsupported(format!(
@@ -57,11 +68,9 @@ impl Shader {
         };
         let ports = match (inputs.stage, entry.workgroup_size) {
             (Stage::Compute, Some(size)) => {
-                check_workgroup(&program, size, &limits).map(|()| Ports::default())
+                check_workgroup(&program, size, limits).map(|()| Ports::default())
             }
-            (Stage::Vertex | Stage::Fragment, _) if device.support.draws => {
-                Ports::of(&words, entry, &limits)
-            }
+            (Stage::Vertex | Stage::Fragment, _) if draws => Ports::of(&words, entry, limits),
             _ => unsupported("this stage"),
         };
         let mut shader = Self {
@@ -71,9 +80,9 @@ impl Shader {
             bindings: Vec::new(),
             has_push_constants: false,
         };
-        shader.bind(&program, inputs, &limits)?;
-        shader.adapt(entry, device)?;
-        shader.check_bindings(&limits).map(|()| shader)
+        shader.bind(&program, inputs, limits)?;
+        shader.adapt(entry);
+        shader.check_bindings(limits).map(|()| shader)
     }
 
     fn bind(
@@ -114,16 +123,15 @@ impl Shader {
     }
 
     /// Makes a stage's inputs exact and its outputs visible.
-    fn adapt(&mut self, entry: &EntryPoint, device: &Device) -> Result<(), GpuError> {
+    fn adapt(&mut self, entry: &EntryPoint) {
         self.words = match entry.stage {
             Some(Stage::Vertex) => {
                 let binding = self.number(Binding::Capture);
                 companions::capturing(&self.words, entry, &self.ports.outputs, binding)
             }
             Some(Stage::Fragment) => companions::flattened(&self.words, &self.ports.inputs),
-            _ => return Ok(()),
+            _ => return,
         };
-        device.support.check(&self.words)
     }
 
     fn check_bindings(&self, limits: &wgpu::Limits) -> Result<(), GpuError> {

@@ -219,6 +219,7 @@ pub struct Difference {
     pub(super) kind: DifferenceKind,
     pub(super) before: Place,
     pub(super) after: Place,
+    pub(super) pairs: Vec<(usize, usize)>,
 }
 
 impl Difference {
@@ -235,6 +236,12 @@ impl Difference {
     /// Where it is in the second binary.
     pub fn after(&self) -> &Place {
         &self.after
+    }
+
+    /// The instructions that the comparison had taken for one another when it met the difference,
+    /// by their indices in the first binary and in the second.
+    pub fn pairs(&self) -> &[(usize, usize)] {
+        &self.pairs
     }
 
     /// A short phrase free of ids, names and values, for bucketing: `loop control changed`.

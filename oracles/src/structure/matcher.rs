@@ -148,6 +148,12 @@ impl<'a> Matcher<'a> {
         self.compare_requirements()
     }
 
+    /// The pairs so far, without instructions that normalization made up.
+    pub fn written_pairs(&self) -> Vec<Pair> {
+        let pairs = (0..self.a.module.written).filter_map(|a| Some((a, self.insts.partner(a)?)));
+        pairs.filter(|&(_, b)| b < self.b.module.written).collect()
+    }
+
     pub fn spend(&mut self, steps: usize) -> Outcome {
         self.work_left = self
             .work_left

@@ -29,6 +29,7 @@ mod difference;
 mod flow;
 mod grammar;
 mod leftovers;
+mod listing;
 mod matcher;
 mod module;
 mod notes;
@@ -42,6 +43,7 @@ mod values;
 use std::borrow::Cow;
 
 pub use difference::{Change, Difference, DifferenceKind, Fault, Place, Side, Unreadable};
+pub use listing::{Instruction, Operand, list};
 pub use notes::Note;
 
 use attachments::Attachments;
@@ -94,7 +96,10 @@ pub fn compare(before: &[u32], after: &[u32]) -> Result<Comparison, Unreadable> 
     let mut matcher = Matcher::new(&before, &after);
     let difference = match matcher.run() {
         Ok(()) => None,
-        Err(Stop::Differ(mismatch)) => Some(render::difference(&before, &after, *mismatch)),
+        Err(Stop::Differ(mismatch)) => Some(Difference {
+            pairs: matcher.written_pairs(),
+            ..render::difference(&before, &after, *mismatch)
+        }),
         Err(Stop::OutOfWork) => return Err(Unreadable::TooAmbiguous),
     };
     notes.append(&mut matcher.notes);

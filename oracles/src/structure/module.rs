@@ -51,6 +51,19 @@ pub(super) struct Module<'a> {
 
 impl<'a> Module<'a> {
     pub fn read(words: &'a [u32]) -> Result<Self, Fault> {
+        let mut module = Self::unresolved(words)?;
+        (0..module.written).try_for_each(|inst| module.resolve(inst))?;
+        Ok(module)
+    }
+
+    /// Every operand has its kind, though some ids may have no target.
+    pub fn read_leniently(words: &'a [u32]) -> Result<Self, Fault> {
+        let mut module = Self::unresolved(words)?;
+        (0..module.written).for_each(|inst| _ = module.resolve(inst));
+        Ok(module)
+    }
+
+    fn unresolved(words: &'a [u32]) -> Result<Self, Fault> {
         if words.len() < HEADER_WORDS || words[0] != MAGIC_NUMBER {
             return Err(Fault::NoHeader);
         }
@@ -72,9 +85,6 @@ impl<'a> Module<'a> {
         };
         module.split()?;
         module.written = module.insts.len();
-        for inst in 0..module.written {
-            module.resolve(inst)?;
-        }
         Ok(module)
     }
 

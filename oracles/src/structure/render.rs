@@ -42,6 +42,7 @@ pub(super) fn difference(
         kind,
         before,
         after,
+        pairs: Vec::new(),
     }
 }
 
@@ -119,7 +120,12 @@ fn line(module: &Module<'_>, inst: usize) -> String {
 }
 
 /// The operand that `words` start with, at offset `at`, and how many words it takes.
-fn operand(module: &Module<'_>, inst: usize, at: usize, words: &[u32]) -> (String, usize) {
+pub(super) fn operand(
+    module: &Module<'_>,
+    inst: usize,
+    at: usize,
+    words: &[u32],
+) -> (String, usize) {
     let word = words[0];
     let (kind, previous_kind) = (module.kinds[at], module.kinds[at - 1]);
     let decoration = (previous_kind == OperandKind::Decoration)
