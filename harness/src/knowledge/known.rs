@@ -19,6 +19,7 @@ static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus/known");
 pub(crate) struct KnownIssue {
     /// The name of its case's folder.
     pub(crate) name: String,
+    pub(crate) summary: String,
     pub(crate) family: String,
     pub(crate) versions: Vec<String>,
     /// That of its reproducer first.
@@ -161,6 +162,7 @@ impl KnownIssues {
                     .unwrap_or_default()
                     .to_string_lossy()
                     .into_owned(),
+                summary: manifest.summary.clone(),
                 family: expected.target.clone(),
                 versions: expected.versions.clone(),
                 symptoms,

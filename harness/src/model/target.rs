@@ -84,6 +84,8 @@ pub(crate) struct Conventions {
     /// The environment variable that names the program for `reproduce.sh`, if not `TOOL`.
     pub(crate) variable: Option<String>,
     pub(crate) has_lit_tests: bool,
+    /// Its maintainers need to know how the module was dispatched.
+    pub(crate) is_gpu_driver: bool,
     /// For a library: the command of its project that does the same.
     pub(crate) stand_in: Option<Vec<String>>,
 }

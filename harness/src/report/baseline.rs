@@ -25,6 +25,7 @@ pub(crate) struct Comparison {
 struct Entry {
     id: String,
     target: String,
+    title: String,
     kind: Kind,
     stage: Stage,
     detail: String,
@@ -44,6 +45,7 @@ impl From<&Bucket<'_>> for Entry {
         Self {
             id: finding.id.clone(),
             target: finding.target.identity.name.clone(),
+            title: super::finding_title(finding),
             kind: finding.failure.kind,
             stage: finding.failure.stage(),
             detail: finding.failure.signature.text.clone(),
@@ -131,7 +133,7 @@ impl fmt::Display for Comparison {
                 write!(
                     f,
                     "\n {label}  {}  {}: {}",
-                    entry.id, entry.kind, entry.detail
+                    entry.id, entry.kind, entry.title
                 )?;
             }
         }

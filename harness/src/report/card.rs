@@ -6,9 +6,9 @@ use super::baseline::Comparison;
 use super::diff::{Diff, Side};
 use super::evidence::Evidence;
 use super::markup::first_lines;
-use super::{graph, issue, lit};
+use super::write_up::WriteUp;
+use super::{command, graph};
 use crate::knowledge::feature_names;
-use crate::triage::{Bucket, Finding};
 
 /// Lines of the reproducer on the page. Its file has them all.
 const SOURCE_LINES: usize = 60;
@@ -37,57 +37,30 @@ fn pictures(evidence: &Evidence) -> Value {
     }
 }
 
-pub(super) fn card(
-    evidence: &Evidence,
-    bucket: &Bucket,
-    draft: &str,
-    baseline: Option<&Comparison>,
-) -> Value {
-    let finding = evidence.finding;
+pub(super) fn card(write_up: &WriteUp, draft: &str, baseline: Option<&Comparison>) -> Value {
+    let (evidence, finding) = (&write_up.evidence, write_up.evidence.finding);
     let (source, extension) = evidence.source();
     let status = match finding.known {
         _ if finding.is_driver_fault || finding.is_harness_fault() => "driver",
         Some(_) => "known",
         None => "new",
     };
-    let joined = |it: &&Finding| {
-        context! {
-            id => it.id, folder => it.folder(), hits => it.hits, kind => it.failure.kind, signature => it.failure.signature.text,
-        }
-    };
+    let is_since_older = finding.versions.iter().any(|it| it.regression);
     context! {
-        id => finding.id,
-        joined => Vec::from_iter(bucket.joined.iter().map(joined)),
-        step => finding.failure.step,
-        triggers => feature_names(&finding.triggers),
         status,
+        is_regression => status == "new" && (is_since_older || finding.target.base.is_some()),
         is_new_tonight => baseline.is_some_and(|baseline| baseline.is_new(&finding.id)),
         target => finding.target.identity.name,
-        version => finding.target.identity.version,
-        kind => finding.failure.kind,
-        stage => finding.failure.stage(),
         signature => finding.failure.signature.text,
-        behaviour => evidence.behaviour(),
-        hits => finding.hits,
-        case => finding.case,
-        instructions => finding.instructions,
+        features => feature_names(&finding.features),
         instructions_as_found => finding.instructions_as_found,
-        is_reduced => finding.is_reduced(),
-        reruns => finding.reruns,
-        versions => finding.versions,
-        gpu_confirms => finding.gpu_confirms,
-        lli_sides_with => finding.lli_sides_with,
-        known => finding.known,
-        upstream => finding.upstream.as_deref().filter(|link| super::is_web_link(link)),
         folder => finding.folder(),
-        lit_test => lit::file_name(evidence),
         has_output => finding.failure.output.is_some(),
-        message => issue::message(evidence),
-        frames => issue::top_frames(evidence),
-        command => issue::command(evidence),
+        command => command::for_here(evidence),
         source => first_lines(&source, SOURCE_LINES),
         extension,
         draft,
-        ..pictures(evidence)
+        pictures => pictures(evidence),
+        ..write_up.facts()
     }
 }

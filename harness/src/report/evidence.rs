@@ -57,6 +57,11 @@ impl<'a> Evidence<'a> {
         last.is_some_and(|edge| edge.writes.as_deref() == Some("mlir"))
     }
 
+    /// Whether the tool runs the module, and writes none.
+    pub(super) fn is_executor(&self) -> bool {
+        (self.finding.target.edges.iter()).any(|edge| edge.writes.is_none())
+    }
+
     pub(super) fn starts_as_text(&self) -> bool {
         matches!(self.finding.failure.input, Module::Text(_))
     }
@@ -108,13 +113,8 @@ impl<'a> Evidence<'a> {
         edges.get(range).unwrap_or_default()
     }
 
-    /// What the tool does wrong, in our own words; the signature says the rest.
+    /// What the tool does wrong, in our own words.
     pub(super) fn behaviour(&self) -> String {
-        let who = match self.finding {
-            finding if finding.is_harness_fault() => Some("Spvtrip's interpreter"),
-            finding if finding.is_driver_fault => Some("Driver"),
-            _ => None,
-        };
-        super::title::behaviour(&self.finding.failure, who)
+        super::title::Title::of(self.finding).sentence()
     }
 }

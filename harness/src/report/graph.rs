@@ -9,9 +9,10 @@ use layout::core::geometry::{Point, Position};
 use layout::core::style::StyleAttr;
 use layout::std_shapes::shapes::{Arrow, Element, ShapeKind};
 use layout::topo::layout::VisualGraph;
+use rspirv::spirv::Op;
 use serde::Serialize;
 
-use super::diff::{Side, ordered_blocks};
+use super::diff::{Mark, Side, Word};
 use super::listing::{Block, Function};
 use crate::base::panics;
 
@@ -21,6 +22,7 @@ const MOST_BLOCKS: usize = 16;
 const WINDOW: usize = 9;
 const MOST_EDGES: usize = 32;
 const MOST_LINES: usize = 5;
+/// A longer line is cut, but never before a word that differs.
 const LINE_CHARS: usize = 40;
 /// In pixels, for the style sheet's 11px monospace font.
 const CHAR_WIDTH: f64 = 6.7;
@@ -45,7 +47,7 @@ struct Node {
     height: i32,
     label: String,
     /// Each line, and whether it differs.
-    lines: Vec<(String, bool)>,
+    lines: Vec<(Vec<Word>, bool)>,
     is_marked: bool,
     only_forwards: bool,
 }
@@ -70,10 +72,11 @@ fn function_of<'a>(side: &Side<'a>, focus: Option<usize>) -> Option<&'a Function
         })
 }
 
-/// `None` when there is no block to draw.
+/// Around the first marked code, or else around `focus`. `None` when there is no block to draw.
 pub(super) fn draw(side: &Side, focus: Option<usize>) -> Option<Graph> {
-    let order = ordered_blocks(side.listing, function_of(side, focus)?);
-    let focus = focus.or_else(|| side.marked.iter().max().copied());
+    let in_code = |it: &usize| side.listing.function_at(*it).is_some();
+    let focus = side.marked.keys().copied().filter(in_code).min().or(focus);
+    let order = side.listing.ordered_blocks(function_of(side, focus)?);
     let centre = order
         .iter()
         .position(|block| focus.is_some_and(|focus| block.instructions.contains(&focus)))
@@ -130,11 +133,11 @@ fn around<'a>(side: &Side, order: &[&'a Block], centre: usize) -> Vec<&'a Block>
 
 fn node_of(side: &Side, block: &Block) -> Node {
     let instructions = &side.listing.instructions;
-    let is_marked = |index: &usize| side.marked.contains(index);
+    let is_marked = |index: &usize| side.marked.contains_key(index);
     let code: Vec<usize> = (block.instructions.clone().skip(1))
         .filter(|index| {
             is_marked(index)
-                || !(instructions[*index].is_debug() || instructions[*index].is(&["OpBranch"]))
+                || !(instructions[*index].is_debug() || instructions[*index].is(&[Op::Branch]))
         })
         .collect();
     // What differs is kept first, then the end of the block, where the control flow is.
@@ -142,29 +145,19 @@ fn node_of(side: &Side, block: &Block) -> Node {
     kept.sort_by_key(|index| (!is_marked(index), std::cmp::Reverse(*index)));
     kept.truncate(MOST_LINES);
     kept.sort_unstable();
-    let shorten = |text: String| {
-        let text = text.replacen("Op", "", 1);
-        if text.chars().count() > LINE_CHARS {
-            text.chars().take(LINE_CHARS - 1).chain(['…']).collect()
-        } else {
-            text
-        }
+    let line = |index: &usize| {
+        (
+            shortened(side.line(*index, Mark::Same).words),
+            is_marked(index),
+        )
     };
-    let lines: Vec<(String, bool)> = kept
-        .iter()
-        .map(|index| (shorten(side.text(*index)), is_marked(index)))
-        .collect();
+    let lines = Vec::from_iter(kept.iter().map(line));
     let more = Some(code.len() - kept.len())
         .filter(|&more| more > 0)
         .map(|more| format!("  (+{more})"));
     let label = side.name(block.label) + &more.unwrap_or_default();
-    let columns = lines
-        .iter()
-        .map(|(text, _)| text)
-        .chain([&label])
-        .map(|text| text.chars().count())
-        .max()
-        .unwrap_or_default();
+    let widths = lines.iter().map(|(words, _)| width_of(words));
+    let columns = widths.fold(label.chars().count(), usize::max);
     Node {
         x: 0,
         y: 0,
@@ -175,6 +168,26 @@ fn node_of(side: &Side, block: &Block) -> Node {
         is_marked: block.instructions.clone().any(|index| is_marked(&index)),
         lines,
     }
+}
+
+fn width_of(words: &[Word]) -> usize {
+    words.iter().map(|(word, _)| word.chars().count() + 1).sum()
+}
+
+/// Drops words that do not differ, from the end, until the line fits.
+fn shortened(mut words: Vec<Word>) -> Vec<Word> {
+    let opcode = words
+        .iter()
+        .position(|(word, _)| word.starts_with("Op"))
+        .unwrap_or(0);
+    words[opcode].0.replace_range(..2, "");
+    for position in (opcode + 1..words.len()).rev() {
+        if width_of(&words) > LINE_CHARS && !words[position].1 {
+            "…".clone_into(&mut words[position].0);
+            words.dedup_by(|a, b| a == b && a.0 == "…");
+        }
+    }
+    words
 }
 
 fn lay_out(mut nodes: Vec<Node>, links: &[(usize, usize)], blocks: usize) -> Graph {

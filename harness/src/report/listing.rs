@@ -1,9 +1,10 @@
-//! A binary's disassembly, and a way to say what an instruction is without its ids.
+//! A binary's instructions, and a way to say what one is without its ids.
 
 use std::ops::Range;
 
+use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spvtrip_oracles::assembly::disassemble;
+use spvtrip_oracles::structure::{self, Operand};
 
 /// Descriptions are cut here, as operands of operands multiply. `describe.sh` has the same limits.
 const DESCRIPTION_BYTES: usize = 2000;
@@ -12,18 +13,23 @@ const HOPS: usize = 100;
 
 pub(super) struct Instruction {
     pub(super) result: Option<u32>,
+    pub(super) op: Op,
+    /// Such as `OpStore`.
     pub(super) opcode: String,
-    /// As `spirv-dis --raw-id` prints them, the result type first.
-    pub(super) operands: Vec<String>,
+    /// The result type first.
+    pub(super) operands: Vec<Operand>,
 }
 
-pub(super) fn id_in(token: &str) -> Option<u32> {
-    token.strip_prefix('%')?.parse().ok()
+pub(super) fn id_in(operand: &Operand) -> Option<u32> {
+    match operand {
+        Operand::Id(id) => Some(*id),
+        Operand::Literal(_) => None,
+    }
 }
 
 impl Instruction {
-    pub(super) fn is(&self, opcodes: &[&str]) -> bool {
-        opcodes.contains(&self.opcode.as_str())
+    pub(super) fn is(&self, ops: &[Op]) -> bool {
+        ops.contains(&self.op)
     }
 
     pub(super) fn id_at(&self, position: usize) -> Option<u32> {
@@ -34,33 +40,33 @@ impl Instruction {
     pub(super) fn is_declaration(&self) -> bool {
         self.opcode.starts_with("OpType")
             || self.opcode.starts_with("OpConstant")
-            || self.is(&["OpUndef", "OpExtInstImport", "OpCapability", "OpExtension"])
+            || self.is(&[Op::Undef, Op::ExtInstImport, Op::Capability, Op::Extension])
     }
 
     pub(super) fn is_debug(&self) -> bool {
+        use Op::*;
         self.opcode.starts_with("OpSource")
-            || self.is(&[
-                "OpName",
-                "OpMemberName",
-                "OpString",
-                "OpLine",
-                "OpNoLine",
-                "OpModuleProcessed",
-            ])
+            || self.is(&[Name, MemberName, String, Line, NoLine, ModuleProcessed])
+    }
+
+    pub(super) fn is_merge(&self) -> bool {
+        self.is(&[Op::LoopMerge, Op::SelectionMerge])
+    }
+
+    /// Whether it does nothing at its place in a block.
+    pub(super) fn is_idle(&self) -> bool {
+        use Op::*;
+        self.is(&[Label, Phi, Variable, Undef, Line, NoLine])
     }
 
     /// The labels that a terminator names.
     pub(super) fn targets(&self) -> Vec<u32> {
-        let skipped = match self.opcode.as_str() {
-            "OpBranch" => 0,
-            "OpBranchConditional" | "OpSwitch" => 1,
+        let skipped = match self.op {
+            Op::Branch => 0,
+            Op::BranchConditional | Op::Switch => 1,
             _ => return Vec::new(),
         };
-        self.operands
-            .iter()
-            .skip(skipped)
-            .filter_map(|token| id_in(token))
-            .collect()
+        (self.operands.iter().skip(skipped).filter_map(id_in)).collect()
     }
 }
 
@@ -96,10 +102,14 @@ pub(super) struct Listing {
 
 impl Listing {
     pub(super) fn of(words: &[u32]) -> Option<Self> {
-        let instructions: Vec<Instruction> = lines_of_tokens(&disassemble(words).ok()?)
-            .into_iter()
-            .filter_map(instruction_of)
-            .collect();
+        let listed = structure::list(words).ok()?;
+        let zeros = zeros_in(&listed);
+        let instructions = Vec::from_iter(listed.into_iter().map(|it| Instruction {
+            result: it.result,
+            op: it.op,
+            opcode: format!("Op{:?}", it.op),
+            operands: it.operands,
+        }));
         let definitions = instructions
             .iter()
             .enumerate()
@@ -108,7 +118,7 @@ impl Listing {
         Some(Self {
             functions: functions_in(&instructions),
             forwarded: forwarded_values(&instructions),
-            zeros: zeros_in(&instructions),
+            zeros,
             instructions,
             definitions,
             described: Default::default(),
@@ -122,7 +132,7 @@ impl Listing {
     /// What a harmless round trip adds and removes at will.
     pub(super) fn is_plumbing(&self, index: usize) -> bool {
         let instruction = &self.instructions[index];
-        instruction.is(&["OpLabel", "OpBranch"])
+        instruction.is(&[Op::Label, Op::Branch])
             || instruction
                 .result
                 .is_some_and(|id| self.forwarded.contains_key(&id))
@@ -144,30 +154,48 @@ impl Listing {
     pub(super) fn successors(&self, block: &Block, structural: bool) -> Vec<u32> {
         let code = self.instructions[block.instructions.clone()].iter();
         if structural {
-            let merges =
-                code.filter(|instruction| instruction.is(&["OpLoopMerge", "OpSelectionMerge"]));
-            merges
-                .flat_map(|merge| merge.operands.iter().filter_map(|token| id_in(token)))
+            (code.filter(|instruction| instruction.is_merge()))
+                .flat_map(|merge| merge.operands.iter().filter_map(id_in))
                 .collect()
         } else {
             code.flat_map(Instruction::targets).collect()
         }
     }
 
+    /// Blocks in reverse post-order, which does not depend on their order in the binary.
+    pub(super) fn ordered_blocks<'a>(&self, function: &'a Function) -> Vec<&'a Block> {
+        let by_label: FxHashMap<u32, &Block> = function
+            .blocks
+            .iter()
+            .map(|block| (block.label, block))
+            .collect();
+        let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+        for root in &function.blocks {
+            let (mut finished, mut stack) = (Vec::new(), vec![(root, false)]);
+            while let Some((block, is_done)) = stack.pop() {
+                if is_done {
+                    finished.push(block);
+                } else if seen.insert(block.label) {
+                    stack.push((block, true));
+                    let next = self
+                        .successors(block, false)
+                        .into_iter()
+                        .chain(self.successors(block, true).into_iter().rev());
+                    stack.extend(next.filter_map(|label| Some((*by_label.get(&label)?, false))));
+                }
+            }
+            order.extend(finished.into_iter().rev());
+        }
+        order
+    }
+
     /// The instruction that does something first, from `index` on.
     fn first_to_run(&self, mut index: usize) -> Option<usize> {
         for _ in 0..HOPS {
-            while self.instructions.get(index)?.is(&[
-                "OpLabel",
-                "OpPhi",
-                "OpVariable",
-                "OpUndef",
-                "OpLine",
-                "OpNoLine",
-            ]) {
+            while self.instructions.get(index)?.is_idle() {
                 index += 1;
             }
-            if !self.instructions[index].is(&["OpBranch"]) {
+            if !self.instructions[index].is(&[Op::Branch]) {
                 return Some(index);
             }
             index = self.definition(self.instructions[index].id_at(0)?)?;
@@ -175,10 +203,21 @@ impl Listing {
         None
     }
 
+    /// What defines the value of an id, seen through phis that only forward it.
+    pub(super) fn source(&self, id: u32) -> Option<usize> {
+        self.definition(original(&self.forwarded, id))
+    }
+
+    pub(super) fn block_at(&self, index: usize) -> Option<&Block> {
+        let blocks = &self.function_at(index)?.blocks;
+        let block = blocks.get(blocks.partition_point(|it| it.instructions.end <= index));
+        block.filter(|it| it.instructions.contains(&index))
+    }
+
     /// What an id stands for: a label for the code that runs there, a forwarding phi for its value.
     fn meaning(&self, id: u32) -> Option<usize> {
-        let index = self.definition(original(&self.forwarded, id))?;
-        if self.instructions[index].is(&["OpLabel"]) {
+        let index = self.source(id)?;
+        if self.instructions[index].is(&[Op::Label]) {
             self.first_to_run(index)
         } else {
             Some(index)
@@ -186,7 +225,7 @@ impl Listing {
     }
 
     /// The instruction in words that renumbering, reordering and forwarding blocks do not change.
-    /// `describe.sh` prints the same.
+    /// `describe.sh` tells the same instructions apart, though it spells literals as `spirv-dis` does.
     pub(super) fn describe(&self, index: usize, reach: Reach) -> String {
         if let Some(known) = self.described.borrow().get(&(index, reach)) {
             return known.clone();
@@ -199,16 +238,19 @@ impl Listing {
             _ => "%".to_owned(),
         };
         let mut parts: Vec<String> = (instruction.operands.iter())
-            .map(|token| id_in(token).map_or_else(|| token.clone(), |id| nested(self.meaning(id))))
+            .map(|operand| match operand {
+                Operand::Id(id) => nested(self.meaning(*id)),
+                Operand::Literal(text) => text.clone(),
+            })
             .collect();
         // A continue target may move, and these trailing operands are sets.
-        let (fixed, step, kept) = match instruction.opcode.as_str() {
-            "OpPhi" => (1, 2, 1),
-            "OpSwitch" => (2, 2, 2),
-            "OpEntryPoint" => (3, 1, 1),
+        let (fixed, step, kept) = match instruction.op {
+            Op::Phi => (1, 2, 1),
+            Op::Switch => (2, 2, 2),
+            Op::EntryPoint => (3, 1, 1),
             _ => (parts.len(), 1, 1),
         };
-        if let ("OpLoopMerge", Some(target)) = (instruction.opcode.as_str(), parts.get_mut(1)) {
+        if let (Op::LoopMerge, Some(target)) = (instruction.op, parts.get_mut(1)) {
             "%".clone_into(target);
         }
         let rest = parts.split_off(fixed.min(parts.len()));
@@ -242,11 +284,11 @@ impl Listing {
             .first()
             .is_some_and(|first| first.instructions.start <= index)
             && !instruction.opcode.starts_with("OpFunction")
-            && !instruction.is(&["OpVariable", "OpUndef"])
+            && !instruction.is(&[Op::Variable, Op::Undef])
             && self
                 .instructions
                 .get(index + 1)
-                .is_some_and(|next| !next.is(&["OpLabel", "OpFunctionEnd"]))
+                .is_some_and(|next| !next.is(&[Op::Label, Op::FunctionEnd]))
     }
 
     /// The instructions with an opcode, but for plumbing.
@@ -271,17 +313,12 @@ fn forwarded_values(instructions: &[Instruction]) -> FxHashMap<u32, u32> {
         let known = forwarded.len();
         for phi in instructions
             .iter()
-            .filter(|instruction| instruction.is(&["OpPhi"]))
+            .filter(|instruction| instruction.is(&[Op::Phi]))
         {
             let Some(result) = phi.result.filter(|result| !forwarded.contains_key(result)) else {
                 continue;
             };
-            let values = phi
-                .operands
-                .iter()
-                .skip(1)
-                .step_by(2)
-                .filter_map(|token| id_in(token));
+            let values = phi.operands.iter().skip(1).step_by(2).filter_map(id_in);
             let mut others = values
                 .map(|value| original(&forwarded, value))
                 .filter(|&value| value != result);
@@ -298,62 +335,24 @@ fn forwarded_values(instructions: &[Instruction]) -> FxHashMap<u32, u32> {
     }
 }
 
-fn zeros_in(instructions: &[Instruction]) -> FxHashSet<u32> {
+fn zeros_in(instructions: &[structure::Instruction]) -> FxHashSet<u32> {
     let mut zeros = FxHashSet::default();
-    for constant in instructions.iter().filter(|instruction| {
-        instruction.is(&[
-            "OpConstant",
-            "OpConstantFalse",
-            "OpConstantNull",
-            "OpConstantComposite",
-        ])
-    }) {
-        let is_zero = |token: &String| {
-            ["0", "0x0p+0"].contains(&token.as_str())
-                || id_in(token).is_some_and(|id| zeros.contains(&id))
+    for it in instructions {
+        let is_zero = |part| id_in(part).is_some_and(|id| zeros.contains(&id));
+        let is_zero = match it.op {
+            Op::Constant | Op::ConstantFalse | Op::ConstantNull => it.has_only_zeros,
+            Op::ConstantComposite => it.operands.iter().skip(1).all(is_zero),
+            _ => false,
         };
-        if constant.operands.iter().skip(1).all(is_zero) {
-            zeros.extend(constant.result);
-        }
+        zeros.extend(it.result.filter(|_| is_zero));
     }
     zeros
-}
-
-/// Splits at spaces and line ends, except in strings, which may hold both.
-fn lines_of_tokens(assembly: &str) -> Vec<Vec<String>> {
-    let (mut lines, mut line, mut token) = (Vec::new(), Vec::new(), String::new());
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    for c in assembly.chars().chain(['\n']) {
-        if is_quoted || !matches!(c, ' ' | '\n') {
-            token.push(c);
-            is_quoted ^= c == '"' && !is_escaped;
-            is_escaped = c == '\\' && !is_escaped;
-            continue;
-        }
-        line.extend(Some(std::mem::take(&mut token)).filter(|token| !token.is_empty()));
-        if c == '\n' {
-            lines.push(std::mem::take(&mut line));
-        }
-    }
-    lines
-}
-
-fn instruction_of(tokens: Vec<String>) -> Option<Instruction> {
-    let result = id_in(tokens.first().filter(|first| *first != ";")?);
-    let mut rest = tokens
-        .into_iter()
-        .skip(if result.is_some() { 2 } else { 0 });
-    Some(Instruction {
-        result,
-        opcode: rest.next()?,
-        operands: rest.collect(),
-    })
 }
 
 fn functions_in(instructions: &[Instruction]) -> Vec<Function> {
     let mut functions: Vec<Function> = Vec::new();
     for (index, instruction) in instructions.iter().enumerate() {
-        if instruction.is(&["OpFunction"]) {
+        if instruction.is(&[Op::Function]) {
             functions.push(Function {
                 instructions: index..index,
                 blocks: Vec::new(),
@@ -363,7 +362,7 @@ fn functions_in(instructions: &[Instruction]) -> Vec<Function> {
             continue;
         };
         function.instructions.end = index + 1;
-        if let (true, Some(label)) = (instruction.is(&["OpLabel"]), instruction.result) {
+        if let (true, Some(label)) = (instruction.is(&[Op::Label]), instruction.result) {
             function.blocks.push(Block {
                 label,
                 instructions: index..index,
@@ -372,7 +371,7 @@ fn functions_in(instructions: &[Instruction]) -> Vec<Function> {
         if let Some(block) = function
             .blocks
             .last_mut()
-            .filter(|_| !instruction.is(&["OpFunctionEnd"]))
+            .filter(|_| !instruction.is(&[Op::FunctionEnd]))
         {
             block.instructions.end = index + 1;
         }

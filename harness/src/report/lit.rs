@@ -1,4 +1,7 @@
 //! A lit test for `mlir/test/Target/SPIRV` that fails while the fault is there.
+//!
+//! It runs only what upstream's `check-mlir` has: `mlir-translate`, `FileCheck` and `not`, and under
+//! `%if spirv-tools` also `spirv-as` and `spirv-val`.
 
 use super::evidence::Evidence;
 use super::filecheck::{self, Check};
@@ -16,21 +19,17 @@ struct Test<'a> {
     checks: Vec<String>,
 }
 
-/// Only a fault of `mlir-translate` has a test.
-pub(super) fn file_name(evidence: &Evidence) -> Option<&'static str> {
-    (evidence.finding.target.conventions.has_lit_tests)
-        .then(|| FILE_NAMES[usize::from(!evidence.starts_as_text())])
-}
-
-pub(super) fn test(evidence: &Evidence) -> Option<String> {
-    file_name(evidence)?;
+/// The file's name and its text. Only a fault of `mlir-translate` has a test, and a silent change only
+/// if it shows in the dialect.
+pub(super) fn test(evidence: &Evidence, title: &str) -> Option<(&'static str, String)> {
+    evidence
+        .finding
+        .target
+        .conventions
+        .has_lit_tests
+        .then_some(())?;
     let (source, _) = evidence.source();
-    let reason = printable(&format!(
-        "{}: {}",
-        evidence.behaviour(),
-        evidence.finding.failure.signature.text
-    ))
-    .replace('\n', " ");
+    let reason = printable(title).replace('\n', " ");
     let mut test = Test {
         evidence,
         foreign: format!("{reason}\n{source}"),
@@ -38,10 +37,10 @@ pub(super) fn test(evidence: &Evidence) -> Option<String> {
         checks: Vec::new(),
     };
     let comment = if evidence.starts_as_text() {
-        test.start_from_text();
+        test.start_from_text()?;
         "//"
     } else {
-        test.start_from_binary();
+        test.start_from_binary()?;
         ";"
     };
     let commented = |lines: &[String]| {
@@ -53,15 +52,9 @@ pub(super) fn test(evidence: &Evidence) -> Option<String> {
     // lit reads no further than `END.`, so nothing in a name or a message becomes a command.
     test.runs.push("END.".to_owned());
     let source = source.trim_start_matches("; SPIR-V\n");
-    Some(
-        [
-            commented(&test.runs),
-            commented(&[reason]),
-            commented(&test.checks),
-            source.to_owned(),
-        ]
-        .join("\n"),
-    )
+    let [runs, reason, checks] = [&test.runs[..], &[reason], &test.checks].map(commented);
+    let name = FILE_NAMES[usize::from(!evidence.starts_as_text())];
+    Some((name, [&*runs, &reason, &checks, source].join("\n")))
 }
 
 impl Test<'_> {
@@ -74,30 +67,19 @@ impl Test<'_> {
             .push(format!("RUN: %if spirv-tools %{{ {command} %}}"));
     }
 
-    fn translate(&self, arguments: &str) -> String {
-        let finding = self.evidence.finding;
-        match finding.failure.kind {
-            Kind::Hang => format!(
-                "timeout {} {TRANSLATE} {arguments}",
-                finding.circumstances.time_limit(Kind::Hang)
-            ),
-            _ => format!("{TRANSLATE} {arguments}"),
-        }
-    }
-
     /// Adds the checks under a prefix that occurs nowhere else, and returns the command that applies them.
-    fn file_check(&mut self, stem: &str, checks: Vec<Check>) -> String {
-        let mut prefix = stem.to_owned();
+    fn file_check(&mut self, checks: &[Check]) -> String {
+        let mut prefix = "CHECK".to_owned();
         while self.foreign.contains(&format!("{prefix}:"))
             || self.foreign.contains(&format!("{prefix}-"))
             || self.foreign.contains(&format!("{prefix}{{"))
         {
             prefix.push('X');
         }
-        self.checks.extend(
+        (self.checks).extend(
             checks
-                .into_iter()
-                .map(|Check { suffix, pattern }| format!("{prefix}{suffix}: {pattern}")),
+                .iter()
+                .map(|it| format!("{prefix}{}", it.directive())),
         );
         if prefix == "CHECK" {
             "FileCheck %s".to_owned()
@@ -106,68 +88,66 @@ impl Test<'_> {
         }
     }
 
-    /// The commands that judge the serializer's output, `%t.out.spv`.
-    fn judge_binary(&mut self) {
-        let evidence = self.evidence;
-        let validate = format!(
-            "spirv-val {} %t.out.spv",
-            evidence.validator_flags().join(" ")
-        );
-        self.run_with_spirv_tools(&validate);
-        let is_silent = evidence.finding.failure.kind != Kind::InvalidOutput;
-        if let Some(checks) = filecheck::on_disassembly(evidence) {
-            let file_check = self.file_check("BINARY", checks);
-            self.run_with_spirv_tools(&format!(
-                "spirv-dis --raw-id %t.out.spv | {file_check} --match-full-lines"
-            ));
-        } else if let Some((arguments, checks)) = evidence
-            .witness()
-            .filter(|_| is_silent)
-            .and_then(filecheck::on_descriptions)
-        {
-            let file_check = self.file_check("BINARY", checks);
-            self.run_with_spirv_tools(&format!("spirv-dis --raw-id --no-header %t.out.spv | sh %S/describe.sh {arguments} | {file_check} --match-full-lines --allow-empty"));
-        } else if is_silent && evidence.finding.failure.kind.has_output() {
-            self.run("spvtrip compare %S/input.spv %t.out.spv");
-        }
+    /// The command that checks the text at the end. `printed` is what the tool printed there, if that is known.
+    fn check_text(&mut self, printed: Option<&str>) -> Option<String> {
+        let checks = match self.is_silent() {
+            true => filecheck::telling_apart(self.evidence, printed)?,
+            false => filecheck::having_its_ops(self.evidence),
+        };
+        Some(self.file_check(&checks))
+    }
+
+    fn is_silent(&self) -> bool {
+        matches!(
+            self.evidence.finding.failure.kind,
+            Kind::Changed | Kind::WrongResult
+        )
+    }
+
+    fn validate(&mut self) {
+        let flags = self.evidence.validator_flags().join(" ");
+        self.run_with_spirv_tools(&format!("spirv-val {flags} %t.spv"));
     }
 
     /// The command that shows the fault comes first, so that the test fails for that reason.
-    fn start_from_text(&mut self) {
-        let serialize = self.translate("--serialize-spirv %s -o %t.out.spv");
+    fn start_from_text(&mut self) -> Option<()> {
+        let serialize = format!("{TRANSLATE} --serialize-spirv %s -o %t.spv");
         if self.evidence.ill_formedness().is_some() {
-            let file_check = self.file_check("CHECK", vec![Check::plain("error:")]);
-            return self.run(&format!("not {serialize} 2>&1 | {file_check}"));
+            let file_check = self.file_check(&[Check::plain("error:")]);
+            self.run(&format!("not {serialize} 2>&1 | {file_check}"));
+            return Some(());
         }
         self.run(&serialize);
-        self.judge_binary();
-        let split = if self.foreign.contains("// --") {
-            ""
-        } else {
-            "--split-input-file "
+        self.validate();
+        let split = match self.foreign.contains("// --") {
+            true => "",
+            false => "--split-input-file ",
         };
-        let round_trip = self.translate(&format!("{split}--test-spirv-roundtrip %s"));
-        let file_check = self.file_check("CHECK", filecheck::on_dialect(self.evidence));
-        self.run(&format!("{round_trip} | {file_check}"));
+        let file_check = self.check_text(None)?;
+        self.run(&format!(
+            "{TRANSLATE} {split}--test-spirv-roundtrip %s | {file_check}"
+        ));
+        Some(())
     }
 
-    fn start_from_binary(&mut self) {
-        let evidence = self.evidence;
-        let failure = &evidence.finding.failure;
-        let deserialize = format!(
-            "spirv-as {} %s -o - | {}",
-            evidence.assembler_flags(),
-            self.translate("--deserialize-spirv")
-        );
-        let file_check = self.file_check("CHECK", filecheck::on_dialect(evidence));
-        if evidence.edges().len() == 1 {
-            return self.run_with_spirv_tools(&format!("{deserialize} | {file_check}"));
+    fn start_from_binary(&mut self) -> Option<()> {
+        let (evidence, failure) = (self.evidence, &self.evidence.finding.failure);
+        let flags = evidence.assembler_flags();
+        let deserialize = format!("spirv-as {flags} %s -o - | {TRANSLATE} --deserialize-spirv");
+        let is_shown_by_text = self.is_silent() && failure.stage() == Stage::Deserialize;
+        if is_shown_by_text || evidence.edges().len() == 1 {
+            let file_check = self.check_text(failure.intermediates.first().map(|it| &*it.text))?;
+            self.run_with_spirv_tools(&format!("{deserialize} | {file_check}"));
+            return Some(());
         }
         self.run_with_spirv_tools(&format!("{deserialize} -o %t.mlir"));
-        self.run_with_spirv_tools(&self.translate("--serialize-spirv %t.mlir -o %t.out.spv"));
-        if failure.stage() != Stage::Reparse {
-            self.judge_binary();
-        }
-        self.run_with_spirv_tools(&format!("{file_check} < %t.mlir"));
+        self.run_with_spirv_tools(&format!("{TRANSLATE} --serialize-spirv %t.mlir -o %t.spv"));
+        self.validate();
+        let file_check = self.check_text(None)?;
+        self.run_with_spirv_tools(&match self.is_silent() {
+            true => format!("{TRANSLATE} --deserialize-spirv %t.spv | {file_check}"),
+            false => format!("{file_check} --input-file %t.mlir"),
+        });
+        Some(())
     }
 }

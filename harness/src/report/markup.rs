@@ -9,10 +9,11 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Result};
 
-const TEMPLATES: [(&str, &str); 7] = [
+const TEMPLATES: [(&str, &str); 8] = [
     ("report.html", include_str!("templates/report.html.jinja")),
     ("finding.html", include_str!("templates/finding.html.jinja")),
     ("report.css", include_str!("templates/report.css")),
+    ("report.js", include_str!("templates/report.js")),
     ("junit.xml", include_str!("templates/junit.xml.jinja")),
     ("summary.md", include_str!("templates/summary.md.jinja")),
     ("issue.md", include_str!("templates/issue.md.jinja")),

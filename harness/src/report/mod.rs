@@ -2,22 +2,29 @@
 
 mod baseline;
 mod card;
+mod command;
+mod coverage;
 mod diff;
+mod dispatch;
 mod evidence;
 mod filecheck;
 mod finding_folder;
 mod graph;
 mod issue;
+mod listed;
 mod listing;
 mod lit;
 mod markup;
 mod overview;
+mod pairing;
 mod script;
 pub(crate) mod summary;
+mod suspects;
 #[cfg(test)]
 mod tests;
 mod title;
 mod witness;
+mod write_up;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -26,7 +33,10 @@ use std::path::Path;
 pub(crate) use self::baseline::Comparison;
 use self::evidence::Evidence;
 pub(crate) use self::finding_folder::{write_folder, write_reproducer};
-pub(crate) use self::title::title;
+pub(crate) use self::suspects::{Suspect, Suspects};
+use self::title::{Title, bucket_titles, distinct_titles};
+pub(crate) use self::title::{finding_title, title};
+use self::write_up::WriteUp;
 use crate::base::error::{At, Result};
 use crate::files::write_with_mode;
 use crate::model::Kind;
@@ -52,13 +62,15 @@ pub(crate) fn write_campaign(
     record: &Record,
     baseline: Option<&Comparison>,
 ) -> Result<()> {
-    let mut findings = record.buckets();
-    findings.sort_by_key(|finding| {
+    let buckets = record.buckets();
+    let mut findings = Vec::from_iter(buckets.iter().zip(distinct_titles(&buckets)));
+    findings.sort_by_key(|(finding, _)| {
         let is_old = baseline.is_some_and(|baseline| !baseline.is_new(&finding.id));
         (
             finding.is_driver_fault,
             !finding.is_new(),
             is_old,
+            !finding.versions.iter().any(|it| it.regression),
             WORST_FIRST
                 .iter()
                 .position(|&kind| kind == finding.failure.kind),
@@ -67,14 +79,14 @@ pub(crate) fn write_campaign(
         )
     });
     let mut cards = Vec::new();
-    for finding in &findings {
-        let evidence = Evidence::of(finding);
-        let draft = issue::draft(&evidence, record.settings.seed)?;
-        let own_folder = folder.join(finding.folder());
+    for (bucket, title) in findings {
+        let own_folder = folder.join(bucket.folder());
+        let write_up = WriteUp::new(bucket, title, &bucket.joined, &own_folder)?;
+        let draft = issue::draft(&write_up, record.settings.seed)?;
         if own_folder.is_dir() {
-            keep(&own_folder.join(DRAFT), Some(&draft), TEXT)?;
+            keep_drafts(&own_folder, &write_up, &draft)?;
         }
-        cards.push(card::card(&evidence, finding, &draft, baseline));
+        cards.push(card::card(&write_up, &draft, baseline));
     }
     let overview = overview::overview(record, cards, baseline);
     CAMPAIGN_FILES.iter().try_for_each(|name| {
@@ -103,20 +115,15 @@ fn write_script(folder: &Path, finding: &Finding) -> Result<()> {
 
 /// The issue draft, and for MLIR the lit test.
 fn write_drafts(folder: &Path, finding: &Finding, seed: u64) -> Result<()> {
-    let evidence = Evidence::of(finding);
-    keep(
-        &folder.join(DRAFT),
-        Some(&issue::draft(&evidence, seed)?),
-        TEXT,
-    )?;
-    let test = lit::test(&evidence);
-    (lit::FILE_NAMES.into_iter()).try_for_each(|name| {
-        keep(
-            &folder.join(name),
-            test.as_deref()
-                .filter(|_| lit::file_name(&evidence) == Some(name)),
-            TEXT,
-        )
+    let write_up = WriteUp::new(finding, Title::of(finding), &[], folder)?;
+    keep_drafts(folder, &write_up, &issue::draft(&write_up, seed)?)
+}
+
+fn keep_drafts(folder: &Path, write_up: &WriteUp, draft: &str) -> Result<()> {
+    keep(&folder.join(DRAFT), Some(draft), TEXT)?;
+    lit::FILE_NAMES.into_iter().try_for_each(|name| {
+        let test = write_up.lit_test.as_ref().filter(|(own, _)| *own == name);
+        keep(&folder.join(name), test.map(|(_, text)| &**text), TEXT)
     })
 }
 
@@ -130,12 +137,4 @@ fn keep(path: &Path, text: Option<&str>, mode: u32) -> Result<()> {
             _ => Ok(()),
         },
     }
-}
-
-/// Whether a known issue's link is safe to make clickable.
-fn is_web_link(link: &str) -> bool {
-    (link.starts_with("https://") || link.starts_with("http://"))
-        && link
-            .chars()
-            .all(|c| c.is_ascii_graphic() && !"<>\"`\\".contains(c))
 }

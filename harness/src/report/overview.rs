@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use minijinja::{Value, context};
-use spvtrip_generators::Feature;
 
 use super::baseline::Comparison;
+use super::coverage;
 use super::summary::unconfirmed;
 use crate::knowledge::feature_names;
 use crate::record::{Reasons, Record, Symptoms, Tally};
@@ -30,16 +30,10 @@ fn symptoms(symptoms: &Symptoms) -> Value {
 }
 
 fn target(name: &str, version: &str, tally: &Tally, is_gpu: bool) -> Value {
-    let (through, stopped): (Vec<_>, Vec<_>) = tally
-        .coverage
-        .iter()
-        .partition(|(_, reach)| reach.passed > 0);
-    let never: Vec<_> = Feature::all()
-        .map(|feature| feature.name())
-        .filter(|name| !tally.coverage.contains_key(*name))
-        .collect();
     context! {
-        name, version, is_gpu, through, stopped, never,
+        name, version, is_gpu,
+        coverage => (!is_gpu).then(|| coverage::groups(tally)),
+        judged => tally.judged(),
         cases => tally.cases(),
         compared => tally.compared,
         share => 100 * tally.compared / tally.cases().max(1),
@@ -97,6 +91,7 @@ pub(super) fn overview(record: &Record, cards: Vec<Value>, baseline: Option<&Com
             true,
         ));
     }
+    let total = |count: fn(&Tally) -> u64| record.tallies.iter().map(count).sum::<u64>();
     context! {
         cards, targets, baseline,
         bases => Vec::from_iter(record.settings.targets.iter().filter_map(|it| Some(it.base.as_ref()?.identity.to_string()))),
@@ -110,6 +105,12 @@ pub(super) fn overview(record: &Record, cards: Vec<Value>, baseline: Option<&Com
         finished => record.finished,
         cases => record.cases,
         compared => record.compared(),
+        trips => total(Tally::cases),
+        judged => total(Tally::judged),
+        executed => total(|it| it.executed),
+        inherited => total(|it| it.inherited.total()),
+        repaired => total(|it| it.repaired.total()),
+        kinds => super::WORST_FIRST,
         features_off => feature_names(&record.settings.features_off),
         steps => steps_over_time(record),
         fixed => record.fixed,

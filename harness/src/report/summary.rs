@@ -7,7 +7,8 @@ use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::title;
+use super::listed::listed_fault;
+use super::{bucket_titles, finding_title};
 use crate::base::text::name;
 use crate::knowledge::feature_names;
 use crate::model::{Kind, Stage};
@@ -33,6 +34,8 @@ struct FindingLine<'a> {
     /// The reproducer's own message, with its ids and values.
     example: &'a str,
     known_issue: Option<&'a str>,
+    /// The case of spvtrip's own list that it matches, whatever `--known` said.
+    listed_as: Option<&'a str>,
     features: Vec<String>,
     triggers: Vec<String>,
     reduced: bool,
@@ -51,7 +54,7 @@ impl<'a> From<&'a Finding> for FindingLine<'a> {
         Self {
             id: &finding.id,
             target: &finding.target.identity.name,
-            title: title(&finding.failure),
+            title: finding_title(finding),
             step: finding.failure.step.as_deref(),
             triggers: feature_names(&finding.triggers),
             joined: Vec::new(),
@@ -71,6 +74,7 @@ impl<'a> From<&'a Finding> for FindingLine<'a> {
             reproducer: finding.reproducer(),
             example: &finding.failure.detail,
             known_issue: finding.known.as_deref(),
+            listed_as: listed_fault([finding]).map(|it| &*it.name),
             features: feature_names(&finding.features),
             reduced: finding.is_reduced(),
             flaky: finding.reruns.is_flaky(),
@@ -88,12 +92,14 @@ fn reasons_json(target: &str, reasons: &Reasons) -> Vec<Value> {
 
 pub(crate) fn to_json(record: &Record) -> Value {
     let all = record.buckets();
+    let titles = bucket_titles(&all);
     let buckets = |of_driver: bool| {
-        let wanted = all
-            .iter()
-            .filter(|it| it.is_driver_fault == of_driver && !it.is_harness_fault());
-        Vec::from_iter(wanted.map(|bucket| {
+        let wanted = (all.iter().zip(&titles))
+            .filter(|(it, _)| it.is_driver_fault == of_driver && !it.is_harness_fault());
+        Vec::from_iter(wanted.map(|(bucket, title)| {
             FindingLine {
+                title: title.clone(),
+                listed_as: listed_fault(bucket.members()).map(|it| &*it.name),
                 joined: bucket
                     .joined
                     .iter()
@@ -200,13 +206,12 @@ pub(crate) fn table<const N: usize>(
 }
 
 pub(crate) fn to_text(record: &Record, folder: &Path) -> String {
-    let mut sections = vec![counts_table(record), reasons_text(record)];
     let buckets = record.buckets();
+    let titles = bucket_titles(&buckets);
     let of_kind = |title: &str, pick: &dyn Fn(&Finding) -> bool| {
-        let rows: Vec<_> = buckets
-            .iter()
-            .filter(|finding| pick(finding))
-            .flat_map(bucket_rows)
+        let rows: Vec<_> = (buckets.iter().zip(&titles))
+            .filter(|(bucket, _)| pick(bucket))
+            .flat_map(|(bucket, title)| bucket_rows(bucket, title))
             .collect();
         if rows.is_empty() {
             String::new()
@@ -214,6 +219,7 @@ pub(crate) fn to_text(record: &Record, folder: &Path) -> String {
             table([title, "hits", "size", "step", "what"], 1..3, rows)
         }
     };
+    let mut sections = vec![counts_table(record), reasons_text(record)];
     sections.push(of_kind("driver fault", &|finding| {
         finding.is_driver_fault && !finding.is_harness_fault()
     }));
@@ -223,7 +229,9 @@ pub(crate) fn to_text(record: &Record, folder: &Path) -> String {
     } else {
         "new finding"
     };
-    sections.push(of_kind(news, &Finding::is_new));
+    // Regressions lead, so that what is inherited is not taken for them.
+    let position = if record.has_base() { 0 } else { sections.len() };
+    sections.insert(position, of_kind(news, &Finding::is_new));
     let mut notes = record.remarks.clone();
     notes.extend(
         record
@@ -382,15 +390,16 @@ fn steering_line(target: &str, tally: &Tally) -> String {
 }
 
 /// Its own row, and one for each other symptom.
-fn bucket_rows(bucket: &Bucket) -> Vec<[String; 5]> {
-    let mut rows = Vec::from_iter(bucket.members().map(finding_row));
+fn bucket_rows(bucket: &Bucket, title: &str) -> Vec<[String; 5]> {
+    let mut rows = vec![finding_row(bucket, title)];
+    rows.extend((bucket.joined.iter()).map(|it| finding_row(it, &finding_title(it))));
     rows.iter_mut()
         .skip(1)
         .for_each(|row| row[0].insert_str(0, "  with "));
     rows
 }
 
-fn finding_row(finding: &Finding) -> [String; 5] {
+fn finding_row(finding: &Finding, title: &str) -> [String; 5] {
     let unreduced = if finding.is_reduced() { "" } else { "~" };
     let flaky = if finding.reruns.is_flaky() {
         " (flaky)"
@@ -402,16 +411,6 @@ fn finding_row(finding: &Finding) -> [String; 5] {
         finding.hits.to_string(),
         format!("{unreduced}{}", finding.instructions),
         (finding.failure.step.clone()).unwrap_or_else(|| finding.failure.stage().to_string()),
-        format!(
-            "{}: {}{flaky}",
-            finding.failure.kind,
-            finding
-                .failure
-                .signature
-                .text
-                .chars()
-                .take(100)
-                .collect::<String>()
-        ),
+        format!("{title}{flaky}"),
     ]
 }

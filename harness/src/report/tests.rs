@@ -6,7 +6,7 @@ use spvtrip_generators::{Config, Program};
 use spvtrip_oracles::assembly::{assemble, disassemble};
 use spvtrip_oracles::structure::compare;
 
-use super::diff::{Diff, Mark, Side};
+use super::diff::{Diff, Line, Mark, Side};
 use super::listing::{Listing, Reach};
 use super::witness::Witness;
 use super::{graph, script};
@@ -101,6 +101,95 @@ fn a_change_that_only_ids_show_has_a_witness_and_is_marked() {
     }
 }
 
+/// The marked lines, each after its sign, with the words that differ in brackets.
+fn marked_lines(input: &[u32], output: &[u32]) -> Vec<String> {
+    let difference = compare(input, output).ok().and_then(|it| it.difference);
+    let [before, after] = [input, output].map(|words| Listing::of(words).unwrap());
+    let lines = Diff::of(&before, &after, difference.as_ref()).lines;
+    let spell = |line: &Line| {
+        let sign = match line.mark {
+            Mark::Removed => '-',
+            Mark::Added => '+',
+            Mark::Blamed => '!',
+            Mark::Same | Mark::Gap => return None,
+        };
+        let word = |(word, differs): &(String, bool)| {
+            if *differs {
+                format!(" [{word}]")
+            } else {
+                format!(" {word}")
+            }
+        };
+        Some(format!(
+            "{sign}{}",
+            String::from_iter(line.words.iter().map(word))
+        ))
+    };
+    lines.iter().filter_map(spell).collect()
+}
+
+/// A selection, and then a loop whose header is the selection's merge block.
+const SELECTION_THEN_LOOP: &str = "OpBranch %50
+    %50 = OpLabel
+    OpSelectionMerge %52 None
+    OpBranchConditional %c %51 %52
+    %51 = OpLabel
+    %60 = OpISub %int %x %one
+    OpBranch %52
+    %52 = OpLabel
+    %61 = OpIAdd %int %x %two
+    OpLoopMerge %54 %53 None
+    OpBranchConditional %c %53 %54
+    %53 = OpLabel
+    %62 = OpIMul %int %x %two
+    OpBranch %52
+    %54 = OpLabel
+    OpReturnValue %x";
+
+#[test]
+fn a_redirected_branch_is_marked_and_not_the_code_that_it_now_reaches() {
+    let wrong = SELECTION_THEN_LOOP.replace("OpBranch %52\n    %54", "OpBranch %50\n    %54");
+    let renumbered = wrong.replace("%5", "%7").replace("%6", "%8");
+    assert_eq!(
+        marked_lines(&function(SELECTION_THEN_LOOP), &function(&renumbered)),
+        ["- OpBranch [%52]", "+ OpBranch [%50]"]
+    );
+}
+
+#[test]
+fn the_wrong_operand_is_marked_even_in_an_output_that_no_disassembler_takes() {
+    let input = function(&SELECTION.replace("%y", "%90"));
+    let mut output = input.clone();
+    let returned = output.len() - 2;
+    output[returned] = 0;
+    assert!(disassemble(&output).is_err());
+    assert_eq!(
+        marked_lines(&input, &output),
+        ["- OpReturnValue [%90]", "+ OpReturnValue [%0]"]
+    );
+}
+
+#[test]
+fn a_harmless_round_trip_has_no_mark_and_a_changed_one_no_line_on_both_sides() {
+    let mut changed = 0;
+    for [input, output] in harmless_trips(12) {
+        assert_eq!(marked_lines(&input, &output), [""; 0]);
+        let text = disassemble(&output).unwrap();
+        let Some(store) = text.lines().rfind(|line| line.contains("OpStore")) else {
+            continue;
+        };
+        let at = text.rfind(store).unwrap();
+        let lossy = assemble(&[&text[..at], &text[at + store.len()..]].concat()).unwrap();
+        let lines = marked_lines(&input, &lossy);
+        assert!(
+            matches!(&lines[..], [only] if only.starts_with("- OpStore")),
+            "{lines:?}"
+        );
+        changed += 1;
+    }
+    assert!(changed > 5);
+}
+
 #[test]
 fn the_diff_shows_nothing_of_ids_block_order_and_forwarding_blocks() {
     let left = "%left = OpLabel\n    %a = OpISub %int %x %one\n    OpBranch %merge\n";
@@ -116,7 +205,7 @@ fn the_diff_shows_nothing_of_ids_block_order_and_forwarding_blocks() {
 }
 
 #[test]
-fn the_script_describes_instructions_as_we_do() {
+fn the_script_tells_the_same_instructions_apart_as_we_do() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("describe.sh"), script::DESCRIBE).unwrap();
     for words in harmless_trips(3).flatten().chain([function(SELECTION)]) {
@@ -149,15 +238,13 @@ fn the_script_describes_instructions_as_we_do() {
                 .lines()
                 .map(str::to_owned)
                 .collect();
-            assert_eq!(ours.len(), theirs.len(), "{opcode}");
-            // The script spells strings in its own way.
-            for (ours, theirs) in ours
-                .iter()
-                .zip(&theirs)
-                .filter(|(ours, _)| !ours.contains('"'))
-            {
-                assert_eq!(ours, theirs);
-            }
+            let classes = |all: &[String]| {
+                Vec::from_iter(
+                    all.iter()
+                        .map(|it| all.iter().position(|other| other == it)),
+                )
+            };
+            assert_eq!(classes(&ours), classes(&theirs), "{opcode}");
         }
     }
 }
@@ -171,7 +258,7 @@ fn a_large_function_is_drawn_around_the_difference() {
     .unwrap();
     let middle = listing.with_opcode("OpLoopMerge").nth(1000).unwrap();
     let mut side = Side::unmarked(&listing);
-    side.marked.insert(middle);
+    side.marked.insert(middle, Vec::new());
     let graph = serde_json::json!(graph::draw(&side, Some(middle)).unwrap());
     let nodes = graph["nodes"].as_array().unwrap();
     assert_eq!((nodes.len(), &graph["blocks"]), (9, &2002.into()));

@@ -1,5 +1,6 @@
-//! One instruction whose count tells a faulty output from a right one, for a test that has no oracle.
+//! One instruction whose count tells a faulty output from a right one, for a script that has no oracle.
 
+use rspirv::spirv::Op;
 use serde::Serialize;
 use spvtrip_oracles::structure::Difference;
 
@@ -107,7 +108,7 @@ fn neighbours(listing: &Listing, centre: usize) -> Vec<(bool, usize)> {
         .unwrap_or_default();
     code.retain(|&index| {
         !listing.instructions[index].is_debug()
-            && !listing.instructions[index].is(&["OpPhi", "OpVariable", "OpUndef"])
+            && !listing.instructions[index].is(&[Op::Phi, Op::Variable, Op::Undef])
     });
     code.sort_by_key(|index| index.abs_diff(centre));
     code.into_iter()

@@ -10,7 +10,7 @@ use spvtrip_oracles::gpu::{Gpu, GpuError};
 use crate::base::error::{Error, Result};
 use crate::base::panics;
 use crate::base::process::{Runner, worker};
-use crate::model::{Expectation, Identity, Module, Stage};
+use crate::model::{Conventions, Expectation, Identity, Module, Stage};
 use crate::tool::{Adapter, Edge, Enough, Form, Job, Outcome, Tool, Wording, one_by_one};
 
 pub(super) const ROLE: &str = "gpu";
@@ -103,6 +103,10 @@ pub(crate) fn open(adapter: Option<&str>, runner: &mut Runner) -> Result<Tool> {
             return Ok(Tool {
                 is_device: true,
                 without: unfit_features(),
+                conventions: Conventions {
+                    is_gpu_driver: true,
+                    ..Conventions::default()
+                },
                 ..Tool::new(identity, Expectation::Behaviour, vec![edge])
             });
         }

@@ -201,7 +201,7 @@ fn own_frame<'a>(frames: &'a [Frame], wording: &Wording) -> Option<&'a Frame> {
 }
 
 /// Whether the function is the language's or a sanitizer's.
-fn is_runtime(function: &str) -> bool {
+pub(crate) fn is_runtime(function: &str) -> bool {
     pattern!(
         r"^(_|std::|core::|operator|(abort|raise|malloc|calloc|realloc|free|mem[a-z]+|str[a-z]+)$)"
     )

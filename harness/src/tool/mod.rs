@@ -13,7 +13,7 @@ use spvtrip_oracles::behaviour::Allowances;
 use spvtrip_oracles::execution::Outputs;
 
 pub(crate) use self::build::Build;
-pub(crate) use self::crash::has_report;
+pub(crate) use self::crash::{has_report, is_runtime};
 pub(crate) use self::wording::{Pattern, Wording};
 use crate::base::error::Result;
 use crate::base::process::Runner;

@@ -1,4 +1,4 @@
-//! The page, the summaries, and what is in a finding's folder.
+//! The summaries, and what is in a finding's folder.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Ran, Sandbox, binary_of, has_program, rewriting};
 
-const QUICK: &str = "--seed 1 --size 40 --no-reduce --known none --gpu off --jobs 1 --json";
+pub const QUICK: &str = "--seed 1 --size 40 --no-reduce --known none --gpu off --jobs 1 --json";
 const HOSTILE: &str = "<img src=x onerror=document.title=1></pre></script> @everyone | ``` $(touch pwned) `touch pwned` it's ]]> & \u{1b}[2J\u{1}";
 const LLVM: &str = "/usr/lib/llvm-22/bin";
 const LIT_CONFIGURATION: &str = "import lit.formats
@@ -20,7 +20,7 @@ config.available_features.add('spirv-tools')
 ";
 
 /// Runs two cases through a shell script, and returns the findings.
-fn campaign(sandbox: &Sandbox, out: &str, script: &str, more: &str) -> Value {
+pub fn campaign(sandbox: &Sandbox, out: &str, script: &str, more: &str) -> Value {
     let target = sandbox.script_target("tool", script);
     sandbox
         .spvtrip(&format!(
@@ -30,11 +30,11 @@ fn campaign(sandbox: &Sandbox, out: &str, script: &str, more: &str) -> Value {
         .json()
 }
 
-fn findings(summary: &Value) -> &[Value] {
+pub fn findings(summary: &Value) -> &[Value] {
     summary["findings"].as_array().unwrap()
 }
 
-fn folder_of(sandbox: &Sandbox, out: &str, finding: &Value) -> PathBuf {
+pub fn folder_of(sandbox: &Sandbox, out: &str, finding: &Value) -> PathBuf {
     sandbox
         .path(out)
         .join("findings")
@@ -49,11 +49,11 @@ fn reproduce(folder: &Path, variables: &[(&str, &str)]) -> Ran {
     Ran::of(command.envs(variables.iter().copied()))
 }
 
-fn text(sandbox: &Sandbox, name: &str) -> String {
+pub fn text(sandbox: &Sandbox, name: &str) -> String {
     String::from_utf8(sandbox.read(name)).unwrap()
 }
 
-fn refusing_with_hostile_text(sandbox: &Sandbox) -> Value {
+pub fn refusing_with_hostile_text(sandbox: &Sandbox) -> Value {
     sandbox.write(
         "message",
         format!("error: bad {HOSTILE}\n```\n# {HOSTILE}\n"),
@@ -184,51 +184,6 @@ fn outside_code(markdown: &str) -> String {
 }
 
 #[test]
-fn the_page_filters_and_copies_in_a_browser_and_runs_no_foreign_script() {
-    if !has_program("chromium") {
-        return;
-    }
-    let sandbox = Sandbox::new();
-    refusing_with_hostile_text(&sandbox);
-    let user = r##"<script>
-        const seen = [], visible = () => document.querySelectorAll(".finding:not([hidden])").length;
-        navigator.clipboard.writeText = async text => seen.push(text.startsWith("# Translation refuses"));
-        seen.push(visible(), document.querySelectorAll("img, .what *").length, document.querySelectorAll("svg.graph").length);
-        filters.elements.target.selectedIndex = 1;
-        filters.dispatchEvent(new Event("change"));
-        seen.push(visible(), document.getElementById("shown").textContent);
-        document.querySelector("button").click();
-        document.body.dataset.seen = seen.join();
-    </script>"##;
-    sandbox.write("page.html", text(&sandbox, "out/report.html") + user);
-    let mut chromium = Command::new("chromium");
-    let is_root = Ran::of(Command::new("id").arg("-u")).text().trim() == "0";
-    chromium.args(is_root.then_some("--no-sandbox"));
-    chromium.args("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom".split(' '));
-    chromium
-        .arg(format!(
-            "--user-data-dir={}",
-            sandbox.path("profile").display()
-        ))
-        .arg(sandbox.path("page.html"));
-    let ran = Ran::of(&mut chromium).exits(0);
-    let body = ran
-        .text()
-        .lines()
-        .find(|line| line.contains("<body"))
-        .unwrap();
-    assert!(
-        body.contains(r#"data-seen="2,0,2,1,1 of 2,true""#),
-        "{body}"
-    );
-    assert!(
-        ran.text()
-            .contains("<title>spvtrip: 2 new findings</title>")
-            && ran.text().contains("&lt;img src=x")
-    );
-}
-
-#[test]
 fn a_baseline_sorts_findings_and_leaves_the_status_alone() {
     let sandbox = Sandbox::new();
     let others = "--target cmd:false --target 'cmd:cp {in} {out}'";
@@ -307,19 +262,18 @@ fn the_stored_state_alone_gives_every_report_again() {
 }
 
 /// Runs a finding's lit test with one version of `mlir-translate`.
-fn lit(sandbox: &Sandbox, folder: &Path, program: &str) -> Ran {
+pub fn lit(sandbox: &Sandbox, folder: &Path, program: &str) -> Ran {
     sandbox.write("lit.cfg", LIT_CONFIGURATION);
     sandbox.script_target(
         "bin/mlir-translate",
         &format!("#!/bin/sh\nexec {program} \"$@\""),
     );
-    let own = Path::new(env!("CARGO_BIN_EXE_spvtrip")).parent().unwrap();
-    let path = format!(
-        "{}:{}:{}:{LLVM}",
-        sandbox.path("bin").display(),
-        own.display(),
-        std::env::var("PATH").unwrap()
-    );
+    // Upstream's `check-mlir` has no disassembler, and no spvtrip.
+    for absent in ["spirv-dis", "spvtrip", "awk", "timeout"] {
+        sandbox.script_target(&format!("bin/{absent}"), "#!/bin/sh\nexit 1");
+    }
+    let (own, usual) = (sandbox.path("bin"), std::env::var("PATH").unwrap());
+    let path = format!("{}:{usual}:{LLVM}", own.display());
     let test = ["test.mlir", "test.spvasm"]
         .map(|name| folder.join(name))
         .into_iter()
@@ -333,7 +287,7 @@ fn lit(sandbox: &Sandbox, folder: &Path, program: &str) -> Ran {
 }
 
 /// A 16-bit switch, whose second literal MLIR 22 loses, and a name that reads as directives.
-const SWITCH: &str = r#"; Version: 1.3
+pub const SWITCH: &str = r#"; Version: 1.3
         OpCapability Shader
         OpCapability Int16
         OpCapability Linkage
@@ -361,7 +315,7 @@ const SWITCH: &str = r#"; Version: 1.3
         OpFunctionEnd"#;
 
 /// The folder that a campaign would write, had it met this module. No seed has to make it.
-fn folder_for(sandbox: &Sandbox, assembly: &str, program: &str) -> PathBuf {
+pub fn folder_for(sandbox: &Sandbox, assembly: &str, program: &str) -> PathBuf {
     let words = |bytes: Vec<u8>| -> Vec<u32> {
         bytes
             .as_chunks()
@@ -414,7 +368,7 @@ fn folder_for(sandbox: &Sandbox, assembly: &str, program: &str) -> PathBuf {
     folder
 }
 
-fn has_lit_and(program: &str) -> bool {
+pub fn has_lit_and(program: &str) -> bool {
     [
         program,
         "mlir-translate-22",
@@ -470,24 +424,24 @@ fn a_silent_change_is_marked_and_its_lit_test_states_the_right_output() {
     let marked = |tag: &str| {
         page.split(tag)
             .skip(1)
-            .map(|rest| rest.split('<').next().unwrap())
+            .map(|rest| rest.split("</b>").next().unwrap())
             .collect::<Vec<_>>()
     };
     let ([removed], [added]) = (&marked("<del>")[..], &marked("<ins>")[..]) else {
         panic!("not one line each way")
     };
-    assert_eq!(removed.replace(" 7 ", " 0 "), *added);
+    assert_eq!(removed.replace("<b>7", "<b>0"), *added);
     assert!(
         reproduce(&folder, &[])
             .exits(1)
             .text()
             .contains("OpSwitch % % 1 % 7 %")
     );
+    let ran = lit(&sandbox, &folder, "mlir-translate-22").exits(1);
     assert!(
-        lit(&sandbox, &folder, "mlir-translate-22")
-            .exits(1)
-            .text()
-            .contains("expected string not found")
+        ran.text().contains("expected string not found"),
+        "{}",
+        ran.text()
     );
     sandbox.script_target(
         "fixed",
