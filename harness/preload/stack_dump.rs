@@ -67,6 +67,8 @@ unsafe extern "C" {
     fn write(file: c_int, bytes: *const u8, count: usize) -> isize;
     fn _Unwind_Backtrace(visit: Unwind, count: *mut usize) -> c_int;
     fn _Unwind_GetIPInfo(context: Opaque, is_exact: *mut c_int) -> usize;
+    fn getenv(name: *const c_char) -> *const c_char;
+    fn exit(status: c_int) -> !;
     safe fn raise(signal: c_int) -> c_int;
 }
 
@@ -121,6 +123,13 @@ extern "C" fn dump(signal: c_int, origin: &Origin) {
         let mut count = 0;
         // SAFETY: `count` outlives the walk.
         unsafe { _Unwind_Backtrace(visit_frame, &raw mut count) };
+    }
+    // `spvtrip locate` needs the coverage profile, which is written at exit.
+    // SAFETY: the name is terminated. If the exit handlers crash too, the process ends as it would have.
+    unsafe {
+        if !getenv(c"SPVTRIP_EXIT_ON_CRASH".as_ptr()).is_null() {
+            exit(128 + signal);
+        }
     }
     raise(signal);
 }

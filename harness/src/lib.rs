@@ -12,6 +12,7 @@ mod files;
 mod fuzz;
 mod judge;
 mod knowledge;
+mod locate;
 mod model;
 mod record;
 mod reduce;

@@ -9,6 +9,7 @@ mod corpus;
 mod coverage;
 mod doctor;
 mod generate;
+mod locate;
 mod merge;
 mod opt;
 mod options;
@@ -60,6 +61,8 @@ enum Command {
     Reduce(reduce::Args),
     /// Name the first of several builds that has a fault
     Bisect(bisect::Args),
+    /// Rank the functions and lines that may hold a fault, on a build with LLVM source coverage
+    Locate(locate::Args),
     /// Keep findings as regression tests, and replay them
     #[command(subcommand)]
     Corpus(corpus::Command),
@@ -137,6 +140,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
             | Command::Generate(_)
             | Command::Reduce(_)
             | Command::Bisect(_)
+            | Command::Locate(_)
             | Command::Corpus(_)
             | Command::Doctor(_)
     );
@@ -152,6 +156,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
         Command::Generate(args) => generate::run(args, &config.run),
         Command::Reduce(args) => reduce::run(&args, registry, &config.run),
         Command::Bisect(args) => bisect::run(&args, registry, &config.run),
+        Command::Locate(args) => locate::run(&args, registry, &config.run),
         Command::Corpus(command) => corpus::run(&command, registry, &config.run),
         Command::Merge(args) => merge::run(&args),
         Command::Report(args) => report::run(&args),

@@ -80,6 +80,11 @@ impl Build {
         &self.files
     }
 
+    /// Its files, with the libraries and programs that they use.
+    pub(crate) fn parts(&self) -> Vec<PathBuf> {
+        self.files.iter().flat_map(|it| with_parts(it)).collect()
+    }
+
     /// When each file was last moved or touched. If that changes during a launch, the launch may
     /// have missed the file. One that stays away, or has other content, is an error.
     pub(crate) fn disturbances(&self) -> Result<Vec<(i64, i64)>> {
@@ -104,7 +109,7 @@ impl Build {
     pub(crate) fn digest(&self) -> Result<Option<&str>> {
         if !self.files.is_empty() && self.digest.get().is_none() {
             let mut digest = Xxh3::new();
-            for file in self.files.iter().flat_map(|file| with_parts(file)) {
+            for file in self.parts() {
                 add_content(&mut digest, &file).at(&file)?;
             }
             let _ = self.digest.set(format!("{:016x}", digest.digest()));

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 /// From the top. A module may import those of later rows, and those after it in its own.
 const LAYERS: &str = "cli fuzz
-    campaign corpus
+    campaign corpus locate
     report
     record
     triage cases

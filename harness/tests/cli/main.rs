@@ -18,6 +18,7 @@ mod hostile_targets;
 mod known;
 mod layers;
 mod llvm;
+mod locate;
 mod mlir;
 mod newest_validator;
 mod page;

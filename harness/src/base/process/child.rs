@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -124,6 +125,10 @@ impl Child {
         self.process.stdin.as_mut()
     }
 
+    pub(super) fn close_stdin(&mut self) {
+        self.process.stdin = None;
+    }
+
     /// Collects output until the process ends or breaks a limit, or, with `None`, until `enough`
     /// accepts its stdout.
     pub(super) fn wait(
@@ -132,6 +137,7 @@ impl Child {
         patience: Patience,
         enough: impl Fn(&[u8]) -> bool,
     ) -> Result<Option<Ending>> {
+        runner.supervisor.runs.fetch_add(1, Ordering::Relaxed);
         let mut last_look = Instant::now();
         let [mut running, mut silent, mut suspended] = [Duration::ZERO; 3];
         let mut nap = Duration::from_micros(50);

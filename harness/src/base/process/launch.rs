@@ -40,6 +40,7 @@ impl Runner<'_> {
         preload::attach(command);
         preload::reassure_sanitizer(command);
         command.env("TMPDIR", self.outside().scratch.path());
+        command.envs(self.environment.iter().cloned());
         let mut pauses = PAUSES.into_iter();
         let mut was_killed = false;
         loop {

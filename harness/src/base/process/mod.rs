@@ -15,7 +15,7 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
@@ -64,6 +64,8 @@ impl Limits {
 pub(crate) struct Supervisor {
     limits: Limits,
     stop: Arc<AtomicBool>,
+    /// How often a tool, a fork of one or a worker has been waited for.
+    runs: AtomicU64,
     /// `None` when libraries run in this process, and nothing may be launched.
     outside: Option<Outside>,
 }
@@ -93,6 +95,7 @@ impl Supervisor {
         Ok(Self {
             limits,
             stop: Arc::default(),
+            runs: AtomicU64::new(0),
             outside: Some(Outside { scratch, janitor }),
         })
     }
@@ -102,6 +105,7 @@ impl Supervisor {
         Self {
             limits: Limits::default(),
             stop: Arc::default(),
+            runs: AtomicU64::new(0),
             outside: None,
         }
     }
@@ -123,11 +127,16 @@ impl Supervisor {
         self.stop.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn runs(&self) -> u64 {
+        self.runs.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn runner(&self) -> Result<Runner<'_>> {
         Ok(Runner {
             supervisor: self,
             limits: self.limits,
             deadline: None,
+            environment: Vec::new(),
             workers: HashMap::new(),
             servers: RefCell::default(),
             may_fork: true,
@@ -146,6 +155,8 @@ pub(crate) struct Runner<'a> {
     pub(crate) limits: Limits,
     /// Past this, work ends with [`Error::Interrupted`].
     pub(crate) deadline: Option<Instant>,
+    /// Variables for every plain launch and every new worker.
+    pub(crate) environment: Vec<(&'static str, OsString)>,
     workers: HashMap<String, Worker>,
     servers: RefCell<HashMap<OsString, Server>>,
     may_fork: bool,

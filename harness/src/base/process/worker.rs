@@ -52,10 +52,20 @@ impl Runner<'_> {
         Ok(Ok(answer))
     }
 
+    /// Lets the workers end by themselves, so that they do what a program does at its exit.
+    pub(crate) fn retire_workers(&mut self) -> Result<()> {
+        for mut worker in std::mem::take(&mut self.workers).into_values() {
+            worker.child.close_stdin();
+            (worker.child).wait(self, Patience::fixed(self.limits.timeout), |_| false)?;
+        }
+        Ok(())
+    }
+
     fn start_worker(&self, role: &str) -> Result<Worker> {
         let mut command = own_program(role)?;
         command
             .stdin(Stdio::piped())
+            .envs(self.environment.iter().cloned())
             .env("TMPDIR", self.outside().scratch.path())
             .env("XDG_RUNTIME_DIR", self.outside().scratch.path())
             // No module is seen twice, so a driver's cache would only fill the disk.
