@@ -109,14 +109,9 @@ pub(crate) fn run(
         Source::Variants(variants) => variants.remarks(),
         _ => Vec::new(),
     };
-    let context = match prepare(
-        plan,
-        folder,
-        record.settings.seed,
-        &progress,
-        supervisor,
-        started,
-    ) {
+    let seed = record.settings.seed;
+    let prepare = || prepare(plan, folder, seed, &progress, supervisor, started);
+    let context = match progress.while_preparing(supervisor, prepare) {
         Err(Error::Interrupted) => return Ok(record),
         context => context?,
     };

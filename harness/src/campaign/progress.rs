@@ -3,17 +3,22 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Budget, Plan};
+use crate::base::process::Supervisor;
 use crate::base::text::{for_terminal, name};
 use crate::record::Record;
+use crate::report::finding_title;
 use crate::triage::Finding;
 
 /// A log gets a line after this long, then after twice as long each time, up to the longest.
-const LOG_INTERVALS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
+const LOG_INTERVALS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+
+const REDRAW: Duration = Duration::from_millis(100);
 
 pub(super) struct Progress {
     bar: ProgressBar,
@@ -82,39 +87,60 @@ impl Progress {
         } else {
             "new finding"
         };
-        let (failure, reproducer) = (&finding.failure, folder.join(finding.reproducer()));
-        self.say(&format!(
-            "{what}: {} at {}: {} ({})",
-            failure.kind,
-            failure
-                .step
-                .clone()
-                .unwrap_or_else(|| failure.stage().to_string()),
-            failure.signature.text,
-            name(reproducer.display())
-        ));
+        let reproducer = folder.join(finding.reproducer());
+        let (title, reproducer) = (finding_title(finding), name(reproducer.display()));
+        self.say(&format!("{what}: {title} ({reproducer})"));
+    }
+
+    /// Does the work that comes before the first case, which may take a slow tool minutes.
+    pub(super) fn while_preparing<T>(
+        &self,
+        supervisor: &Supervisor,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let (alive, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
+                    let line =
+                        || format!("preparing, {} runs of the tools so far", supervisor.runs());
+                    self.update(0, self.started.elapsed().as_secs_f64(), line);
+                }
+            });
+            let _alive = alive;
+            work()
+        })
     }
 
     pub(super) fn show(&self, record: &Record) {
-        let is_due = |next: std::sync::MutexGuard<(Instant, _)>| Instant::now() >= next.0;
-        if self.bar.is_hidden() && !self.next_line.lock().is_ok_and(is_due) {
-            return;
-        }
-        let line = format!(
-            "{} cases ({:.0}/s), {} round trips compared, {} new findings",
-            record.cases,
-            record.cases as f64 / record.seconds.max(0.1),
-            record.compared(),
-            record.new_findings(),
-        );
+        self.update(record.cases, record.seconds, || {
+            format!(
+                "{} cases ({:.0}/s), {} round trips compared, {} {}",
+                record.cases,
+                record.cases as f64 / record.seconds.max(0.1),
+                record.compared(),
+                record.new_findings(),
+                if record.has_base() {
+                    "regressions"
+                } else {
+                    "new findings"
+                },
+            )
+        });
+    }
+
+    /// `line` is worked out only if it is shown.
+    fn update(&self, cases: u64, seconds: f64, line: impl FnOnce() -> String) {
         if !self.bar.is_hidden() {
             self.bar.set_position(match self.budget {
-                Budget::Cases(_) => record.cases,
+                Budget::Cases(_) => cases,
                 Budget::Time(_) => self.started.elapsed().as_secs(),
             });
-            self.bar.set_message(line);
-        } else if let Ok(mut next) = self.next_line.lock() {
-            self.say(&format!("{:.0} s: {line}", record.seconds));
+            self.bar.set_message(line());
+        } else if let Ok(mut next) = self.next_line.lock()
+            && Instant::now() >= next.0
+        {
+            self.say(&format!("{seconds:.0} s: {}", line()));
             let interval = LOG_INTERVALS.1.min(2 * next.1);
             *next = (Instant::now() + interval, interval);
         }

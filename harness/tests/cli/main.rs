@@ -23,6 +23,7 @@ mod mlir;
 mod newest_validator;
 mod page;
 mod passes;
+mod progress;
 mod reduce;
 mod released;
 mod replay;
