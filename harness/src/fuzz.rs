@@ -1,11 +1,11 @@
 //! The properties that libFuzzer targets check. They run in this process, for its coverage.
 
-use std::cell::RefCell;
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
 use crate::base::error::Error;
-use crate::base::process::{Runner, Supervisor};
+use crate::base::process::Supervisor;
+use crate::base::threads;
 use crate::cases::{FuzzTarget, Fuzzed};
 use crate::judge::{Judge, KnownHere};
 use crate::knowledge::KnownIssues;
@@ -22,10 +22,6 @@ fn failure_of(error: Error) -> FuzzFailure {
 }
 
 static SUPERVISOR: LazyLock<Supervisor> = LazyLock::new(Supervisor::in_process);
-
-thread_local! {
-    static RUNNER: RefCell<Runner<'static>> = RefCell::new(SUPERVISOR.runner().expect("it makes no folder"));
-}
 
 /// Your own [`Target`] as a libFuzzer target. The bytes are the generator's choices.
 ///
@@ -79,31 +75,30 @@ impl Fuzzer {
 
     /// Checks one input. A known issue, an unsupported feature and a clean refusal of bad input all pass.
     pub fn check(&self, data: &[u8]) -> Result<(), FuzzFailure> {
+        // The caller's stack may be too small for a deeply nested module.
+        std::thread::scope(|scope| threads::join(threads::spawn(scope, || self.judge(data))))
+    }
+
+    fn judge(&self, data: &[u8]) -> Result<(), FuzzFailure> {
         let case = self.fuzzed.case(data);
         let case =
             case.map_err(|defect| FuzzFailure(format!("harness fault: {}", defect.problem)))?;
-        RUNNER.with_borrow_mut(|runner| {
-            let verdict = self
-                .judge
-                .verdict(&case.subject, runner)
-                .map_err(failure_of)?;
-            let Some(failure) = verdict.failure() else {
-                return Ok(());
-            };
-            let triage = Triage::alone(&self.judge, Some(&self.known));
-            match triage
-                .known_issue(failure, &|_| !failure.traits.is_wide, runner)
-                .map_err(failure_of)?
-            {
-                Some(_) => Ok(()),
-                None => Err(FuzzFailure(format!(
-                    "{} at {}: {}",
-                    failure.kind,
-                    failure.stage(),
-                    failure.detail
-                ))),
-            }
-        })
+        let runner = &mut SUPERVISOR.runner().map_err(failure_of)?;
+        let verdict = (self.judge.verdict(&case.subject, runner)).map_err(failure_of)?;
+        let Some(failure) = verdict.failure() else {
+            return Ok(());
+        };
+        let triage = Triage::alone(&self.judge, Some(&self.known));
+        let issue = triage.known_issue(failure, &|_| !failure.traits.is_wide, runner);
+        match issue.map_err(failure_of)? {
+            Some(_) => Ok(()),
+            None => Err(FuzzFailure(format!(
+                "{} at {}: {}",
+                failure.kind,
+                failure.stage(),
+                failure.detail
+            ))),
+        }
     }
 }
 

@@ -45,7 +45,7 @@ impl Builder<'_, '_> {
             if minor < 3 {
                 has_buffers_before_1_3
             } else {
-                !self.io.uses_buffer_blocks
+                !self.io.uses_buffer_blocks && self.has(Shape::GlobalInInterface)
             }
         };
         let mut versions = vec![(3, 3)];

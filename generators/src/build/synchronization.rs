@@ -116,6 +116,7 @@ pub(super) fn update(b: &mut Builder, op: Op, pointer: Id) {
 /// An atomic on a word that no other invocation touches, so that its result is determined.
 fn own_atomic(b: &mut Builder, code: Code) -> Option<()> {
     let Code::Core(op) = code else { return None };
+    b.need(Shape::Atomic)?;
     let (pointer, scope) = (
         b.cell(b.io.output, ATOMIC_CELL),
         b.choices.pick(&[Scope::Device, Scope::Workgroup]),
@@ -129,6 +130,7 @@ fn own_atomic(b: &mut Builder, code: Code) -> Option<()> {
 /// On the shared word, the final value is determined but the result is not, so the result goes unused.
 fn commutative_atomic(b: &mut Builder, code: Code) -> Option<()> {
     let Code::Core(op) = code else { return None };
+    b.need(Shape::Atomic)?;
     if b.choices.percent(weights::ATOMIC_ON_OWN_WORD)
         || *b.memory.shared_atomic.get_or_insert(op) != op
     {

@@ -292,6 +292,7 @@ impl<'w> Detector<'_, 'w> {
                 let semantics = module.def(inst.operand(2));
                 let is_ordered =
                     semantics.is_some_and(|it| it.op == Constant && it.operand(0) != 0);
+                found.note(Shape::Atomic);
                 found.note_if(is_ordered, Shape::OrderedAtomic);
             }
             Load => {

@@ -1,6 +1,6 @@
 //! The features of extreme literals, counts and depths. Each threshold is above what an ordinary program has.
 
-use rspirv::spirv::{Decoration, ExecutionMode, Op};
+use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::words::{Inst, Words};
@@ -135,6 +135,12 @@ impl Detector<'_, '_> {
         found.note_if(
             interface.len() >= LARGE_NUMBER as usize,
             Shape::LongInterface,
+        );
+        let class = |&id: &u32| StorageClass::from_u32(self.module.def(id)?.operand(0));
+        let is_global = |class| !matches!(class, StorageClass::Input | StorageClass::Output);
+        found.note_if(
+            interface.iter().filter_map(class).any(is_global),
+            Shape::GlobalInInterface,
         );
     }
 

@@ -118,6 +118,7 @@ shapes! {
     CallBeforeDefinition "call-before-definition" Both Common "a call to a function that is defined further on";
     PointerParameter "pointer-parameter" Both Common "a function parameter of pointer type";
     MultipleEntryPoints "multiple-entry-points" Both Common "more than one entry point";
+    GlobalInInterface "global-in-interface" Both Common "an entry point that lists a variable other than an input or an output, as it must from SPIR-V 1.4";
     SharedEntryFunction "shared-entry-function" Binary Rare "one function named by two entry points";
 
     SignedIntegers "signed-integers" Both Common "an integer type with signedness 1";
@@ -161,6 +162,7 @@ shapes! {
     VolatileAccess "volatile-access" Both Common "the memory operand Volatile";
     AlignedAccess "aligned-access" Both Common "the memory operand Aligned";
     NontemporalAccess "nontemporal-access" Both Common "the memory operand Nontemporal";
+    Atomic "atomic" Both Common "any atomic instruction";
     OrderedAtomic "ordered-atomic" Both Common "an atomic whose memory semantics are not relaxed";
     AggregateBufferLoad "aggregate-buffer-load" Both Common "a load of a whole struct or array from a buffer or a push constant";
     CopyMemoryOperands "copy-memory-operands" Both Rare "an OpCopyMemory with memory operands";

@@ -87,7 +87,9 @@ pub(crate) fn build(
     start: Start,
 ) -> Option<Vec<u32>> {
     let features = &swarm.features;
-    let allowed = VERSIONS.iter().filter(|(_, shape)| features.allows(*shape));
+    let allowed = VERSIONS.iter().filter(|(minor, shape)| {
+        features.allows(*shape) && (*minor < 4 || features.allows(Shape::GlobalInInterface))
+    });
     let minors = [3].into_iter().chain(allowed.map(|(minor, _)| *minor));
     let minor = choices.any(minors.clone().chain(minors.filter(|minor| *minor >= 3)))?;
     let stage = Stage::draw(choices, features, minor)?;

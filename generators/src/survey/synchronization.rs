@@ -104,6 +104,7 @@ impl Builder<'_, '_, '_> {
     }
 
     pub(super) fn atomic_on(&mut self, op: Op, ty: Id, pointer: Id) -> Option<()> {
+        self.need(Shape::Atomic)?;
         let semantics = self.semantics(match op {
             _ if !self.has(Shape::OrderedAtomic) => &[RELAXED],
             Op::AtomicLoad => &[RELAXED, ACQUIRE],

@@ -1,22 +1,17 @@
-//! Finds out from probes which features a target always refuses or crashes on, and which of its
-//! known issues seldom show.
+//! Finds out from probes which features a target always refuses or crashes on.
 //!
 //! The probes do not depend on the campaign's seed, so every shard learns the same.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Instant;
 
-use rand_xoshiro::SplitMix64;
-use rand_xoshiro::rand_core::SeedableRng;
 use spvtrip_generators::{Feature, FeatureSet};
 
 use super::recipe::{Case, Entry, Recipe};
 use super::steering::{Course, Steering};
 use crate::base::error::{Error, Result};
 use crate::base::process::Runner;
-use crate::judge::{Judge, KnownHere};
-use crate::knowledge::KnownIssue;
+use crate::judge::Judge;
 use crate::model::{Kind, Verdict};
 
 /// The first round is short, in case the target hangs.
@@ -28,12 +23,6 @@ const LEAST_EVIDENCE: usize = 3;
 const REFUSALS_PER_EXCEPTION: usize = 10;
 /// Learning ends when no more than one probe in this many is refused.
 const TOLERABLE_REFUSALS: usize = 25;
-
-/// Probes in which some known issues may be met. A rarer issue than they show costs little to avoid.
-const OPEN_PROBES: u64 = 160;
-/// An issue is not avoided if this many probes with its triggers pass, and one for every three that fail.
-const LEAST_PASSES: usize = 4;
-const FAILURES_PER_PASS: usize = 3;
 
 /// What a campaign can spare for learning.
 #[derive(Clone, Copy)]
@@ -47,7 +36,7 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     /// Does `work` until it ends or the time is up.
-    fn spend(
+    pub(super) fn spend(
         self,
         runner: &mut Runner,
         work: impl FnOnce(&mut Runner) -> Result<()>,
@@ -83,57 +72,7 @@ pub(super) fn always_refused(
     Ok(evidence.culprits())
 }
 
-/// The known issues whose triggers are common, and often pass. Avoiding one would cost more than it saves.
-pub(super) fn mostly_passing(
-    judge: &Judge,
-    steering: &Steering,
-    known: &KnownHere,
-    allowance: Allowance,
-    runner: &mut Runner,
-) -> Result<Vec<Arc<KnownIssue>>> {
-    let open_probe = |seed| {
-        let course =
-            steering.open_course(steering.supported(), &mut SplitMix64::seed_from_u64(seed));
-        let case = probe(
-            seed,
-            allowance.size.min(4 * PROBE_INSTRUCTIONS),
-            course,
-            steering,
-        )?;
-        steering.avoids(&case.features).then_some(case)
-    };
-    let mut judged = Vec::new();
-    allowance.spend(runner, |runner| {
-        let seeds = Vec::from_iter(
-            (0..OPEN_PROBES.min(allowance.probes)).filter(|_| !steering.issues.is_empty()),
-        );
-        for seeds in seeds.chunks(32) {
-            let probes = Vec::from_iter(seeds.iter().copied().filter_map(open_probe));
-            let verdicts =
-                judge.verdicts(&Vec::from_iter(probes.iter().map(|it| &it.subject)), runner)?;
-            judged.extend(probes.into_iter().map(|it| it.features).zip(verdicts));
-        }
-        Ok(())
-    })?;
-    let is_mild = |issue: &&Arc<KnownIssue>| {
-        let met = || {
-            judged
-                .iter()
-                .filter(|(features, _)| issue.triggers.is_subset(features))
-        };
-        let is_its = |(features, verdict): &&(FeatureSet, Verdict)| {
-            let resembled = verdict
-                .failure()
-                .and_then(|it| known.resembling(it, features));
-            resembled.is_some_and(|it| Arc::ptr_eq(it, issue))
-        };
-        let passes = met().filter(|(_, verdict)| verdict.is_sound()).count();
-        passes >= LEAST_PASSES && met().filter(is_its).count() < FAILURES_PER_PASS * passes
-    };
-    Ok(steering.issues.iter().filter(is_mild).cloned().collect())
-}
-
-fn probe(seed: u64, size: usize, course: Course, steering: &Steering) -> Option<Case> {
+pub(super) fn probe(seed: u64, size: usize, course: Course, steering: &Steering) -> Recipe {
     let entry = match steering
         .syntax
         .filter(|_| steering.only_text || seed.is_multiple_of(4))
@@ -142,8 +81,6 @@ fn probe(seed: u64, size: usize, course: Course, steering: &Steering) -> Option<
         None => Entry::Binary,
     };
     Recipe::on_course(seed, size, entry, course, steering.syntax)
-        .make()
-        .ok()
 }
 
 impl Evidence {
@@ -159,12 +96,10 @@ impl Evidence {
             let culprits = self.culprits();
             let probes: Vec<Case> = (done..done + count)
                 .filter_map(|seed| {
-                    probe(
-                        seed,
-                        PROBE_INSTRUCTIONS,
-                        steering.clear_course(&culprits),
-                        steering,
-                    )
+                    let course = steering.clear_course(&culprits);
+                    probe(seed, PROBE_INSTRUCTIONS, course, steering)
+                        .make()
+                        .ok()
                 })
                 .collect();
             let subjects: Vec<_> = probes.iter().map(|probe| &probe.subject).collect();

@@ -2,6 +2,7 @@
 
 mod fuzzed;
 mod learning;
+mod mildness;
 mod recipe;
 mod source;
 mod steering;

@@ -144,20 +144,26 @@ impl Recipe {
     /// its members, a different one from case to case. So each member stays as common as it can.
     pub(crate) fn module(&self) -> Made {
         let mut config = self.config();
-        let mut draws = SplitMix64::seed_from_u64(self.seed);
-        let mut made = self.lower(&Program::from_seed(self.seed, &config))?;
+        let mut seed = self.seed;
+        let mut draws = SplitMix64::seed_from_u64(seed);
+        let mut made = self.lower(&Program::from_seed(seed, &config))?;
         for _ in 0..MOST_DETOURS {
             let met = Vec::from_iter(self.conjunctions.iter().filter(|it| it.is_subset(&made.1)));
             if met.is_empty() {
                 break;
             }
+            let features_before = config.features.len();
             for conjunction in met {
                 let member = crate::knowledge::member_to_drop(conjunction, draws.next_u64());
                 if let Some(member) = member.filter(|_| conjunction.is_subset(&config.features)) {
                     config.features.remove(member);
                 }
             }
-            made = self.lower(&Program::from_seed(draws.next_u64(), &config))?;
+            // The same seed keeps the rest of its swarm, and so its loops and selections.
+            if config.features.len() == features_before {
+                seed = draws.next_u64();
+            }
+            made = self.lower(&Program::from_seed(seed, &config))?;
         }
         Ok(made)
     }

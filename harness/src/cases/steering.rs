@@ -7,6 +7,7 @@ use spvtrip_dialect::Syntax;
 use spvtrip_generators::FeatureSet;
 
 use super::learning::{self, Allowance};
+use super::mildness::mild_issues;
 use super::recipe::{Entry, Recipe};
 use crate::base::error::Result;
 use crate::base::process::Runner;
@@ -100,18 +101,18 @@ impl Steering {
             return Ok(steering);
         };
         let knows_nothing = steering.issues.is_empty();
-        if !tool.is_device {
-            let mild = learning::mostly_passing(judge, &steering, known, allowance, runner)?;
-            steering
-                .issues
-                .retain(|issue| !mild.iter().any(|it| Arc::ptr_eq(it, issue)));
-        }
         let is_external = !tool.is_our_dialect() && !tool.is_executor() && !tool.is_pass();
         if is_external && (!is_exact || knows_nothing) {
             steering.learn(judge, allowance, runner)?;
             if is_exact {
                 steering.unsteered_percent = UNSTEERED_PERCENT_WHEN_LEARNED;
             }
+        }
+        if !tool.is_device {
+            let mild = mild_issues(judge, &steering, allowance, runner)?;
+            steering
+                .issues
+                .retain(|issue| !mild.iter().any(|it| Arc::ptr_eq(it, issue)));
         }
         Ok(steering)
     }
@@ -152,9 +153,17 @@ impl Steering {
         )
     }
 
+    /// Clear of what the target refuses, and of some of its known issues.
+    pub(super) fn course_avoiding(&self, is_avoided: impl Fn(&Arc<KnownIssue>) -> bool) -> Course {
+        Course::avoiding(
+            self.supported.difference(&self.learned),
+            self.issues.iter().filter(|it| is_avoided(it)),
+        )
+    }
+
     /// Several known faults in one module fail in ways that none of them has alone, so most stay avoided.
     /// A damaging one says nothing new, and always does.
-    pub(super) fn open_course(&self, features: &FeatureSet, draws: &mut impl RngCore) -> Course {
+    fn open_course(&self, features: &FeatureSet, draws: &mut impl RngCore) -> Course {
         let is_avoided = |issue: &&Arc<KnownIssue>| {
             !draws.next_u64().is_multiple_of(ISSUE_ODDS) || issue.is_damaging()
         };

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::process::Runner;
 use crate::model::{
     Defect, Expectation, Failure, Fault, Kind, Module, Reference, Stage, Verdict, completed_words,
-    literal_words, parse_one,
+    literal_words, parse_one, validity,
 };
 use crate::tool::{Edge, Form, Job, Outcome, Snapshot};
 
@@ -115,6 +115,7 @@ impl Judge {
         };
         let is_same = |words: Vec<u32>| {
             structure::compare(reference.words(), &words).is_ok_and(|it| it.difference.is_none())
+                && validity::of_output(&words, reference).is_ok()
         };
         literal_words(text).is_ok_and(is_same)
     }

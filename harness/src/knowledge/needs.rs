@@ -10,6 +10,7 @@ use spvtrip_generators::{Feature, FeatureSet};
 /// What a module has whatever its fault.
 const SCAFFOLDING: &[&str] = &[
     "spirv-1.",
+    "global-in-interface",
     "mode:LocalSize",
     "capability:Shader",
     "capability:Linkage",

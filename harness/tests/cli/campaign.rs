@@ -6,7 +6,7 @@ use crate::support::{Sandbox, has_gpu};
 
 /// Crashes on a module with `OpIMul`, and refuses one with `OpBitwiseXor`; each takes five words.
 const PICKY: &str = r#"words=$(od -An -v -tx4 "$1")
-case $words in *00050084*) kill -SEGV $$ ;; *000500c6*) echo "error: bad xor" >&2; exit 1 ;; esac
+case $words in *000500c6*) echo "error: bad xor" >&2; exit 1 ;; *00050084*) kill -SEGV $$ ;; esac
 cp "$1" "$2""#;
 
 /// Crashes on one module in four and refuses another, by their checksums.
