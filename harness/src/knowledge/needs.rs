@@ -17,9 +17,9 @@ const SCAFFOLDING: &[&str] = &[
     // Reduction turns one into the other. The execution model is what a fault may need.
     "graphics-program",
     "non-executable",
-    "padded-layout",
-    "strided-composites",
 ];
+/// What the reducer leaves behind as it drops members. A fault needs it only if it needs nothing else.
+const LAYOUT: &[&str] = &["padded-layout", "strided-composites"];
 /// The types that a fault needs. Unrelated faults share them.
 const TYPES: &[&str] = &["capability:", "op:Type"];
 /// What makes the operands of a faulty instruction, or carries its result to a buffer.
@@ -136,7 +136,10 @@ pub(crate) struct Needs {
 impl Needs {
     /// From the features of a reduced module, or from triggers.
     pub(crate) fn of(features: &FeatureSet) -> Self {
-        let all = features.difference(starting_with!(SCAFFOLDING));
+        let with_layout = features.difference(starting_with!(SCAFFOLDING));
+        let all = Some(with_layout.difference(starting_with!(LAYOUT)))
+            .filter(|it| !it.is_empty())
+            .unwrap_or(with_layout);
         let core = (all.difference(starting_with!(TYPES))).difference(starting_with!(PLUMBING));
         Self {
             core: if core.is_empty() { all.clone() } else { core },

@@ -29,7 +29,7 @@ pub(super) struct Measure {
     /// Functions or loops whose constant conditions leave no way out.
     pub endless: usize,
     /// What the specification forbids and the validator lets through: a switch with two equal
-    /// literals, or a laid-out matrix with no stride.
+    /// literals, a laid-out matrix with no stride, or buffers that alias by their binding.
     pub forbidden: usize,
 }
 

@@ -179,8 +179,13 @@ fn to_wgsl(words: &[u32]) -> Result<Module, Refusal> {
 }
 
 fn from_wgsl(text: &str) -> Result<Module, Refusal> {
-    let module = naga::front::wgsl::parse_str(text)
-        .map_err(|error| Refusal::Rejected(error.emit_to_string(text)))?;
+    let module = naga::front::wgsl::parse_str(text).map_err(|error| {
+        // WGSL bounds how deeply types and expressions nest, and naga says so only in a note.
+        match error.notes().find(|it| it.contains("recursion limit")) {
+            Some(limit) => Refusal::Unsupported(limit.to_owned()),
+            None => Refusal::Rejected(error.emit_to_string(text)),
+        }
+    })?;
     write(checked(&module, "WGSL front end")?, VERSION_FROM_WGSL)
 }
 

@@ -4,7 +4,7 @@ use rspirv::spirv::{Capability, Decoration, ExecutionModel, MemoryModel, Op, Sto
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::Cfg;
-use super::{Binary, Function, Id, Instruction, Operand, code, sharing};
+use super::{Binary, Function, Id, Instruction, Operand, code, rewrites, sharing};
 use crate::reduce::simplicity::{self, CODE, DECLARATION, DISTRACTION, ORNAMENT, SHARING, unless};
 
 pub(super) use crate::reduce::simplicity::Measure;
@@ -13,7 +13,7 @@ pub(super) fn measure(binary: &Binary) -> Measure {
     let mut measure = Measure {
         cost: simplicity::version_cost(binary.version) + u64::from(binary.numbering.is_some()),
         instructions: binary.globals.len(),
-        forbidden: matrices_without_stride(&binary.globals),
+        forbidden: matrices_without_stride(&binary.globals) + shared_numbers(&binary.globals),
         ..Measure::default()
     };
     measure.cost += DECLARATION * binary.globals.len() as u64;
@@ -92,6 +92,20 @@ fn matrices_without_stride(globals: &[Instruction]) -> usize {
     (having(Decoration::Offset).difference(&having(Decoration::MatrixStride))).count()
 }
 
+/// Resources with one set and binding, and constants with one specialization id.
+fn shared_numbers(globals: &[Instruction]) -> usize {
+    let numbers = |decoration: Decoration| -> FxHashMap<Id, u32> {
+        (globals.iter())
+            .filter(|it| it.op == Op::Decorate && it.word(1) == decoration as u32)
+            .map(|it| (it.word(0), it.word(2)))
+            .collect()
+    };
+    let [sets, bindings, spec_ids] =
+        [Decoration::DescriptorSet, Decoration::Binding, Decoration::SpecId].map(numbers);
+    let places = FxHashSet::from_iter(bindings.iter().map(|(id, binding)| (sets.get(id), binding)));
+    bindings.len() - places.len() + spec_ids.len() - FxHashSet::from_iter(spec_ids.values()).len()
+}
+
 fn is_ambiguous(terminator: &Instruction) -> bool {
     let literals = terminator.operands.split(|operand| operand.id().is_some());
     terminator.op == Op::Switch && simplicity::has_repeats(literals.filter(|it| !it.is_empty()))
@@ -104,6 +118,7 @@ fn ornaments(instruction: &Instruction) -> u64 {
     });
     let first = instruction.word(0);
     operands.sum::<u64>()
+        + unless(rewrites::small_numbers_for(instruction).is_empty(), ORNAMENT)
         + match instruction.op {
             Op::Undef => DISTRACTION,
             // Outweighs the arm that an `if` in its place needs.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rspirv::spirv::{Capability, ExecutionMode, Op};
+use rspirv::spirv::{Capability, Decoration, ExecutionMode, Op};
 
 use super::{Instruction, Operand, code};
 use crate::reduce::search::halvings;
@@ -49,6 +49,9 @@ pub(super) fn plainer_forms(instruction: &Instruction) -> Vec<Instruction> {
             plainer_masks(&mut forms, index, mask);
         }
     }
+    for &number in small_numbers_for(instruction) {
+        forms.replacing(end - 1..end, [Operand::Literal(number)]);
+    }
     match instruction.op {
         Op::BranchConditional => forms.replacing(3..end, []),
         Op::Switch => plainer_switches(&mut forms),
@@ -71,6 +74,23 @@ pub(super) fn plainer_forms(instruction: &Instruction) -> Vec<Instruction> {
         _ => {}
     }
     forms.found
+}
+
+/// What a decoration's large number might be instead. Kept, it would be taken for a trigger.
+pub(super) fn small_numbers_for(instruction: &Instruction) -> &'static [u32] {
+    use Decoration::*;
+    const LARGE: u32 = 128;
+    let at = match instruction.op {
+        Op::Decorate => 1,
+        Op::MemberDecorate => 2,
+        _ => return &[],
+    };
+    match Decoration::from_u32(instruction.word(at)) {
+        _ if instruction.word(at + 1) < LARGE => &[],
+        Some(Binding | DescriptorSet | SpecId | Location) => &[0, 1, 2, 3],
+        Some(Offset | ArrayStride | MatrixStride) => &[0, 4, 16, 64],
+        _ => &[],
+    }
 }
 
 fn plainer_masks(forms: &mut Forms, index: usize, mask: u32) {

@@ -287,3 +287,46 @@ fn damaged_words_never_panic() {
         }
     }
 }
+
+#[test]
+fn large_numbers_become_small_and_stay_distinct() {
+    let text = r#"; Version: 1.3
+        OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"
+        OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %block Block
+        OpMemberDecorate %block 0 Offset 32768
+        OpDecorate %a DescriptorSet 70000
+        OpDecorate %a Binding 255
+        OpDecorate %b DescriptorSet 0
+        OpDecorate %b Binding 0
+        %void = OpTypeVoid
+        %fn = OpTypeFunction %void
+        %uint = OpTypeInt 32 0
+        %block = OpTypeStruct %uint
+        %pointer = OpTypePointer StorageBuffer %block
+        %a = OpVariable %pointer StorageBuffer
+        %b = OpVariable %pointer StorageBuffer
+        %main = OpFunction %void None %fn
+        %entry = OpLabel
+        OpCopyMemory %a %b
+        OpReturn
+        OpFunctionEnd"#;
+    let numbers = |module: &Module, decoration: &str| {
+        let text = assembly::disassemble(words(module)).unwrap();
+        let after = |line: &str| line.split_once(decoration)?.1.trim().parse::<u32>().ok();
+        Vec::from_iter(text.lines().filter_map(after))
+    };
+    let start = Module::Binary(assembly::assemble(text).unwrap());
+    let environment = validator::environment_of(words(&start)).unwrap();
+    let (reduced, _) = run(&start, false, |module| {
+        validator::validate(words(module), environment).is_ok()
+            && numbers(module, "Binding").len() == 2
+            && numbers(module, "DescriptorSet").len() == 2
+    });
+    let [sets, bindings, offsets] =
+        ["DescriptorSet", "Binding", "Offset"].map(|it| numbers(&reduced, it));
+    assert!([&sets, &bindings, &offsets].into_iter().flatten().all(|&it| it < 4));
+    assert_ne!((sets[0], bindings[0]), (sets[1], bindings[1]));
+}

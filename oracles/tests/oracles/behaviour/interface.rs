@@ -111,7 +111,7 @@ fn each_change_that_an_application_notices_is_named() {
         (
             &pushing,
             Module {
-                modes: "OriginUpperLeft; DepthReplacing",
+                modes: "OriginUpperLeft, DepthReplacing",
                 variables: "%depth = Output %f32, BuiltIn FragDepth",
                 body: "",
                 ..FRAGMENT
@@ -281,7 +281,7 @@ fn rebound_resources_are_paired_by_name_and_a_guess_blames_nobody() {
 #[test]
 fn a_depth_that_replaces_nothing_and_feedback_that_captures_nothing_are_no_change() {
     let unwritten = Module {
-        modes: "OriginUpperLeft; DepthGreater",
+        modes: "OriginUpperLeft, DepthGreater",
         variables: "%depth = Output %f32, BuiltIn FragDepth",
         body: "",
         ..FRAGMENT
