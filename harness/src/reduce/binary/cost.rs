@@ -100,8 +100,12 @@ fn shared_numbers(globals: &[Instruction]) -> usize {
             .map(|it| (it.word(0), it.word(2)))
             .collect()
     };
-    let [sets, bindings, spec_ids] =
-        [Decoration::DescriptorSet, Decoration::Binding, Decoration::SpecId].map(numbers);
+    let [sets, bindings, spec_ids] = [
+        Decoration::DescriptorSet,
+        Decoration::Binding,
+        Decoration::SpecId,
+    ]
+    .map(numbers);
     let places = FxHashSet::from_iter(bindings.iter().map(|(id, binding)| (sets.get(id), binding)));
     bindings.len() - places.len() + spec_ids.len() - FxHashSet::from_iter(spec_ids.values()).len()
 }
@@ -118,7 +122,10 @@ fn ornaments(instruction: &Instruction) -> u64 {
     });
     let first = instruction.word(0);
     operands.sum::<u64>()
-        + unless(rewrites::small_numbers_for(instruction).is_empty(), ORNAMENT)
+        + unless(
+            rewrites::small_numbers_for(instruction).is_empty(),
+            ORNAMENT,
+        )
         + match instruction.op {
             Op::Undef => DISTRACTION,
             // Outweighs the arm that an `if` in its place needs.

@@ -327,6 +327,11 @@ fn large_numbers_become_small_and_stay_distinct() {
     });
     let [sets, bindings, offsets] =
         ["DescriptorSet", "Binding", "Offset"].map(|it| numbers(&reduced, it));
-    assert!([&sets, &bindings, &offsets].into_iter().flatten().all(|&it| it < 4));
+    assert!(
+        [&sets, &bindings, &offsets]
+            .into_iter()
+            .flatten()
+            .all(|&it| it < 4)
+    );
     assert_ne!((sets[0], bindings[0]), (sets[1], bindings[1]));
 }
