@@ -11,6 +11,7 @@
 //! ```
 
 mod build;
+mod checklist;
 mod choices;
 mod detect;
 mod edit;
@@ -24,6 +25,7 @@ mod swarm;
 mod weights;
 
 pub use arbitrary::Unstructured;
+pub use checklist::{GrammarItem, grammar_items, grammar_operands};
 pub use detect::{features_of_binary, features_of_module};
 pub use edit::mutate;
 pub use feature::{Feature, FeatureSet};

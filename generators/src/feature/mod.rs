@@ -8,7 +8,7 @@ use std::fmt;
 
 pub use set::FeatureSet;
 pub(crate) use shape::Shape;
-pub(crate) use table::{Family, Gate};
+pub(crate) use table::{ENUMERANT_LIMIT, Family, Gate};
 
 /// A property of a module, such as `break-from-selection`, `op:CopyObject` or `decoration:Volatile`.
 ///

@@ -37,7 +37,7 @@ impl Gate for (Family, u32) {
 }
 
 /// Khronos allots enumerants in blocks from zero, and has not reached this one.
-const ENUMERANT_LIMIT: u32 = 8192;
+pub(crate) const ENUMERANT_LIMIT: u32 = 8192;
 
 macro_rules! families {
     ($($family:ident: $prefix:literal, $summary:literal, except [$($needed:ident),*];)*) => {

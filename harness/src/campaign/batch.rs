@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use spvtrip_generators::Feature;
+use spvtrip_generators::{Feature, grammar_operands};
 
 use super::Context;
 use super::Prepared;
@@ -123,12 +123,15 @@ impl Batch {
         let verdicts = self.verdicts(target.judge, cases, runner)?;
         let mut tally = Tally::default();
         let mut coverage: BTreeMap<Feature, Reach> = BTreeMap::new();
+        let mut operands: BTreeMap<&str, Reach> = BTreeMap::new();
         for (&(index, case), verdict) in cases.iter().zip(verdicts) {
             tally.count(&verdict);
             for feature in case.features.iter() {
-                let reach = coverage.entry(feature).or_default();
-                reach.generated += 1;
-                reach.passed += u64::from(verdict.is_sound());
+                coverage.entry(feature).or_default().count(&verdict);
+            }
+            let words = case.subject.reference.iter().map(|it| it.words());
+            for operand in words.flat_map(grammar_operands) {
+                operands.entry(operand).or_default().count(&verdict);
             }
             if let Some(on_gpu) = gpu.offer(&case.subject, &verdict, runner)? {
                 self.gpu.count(&on_gpu);
@@ -143,6 +146,9 @@ impl Batch {
         tally.coverage = coverage
             .into_iter()
             .map(|(feature, reach)| (feature.name().to_owned(), reach))
+            .collect();
+        tally.operands = (operands.into_iter())
+            .map(|(name, reach)| (name.to_owned(), reach))
             .collect();
         Ok(tally)
     }

@@ -39,8 +39,14 @@ pub(super) fn run(
         supervisor,
     };
     let outcome: Result<()> = std::thread::scope(|scope| {
+        // The other jobs would wait for ever for the task of one that panicked.
+        let job = || {
+            let fault = |problem| Err(Error::trouble(format!("harness fault: {problem}")));
+            let ended = panics::catch(|| shared.job()).unwrap_or_else(fault);
+            ended.inspect_err(|_| supervisor.stop())
+        };
         let jobs: Vec<_> = (0..context.plan.jobs)
-            .map(|_| threads::spawn(scope, || shared.job().inspect_err(|_| supervisor.stop())))
+            .map(|_| threads::spawn(scope, job))
             .collect();
         let watched = shared.watch(progress, || jobs.iter().all(|job| job.is_finished()));
         let watched = watched.inspect_err(|_| supervisor.stop());

@@ -44,6 +44,7 @@ pub(crate) struct Plan {
     pub(crate) budget: Budget,
     pub(crate) size: usize,
     pub(crate) features_off: FeatureSet,
+    pub(crate) focus: FeatureSet,
     pub(crate) shard: Shard,
     pub(crate) jobs: usize,
     pub(crate) gpu: GpuMode,
@@ -153,7 +154,7 @@ fn prepare<'a>(
         Budget::Time(time) => (u64::MAX, started.checked_add(time / 5)),
     };
     let size = plan.size;
-    let learns = matches!(plan.source, Source::Generated) && probes >= FEWEST_CASES_TO_LEARN;
+    let learns = !matches!(plan.source, Source::Fuzzer { .. }) && probes >= FEWEST_CASES_TO_LEARN;
     let allowance = learns.then_some(Allowance {
         probes,
         deadline,
@@ -184,6 +185,7 @@ fn prepare<'a>(
         if let (Some(driver), GpuMode::All) = (&driver, plan.gpu) {
             steering.also_avoid(&driver.known);
         }
+        steering.focus_on(&plan.focus);
         Ok((target, steering))
     };
     let targets = threads::map(&Vec::from_iter(&plan.judges), plan.jobs, prepare);

@@ -38,6 +38,7 @@ pub(super) fn starting_record(
             .map(Judge::record)
             .collect::<Result<_>>()?,
         features_off: plan.features_off.clone(),
+        focus: plan.focus.clone(),
         known: plan.known_sources.clone(),
     };
     let mut record = match earlier {

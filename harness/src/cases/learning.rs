@@ -52,7 +52,7 @@ impl Allowance {
 }
 
 #[derive(Default)]
-struct Evidence {
+pub(super) struct Evidence {
     /// In how many probes each feature got through.
     accepted: BTreeMap<Feature, usize>,
     /// The message and the features of each refused probe.
@@ -122,7 +122,7 @@ impl Evidence {
         Ok(())
     }
 
-    fn note(&mut self, features: FeatureSet, verdict: Verdict) {
+    pub(super) fn note(&mut self, features: FeatureSet, verdict: Verdict) {
         match verdict {
             Verdict::Unsupported(refusal) => self.refused.push((refusal.signature.text, features)),
             Verdict::Finding(failure) if matches!(failure.kind, Kind::Rejected | Kind::Crash) => {
@@ -139,7 +139,7 @@ impl Evidence {
     ///
     /// A feature that merely comes along in refused probes is spread over many messages, and a culprit
     /// is not, so features are ranked by the refusals that they share with one message.
-    fn culprits(&self) -> FeatureSet {
+    pub(super) fn culprits(&self) -> FeatureSet {
         let mut culprits = FeatureSet::default();
         let mut unexplained: Vec<_> = self
             .refused

@@ -39,6 +39,7 @@ pub(crate) struct Recipe {
     pub(crate) features: FeatureSet,
     /// The module must not have the whole of any of these.
     pub(crate) conjunctions: Vec<FeatureSet>,
+    pub(crate) focus: FeatureSet,
     /// For the entries that end in text.
     pub(crate) syntax: Option<Syntax>,
 }
@@ -84,13 +85,11 @@ impl Recipe {
             (98.., Some(syntax)) if syntax != Syntax::Extended => Entry::IllFormed,
             (_, Some(_)) => Entry::Text,
         };
-        Self::on_course(
-            seed,
-            size,
-            entry,
-            steering.course(&mut draws),
-            steering.syntax,
-        )
+        let course = steering.course(&mut draws);
+        Self {
+            focus: steering.focus().clone(),
+            ..Self::on_course(seed, size, entry, course, steering.syntax)
+        }
     }
 
     pub(super) fn on_course(
@@ -119,21 +118,32 @@ impl Recipe {
             entry,
             features,
             conjunctions: Vec::new(),
+            focus: FeatureSet::new(),
             syntax: syntax.filter(|_| !matches!(entry, Entry::Binary | Entry::OurSerializer)),
         }
     }
 
     /// The features that this case would have had, were nothing avoided but what the target lacks.
     pub(crate) fn unsteered_features(&self, steering: &Steering) -> Option<FeatureSet> {
-        let features = steering.supported().clone();
-        let recipe = Self::plain(self.seed, self.size, self.entry, features, self.syntax);
+        let recipe = Self {
+            features: steering.supported().clone(),
+            conjunctions: Vec::new(),
+            ..self.clone()
+        };
         Some(panics::catch(|| recipe.module().ok()).ok()??.1)
+    }
+
+    /// How many things that this case is to avoid a module with these features has.
+    pub(super) fn strays(&self, features: &FeatureSet) -> usize {
+        let met = self.conjunctions.iter().filter(|it| it.is_subset(features));
+        features.difference(&self.features).len() + met.count()
     }
 
     pub(crate) fn config(&self) -> Config {
         let mut config = Config::default();
         config.size = self.size;
         config.features = self.features.clone();
+        config.focus = self.focus.clone();
         if !matches!(self.entry, Entry::Binary | Entry::OurDeserializer) {
             config.start = Start::Dialect;
         }
@@ -154,7 +164,8 @@ impl Recipe {
             }
             let features_before = config.features.len();
             for conjunction in met {
-                let member = crate::knowledge::member_to_drop(conjunction, draws.next_u64());
+                let members = conjunction.difference(&self.focus);
+                let member = crate::knowledge::member_to_drop(&members, draws.next_u64());
                 if let Some(member) = member.filter(|_| conjunction.is_subset(&config.features)) {
                     config.features.remove(member);
                 }

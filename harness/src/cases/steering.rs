@@ -32,6 +32,8 @@ pub(crate) struct Steering {
     supported: FeatureSet,
     /// What the target was learned to refuse.
     learned: FeatureSet,
+    /// What the user wants more of.
+    focus: FeatureSet,
     /// The known issues that nearly always fail.
     pub(super) issues: Vec<Arc<KnownIssue>>,
     unsteered_percent: u64,
@@ -77,6 +79,7 @@ impl Steering {
             supported: allowed.difference(&lacking),
             allowed,
             learned: FeatureSet::new(),
+            focus: FeatureSet::new(),
             issues: Vec::new(),
             unsteered_percent: UNSTEERED_PERCENT,
             // Two builds that read different text cannot be given the same.
@@ -123,6 +126,18 @@ impl Steering {
         self.issues.extend(avoidable.cloned());
     }
 
+    /// A focus is never steered around: the user's patch may be what adds it, or repairs it.
+    pub(crate) fn focus_on(&mut self, focus: &FeatureSet) {
+        self.focus = focus.clone();
+        self.supported = self.supported.union(&focus.intersection(&self.allowed));
+        self.learned = self.learned.difference(focus);
+        self.issues.retain(|issue| !issue.triggers.is_subset(focus));
+    }
+
+    pub(super) fn focus(&self) -> &FeatureSet {
+        &self.focus
+    }
+
     fn learn(&mut self, judge: &Judge, allowance: Allowance, runner: &mut Runner) -> Result<()> {
         self.learned = learning::always_refused(judge, self, allowance, runner)?;
         if !self.learned.is_empty() {
@@ -159,6 +174,11 @@ impl Steering {
             self.supported.difference(&self.learned),
             self.issues.iter().filter(|it| is_avoided(it)),
         )
+    }
+
+    /// Clear of the known issues, and of `unsupported` in place of what the profile says.
+    pub(super) fn course_without(&self, unsupported: &FeatureSet) -> Course {
+        Course::avoiding(self.allowed.difference(unsupported), self.issues.iter())
     }
 
     /// Several known faults in one module fail in ways that none of them has alone, so most stay avoided.

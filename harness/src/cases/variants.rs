@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use spvtrip_dialect::{self as dialect, passes::Pass, rewrite};
+use spvtrip_generators::{FeatureSet, features_of_binary, mutate};
+use spvtrip_oracles::validator::environment_of;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::recipe::{Case, Defective, Recipe};
+use super::recipe::{Case, Defective, Entry, Recipe};
 use crate::base::error::{Error, Result};
 use crate::base::panics;
 use crate::base::text::{general, name, one_line};
@@ -17,10 +19,17 @@ use crate::model::{Module, Subject, parse_one};
 
 /// How many kinds of unusable module are shown.
 const SHOWN_REASONS: usize = 5;
+/// How many originals are drawn for one that steering has nothing against. More would starve the others.
+const ORIGINALS_DRAWN: usize = 3;
+/// Of a hundred cases, how many have types, literals or decorations changed, or another module spliced in.
+const MUTATED_PERCENT: u64 = 60;
+/// How many mutants are drawn for one that is valid and on course.
+const MUTANTS_DRAWN: usize = 4;
 
 struct Original {
     place: String,
     module: Module,
+    features: FeatureSet,
 }
 
 pub(crate) struct Variants {
@@ -94,7 +103,11 @@ impl Variants {
                 let line = located.line.map(|line| format!(":{line}"));
                 let place = format!("{}{}", name(path.display()), line.unwrap_or_default());
                 match panics::catch(|| usable(located.module)).flatten() {
-                    Ok(module) => originals.push(Original { place, module }),
+                    Ok(module) => originals.push(Original {
+                        place,
+                        features: module.features(),
+                        module,
+                    }),
                     Err(reason) => unusable.push((place, one_line(&reason))),
                 }
             }
@@ -136,16 +149,49 @@ impl Variants {
         remarks
     }
 
-    /// The module depends on the recipe's seed alone; the rest of the recipe only picks its form.
+    fn any(&self, draws: &mut SplitMix64) -> &Original {
+        &self.originals[(draws.next_u64() % self.originals.len() as u64) as usize]
+    }
+
+    /// A mutant that is valid wherever `original` is, and no further off the recipe's course.
+    fn mutant(
+        &self,
+        original: &Original,
+        recipe: &Recipe,
+        draws: &mut SplitMix64,
+    ) -> Option<dialect::Module> {
+        let words = original.module.to_words().ok()?;
+        let (environment, features) = (environment_of(&words).ok()?, features_of_binary(&words));
+        let config = Recipe {
+            entry: Entry::Binary,
+            ..recipe.clone()
+        }
+        .config();
+        (0..MUTANTS_DRAWN).find_map(|_| {
+            let donor = self.any(draws).module.to_words().ok()?;
+            let mutant = mutate(&words, &donor, draws.next_u64(), &config)?;
+            let both = features.union(&features_of_binary(&mutant));
+            let is_fit = recipe.strays(&both) == recipe.strays(&features)
+                && environment_of(&mutant).is_ok_and(|it| it == environment);
+            is_fit.then(|| dialect::deserialize(&mutant).ok())?
+        })
+    }
+
     pub(super) fn make(&self, recipe: &Recipe) -> Result<Case, Defective> {
         let mut draws = SplitMix64::seed_from_u64(recipe.seed);
-        let original = &self.originals[(draws.next_u64() % self.originals.len() as u64) as usize];
+        let drawn = [(); ORIGINALS_DRAWN].map(|()| self.any(&mut draws));
+        let clear = drawn.iter().find(|it| recipe.strays(&it.features) == 0);
+        let original = *clear.unwrap_or(&drawn[0]);
         let defective = |problem: String, module| Defective {
             problem: format!("a variant of {}: {problem}", original.place),
             module,
         };
         let vary = || {
-            let mut module = in_dialect(&original.module)?;
+            let is_mutated = draws.next_u64() % 100 < MUTATED_PERCENT;
+            let mutant = is_mutated.then(|| self.mutant(original, recipe, &mut draws));
+            let mut module = mutant
+                .flatten()
+                .map_or_else(|| in_dialect(&original.module), Ok)?;
             rewrite::vary(&mut module, &mut || draws.next_u64());
             let text = recipe
                 .syntax

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use spvtrip_generators::Feature;
 
+use super::gaps::Gaps;
 use super::{Status, print};
 use crate::base::error::Result;
 use crate::record::Record;
@@ -27,13 +28,14 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             .map(|feature| feature.name())
             .filter(|name| !tally.coverage.contains_key(*name))
             .collect();
+        let gaps = Gaps::of(&target.identity, tally)?;
         if args.json {
             print(
-                json!({ "target": target.identity.name, "features": tally.coverage, "never_generated": never }),
+                json!({ "target": target.identity.name, "features": tally.coverage, "operands": tally.operands, "never_generated": never, "grammar": gaps }),
             )?;
             continue;
         }
-        let rows = (tally.coverage.iter()).map(|(name, reach)| {
+        let rows = (tally.coverage.iter().chain(&tally.operands)).map(|(name, reach)| {
             [
                 name.clone(),
                 reach.generated.to_string(),
@@ -56,6 +58,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             tally.coverage.len(),
             never.len(),
         ))?;
+        print(gaps)?;
     }
     Ok(Status::NothingNew)
 }

@@ -13,6 +13,7 @@ use super::{Status, warn};
 use crate::base::error::{At, Error, Result};
 use crate::cases::{Entry, Recipe, case_seed};
 use crate::files::Format;
+use crate::knowledge::feature_names;
 use crate::model::Module;
 
 #[derive(clap::Args)]
@@ -44,8 +45,10 @@ pub(super) fn run(mut args: Args, defaults: &Defaults) -> Result<Status> {
         },
         features: FeatureSet::all().difference(&args.shape.features_off()),
         conjunctions: Vec::new(),
+        focus: args.shape.focus()?,
         syntax: is_dialect.then_some(Syntax::Mlir22),
     };
+    let mut missed = recipe.focus.clone();
     for index in 0..args.count {
         let path = args.out.join(format!(
             "seed{}-{index:06}.{}",
@@ -56,10 +59,9 @@ pub(super) fn run(mut args: Args, defaults: &Defaults) -> Result<Status> {
             Error::bad_file(&path, format!("harness fault: {problem}"))
         };
         recipe.seed = case_seed(args.seed, index);
-        let bytes = match (
-            recipe.module().map_err(|error| fault(&error))?.0,
-            args.format,
-        ) {
+        let (module, features) = recipe.module().map_err(|error| fault(&error))?;
+        missed = missed.difference(&features);
+        let bytes = match (module, args.format) {
             (Module::Binary(words), Format::Spvasm) => disassemble(&words)
                 .map_err(|error| fault(&error))?
                 .into_bytes(),
@@ -75,5 +77,10 @@ pub(super) fn run(mut args: Args, defaults: &Defaults) -> Result<Status> {
         args.count,
         args.out.display()
     ));
-    Ok(Status::NothingNew)
+    if missed.is_empty() {
+        return Ok(Status::NothingNew);
+    }
+    let missed = feature_names(&missed).join(", ");
+    warn(format_args!("spvtrip: none of them has the focus {missed}"));
+    Ok(Status::Trouble)
 }

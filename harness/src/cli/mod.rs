@@ -8,11 +8,13 @@ mod config;
 mod corpus;
 mod coverage;
 mod doctor;
+mod gaps;
 mod generate;
 mod locate;
 mod merge;
 mod opt;
 mod options;
+mod profile;
 mod reduce;
 mod report;
 mod run;
@@ -70,8 +72,10 @@ enum Command {
     Merge(merge::Args),
     /// Write a campaign's reports again, and compare it with an earlier one
     Report(report::Args),
-    /// Print which ops and features a campaign generated, and which got through a round trip
+    /// Print which features a campaign sent and which got through, and what of the grammar it never sent
     Coverage(coverage::Args),
+    /// Measure which features a target lacks, and whether its profile hides any that work
+    Profile(profile::Args),
     /// List the generator's features
     Features,
     /// Serialize or deserialize with spvtrip's own dialect
@@ -142,6 +146,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
             | Command::Bisect(_)
             | Command::Locate(_)
             | Command::Corpus(_)
+            | Command::Profile(_)
             | Command::Doctor(_)
     );
     let config = if uses_config {
@@ -161,6 +166,7 @@ fn dispatch(cli: Cli, mut registry: Registry) -> Result<Status> {
         Command::Merge(args) => merge::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Coverage(args) => coverage::run(&args),
+        Command::Profile(args) => profile::run(&args, registry, &config.run),
         Command::Features => coverage::list_features(),
         Command::Translate(args) => translate::run(&args),
         Command::Opt(args) => opt::run(&args),

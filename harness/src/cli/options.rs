@@ -287,6 +287,9 @@ pub(super) struct Shape {
     /// Generator features to turn off (see `spvtrip features`); repeatable, or separated by commas
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = feature)]
     pub(super) without: Vec<Feature>,
+    /// Features to write more of, even where the target is known to lack them; repeatable, or separated by commas
+    #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = feature)]
+    pub(super) focus: Vec<Feature>,
 }
 
 impl Shape {
@@ -301,6 +304,15 @@ impl Shape {
 
     pub(super) fn features_off(&self) -> FeatureSet {
         self.without.iter().copied().collect()
+    }
+
+    pub(super) fn focus(&self) -> Result<FeatureSet> {
+        match self.focus.iter().find(|it| self.without.contains(it)) {
+            Some(both) => Err(Error::Usage(format!(
+                "--focus asks for {both}, which is turned off"
+            ))),
+            None => Ok(self.focus.iter().copied().collect()),
+        }
     }
 }
 

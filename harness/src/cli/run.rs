@@ -35,10 +35,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "I/N", requires = "seed")]
     shard: Option<Shard>,
     /// Make the cases by varying your own .spv, .spvasm and .mlir modules; repeatable
-    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["replay", "size", "without"])]
+    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["replay", "size", "focus"])]
     from: Vec<PathBuf>,
     /// Take the cases from libFuzzer inputs: artifacts, or a corpus folder; repeatable
-    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["cases", "time", "size", "without"])]
+    #[arg(long, value_name = "FILE|DIR", conflicts_with_all = ["cases", "time", "size", "without", "focus"])]
     replay: Vec<PathBuf>,
     /// The fuzz target that made those inputs [default: the name of their folder]
     #[arg(long, value_name = "NAME", requires = "replay")]
@@ -106,6 +106,7 @@ pub(super) fn run(mut args: Args, mut registry: Registry, defaults: &Defaults) -
         ),
         size: args.shape.size(),
         features_off: args.shape.features_off(),
+        focus: args.shape.focus()?,
         shard: args.shard.unwrap_or(Shard::WHOLE),
         jobs: args.targets.jobs(),
         gpu: args.targets.gpu(),

@@ -19,11 +19,15 @@ struct Stored {
     versions: Vec<String>,
     #[serde(with = "super::by_name")]
     unsupported: FeatureSet,
+    #[serde(default, rename = "only-dialect-ops")]
+    only_dialect_ops: bool,
 }
 
 /// The features that a tool lacks.
 pub(crate) struct Profile {
     pub(crate) unsupported: FeatureSet,
+    /// It reads no instruction that upstream MLIR's dialect has no op for.
+    pub(crate) only_dialect_ops: bool,
     /// It was made for this very version. Otherwise it is the nearest one's, and may be out of date.
     pub(crate) is_exact: bool,
 }
@@ -51,6 +55,7 @@ impl Profile {
         let newer = all.iter().find(|it| target.is_older_than(&it.versions));
         Ok(exact.or(newer).or(all.last()).map(|profile| Self {
             unsupported: profile.unsupported.clone(),
+            only_dialect_ops: profile.only_dialect_ops,
             is_exact: exact.is_some(),
         }))
     }

@@ -74,6 +74,8 @@ pub(crate) struct Settings {
     pub(crate) targets: Vec<TargetRecord>,
     #[serde(with = "by_name")]
     pub(crate) features_off: FeatureSet,
+    #[serde(default, with = "by_name")]
+    pub(crate) focus: FeatureSet,
     /// As given to `--known`.
     pub(crate) known: Vec<String>,
 }
@@ -114,6 +116,7 @@ impl Settings {
                     "features turned off",
                     feature_names(&settings.features_off).join(", "),
                 ),
+                ("focus", feature_names(&settings.focus).join(", ")),
                 ("known issues", settings.known.join(", ")),
             ]
         };
@@ -323,7 +326,12 @@ impl Record {
                 format!("{name}: {judged} of {cases} cases were judged{stopped}: under the {floor}% required")
             })
         };
-        self.targets().filter_map(shortfall).collect()
+        let missed = self.targets().filter_map(|(target, tally)| {
+            let missed = tally.never_judged(&self.settings.focus).join(", ");
+            let name = &target.identity.name;
+            (!missed.is_empty()).then(|| format!("{name}: no judged case had the focus {missed}"))
+        });
+        self.targets().filter_map(shortfall).chain(missed).collect()
     }
 
     /// The cases that spvtrip itself failed on, and the buckets in which `lli` outvotes the interpreter.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use spvtrip_generators::{Feature, FeatureSet};
 
 use crate::base::text::general;
+use crate::judge::loss;
 use crate::model::{Kind, Signature, Verdict};
 
 /// Distinct reasons kept per table, in case a tool's messages never repeat.
@@ -118,6 +119,38 @@ pub(crate) struct FeatureCost<'a> {
 pub(crate) struct Reach {
     pub(crate) generated: u64,
     pub(crate) passed: u64,
+    /// Those that neither passed nor were findings.
+    #[serde(default)]
+    pub(crate) unjudged: u64,
+}
+
+impl Reach {
+    pub(crate) fn count(&mut self, verdict: &Verdict) {
+        self.generated += 1;
+        self.passed += u64::from(verdict.is_sound());
+        self.unjudged += u64::from(!verdict.is_pass() && verdict.failure().is_none());
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.generated += other.generated;
+        self.passed += other.passed;
+        self.unjudged += other.unjudged;
+    }
+}
+
+/// One sort of debug information that passing cases lost.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Loss {
+    pub(crate) cases: u64,
+    /// Names, lines or instructions, over all those cases.
+    pub(crate) count: u64,
+}
+
+impl Loss {
+    fn add(&mut self, other: &Self) {
+        self.cases += other.cases;
+        self.count += other.count;
+    }
 }
 
 /// One target's cases. Each is in exactly one of `compared`, `rejected`, `died`,
@@ -145,6 +178,12 @@ pub(crate) struct Tally {
     unsteered: Unsteered,
     /// By feature name.
     pub(crate) coverage: BTreeMap<String, Reach>,
+    /// The same for the grammar's other enumerants, and its optional operands.
+    #[serde(default)]
+    pub(crate) operands: BTreeMap<String, Reach>,
+    /// By what was lost.
+    #[serde(default)]
+    pub(crate) losses: BTreeMap<String, Loss>,
 }
 
 impl Tally {
@@ -158,6 +197,10 @@ impl Tally {
                     .repairs
                     .iter()
                     .for_each(|it| self.repaired.count(it, 1));
+                for (what, count) in passed.notes.iter().filter_map(loss) {
+                    let (cases, count) = (1, count as u64);
+                    (self.losses.entry(what.to_owned()).or_default()).add(&Loss { cases, count });
+                }
             }
             Verdict::Finding(failure) if failure.kind.has_output() => self.compared += 1,
             Verdict::Finding(failure) if failure.kind == Kind::Rejected => self.rejected += 1,
@@ -198,10 +241,28 @@ impl Tally {
         self.unsupported.add(&other.unsupported);
         self.skipped.add(&other.skipped);
         for (feature, reach) in &other.coverage {
-            let sum = self.coverage.entry(feature.clone()).or_default();
-            sum.generated += reach.generated;
-            sum.passed += reach.passed;
+            self.coverage.entry(feature.clone()).or_default().add(reach);
         }
+        for (operand, reach) in &other.operands {
+            self.operands.entry(operand.clone()).or_default().add(reach);
+        }
+        for (what, loss) in &other.losses {
+            self.losses.entry(what.clone()).or_default().add(loss);
+        }
+    }
+
+    /// The names of those `features` that no judged case had.
+    pub(super) fn never_judged(&self, features: &FeatureSet) -> Vec<&'static str> {
+        let is_judged = |name: &str| {
+            self.coverage
+                .get(name)
+                .is_some_and(|it| it.generated > it.unjudged)
+        };
+        features
+            .iter()
+            .map(Feature::name)
+            .filter(|name| !is_judged(name))
+            .collect()
     }
 
     pub(crate) fn refused(&self) -> u64 {

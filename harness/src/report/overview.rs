@@ -41,6 +41,7 @@ fn target(name: &str, version: &str, tally: &Tally, is_gpu: bool) -> Value {
         executed => tally.executed,
         inherited => symptoms(&tally.inherited),
         repaired => symptoms(&tally.repaired),
+        losses => Vec::from_iter(&tally.losses),
         steering => tally.steering_cost(),
         faulty => tally.compared.saturating_sub(tally.passed),
         rejected => tally.rejected,

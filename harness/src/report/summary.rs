@@ -161,6 +161,7 @@ pub(crate) fn to_json(record: &Record) -> Value {
             "interpreted": tally.executed,
             "judged": tally.judged(),
             "inherited": tally.inherited.total(),
+            "losses": tally.losses,
             "steering": tally.steering_cost(),
             "rejected": tally.rejected,
             "unsupported": tally.unsupported.total(),
@@ -238,6 +239,10 @@ pub(crate) fn to_text(record: &Record, folder: &Path) -> String {
             .targets()
             .map(|(target, tally)| steering_line(&target.identity.name, tally)),
     );
+    notes.extend(record.targets().flat_map(|(target, tally)| {
+        let (target, passed) = (&target.identity.name, tally.passed);
+        (tally.losses.iter()).map(move |(what, it)| format!("{target}: {what}: {}, in {} of {passed} passing cases", it.count, it.cases))
+    }));
     notes.extend(
         record
             .fixed

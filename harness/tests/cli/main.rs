@@ -24,6 +24,7 @@ mod newest_validator;
 mod page;
 mod passes;
 mod progress;
+mod reach;
 mod reduce;
 mod released;
 mod replay;
