@@ -45,6 +45,7 @@ pub fn ill_formed_module(seed: u64, config: &Config) -> Option<Module> {
         .iter()
         .filter(|&&it| it.rarity() != Rarity::Common || it == Shape::NonExecutable);
     let plain = Config {
+        graphs: false,
         size: config.size.min(MOST_INSTRUCTIONS),
         features: (config.features).difference(&unusual.filter_map(|it| it.feature()).collect()),
         focus: FeatureSet::new(),

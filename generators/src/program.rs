@@ -33,6 +33,8 @@ pub struct Config {
     pub focus: FeatureSet,
     /// The form that the program is meant for, in which it keeps to `features`.
     pub start: Start,
+    /// Whether a program may be an ARM graph, which SPIRV-Tools 2025.3 and older refuse. The default is no.
+    pub graphs: bool,
 }
 
 impl Config {
@@ -47,6 +49,7 @@ impl Default for Config {
             features: FeatureSet::all(),
             focus: FeatureSet::new(),
             start: Start::default(),
+            graphs: false,
         }
     }
 }
@@ -119,7 +122,7 @@ impl Program {
             .iter()
             .any(|&shape| !config.features.allows(shape));
         let mut modules =
-            (0..SURVEY_ATTEMPTS).map_while(|_| survey::build(choices, swarm, size, config.start));
+            (0..SURVEY_ATTEMPTS).map_while(|_| survey::build(choices, swarm, size, config));
         modules.find(|words| !is_screened || features_of_binary(words).is_subset(&config.features))
     }
 

@@ -44,6 +44,7 @@ pub(super) fn detect(module: &Words, found: &mut FeatureSet) {
                 keeps_hash = true;
                 instruction(module, inst, found);
             }
+            Op::GraphEntryPointARM => is_reachable = true,
             Op::FunctionParameter => opening(module, &module.insts[position + 1..], found),
             _ => instruction(module, inst, found),
         }

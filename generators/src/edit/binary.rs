@@ -54,7 +54,7 @@ pub(super) struct Binary {
     header: [u32; 5],
     /// In any order of sections: writing sorts them.
     pub declarations: Vec<Instruction>,
-    /// From the first function on.
+    /// From the first function or graph on.
     pub code: Vec<Instruction>,
 }
 
@@ -64,7 +64,8 @@ impl Binary {
         let header = *words.first_chunk()?;
         let all = instructions(words).map(|it| Some(Instruction::new(it.op()?, it.operands, &[])));
         let mut declarations: Vec<_> = all.collect::<Option<_>>()?;
-        let start = declarations.iter().position(|it| it.op == Op::Function);
+        let is_code = |op| matches!(op, Op::Function | Op::GraphEntryPointARM | Op::GraphARM);
+        let start = declarations.iter().position(|it| is_code(it.op));
         let code = declarations.split_off(start.unwrap_or(declarations.len()));
         Some(Self {
             header,

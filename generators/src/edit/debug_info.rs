@@ -61,6 +61,7 @@ impl Editor<'_, '_, '_> {
         let needed = [Op::Extension, Op::ExtInstImport, Op::ExtInst, Op::String];
         needed.into_iter().try_for_each(|op| self.need(op))?;
         let (binary, set) = (&mut self.binary, string(DEBUG_INFO));
+        (binary.code.last()?.op == Op::FunctionEnd).then_some(())?;
         (!binary
             .declared(Op::ExtInstImport)
             .any(|words| words[1..] == *set))

@@ -135,23 +135,29 @@ impl Builder<'_, '_, '_> {
         self.compute(op, result, &operands).map(drop)
     }
 
-    /// Loads a tensor, with or without a shape, and perhaps asks for one of its extents.
-    pub(super) fn tensor(&mut self) -> Option<()> {
+    /// One of any rank, with or without a shape.
+    pub(super) fn tensor_type(&mut self, is_shaped: bool) -> Option<Id> {
         self.out.admit(Op::TypeTensorARM)?;
         let (word, rank) = (self.numeric(U32)?, self.choices.between(1, 4));
         let mut operands: Words = smallvec![self.draw_type(NUMBERS.scalar())?, self.word(rank)?];
-        if self.choices.percent(weights::SHAPED_TENSOR) {
+        if is_shaped {
             let shape = self.array(word, rank)?;
             operands.push(self.composite_constant(shape, |this, _| {
                 let extent = this.extent();
                 this.word(extent)
             })?);
         }
-        let ty = self.out.ty(Op::TypeTensorARM, &operands)?;
+        self.out.ty(Op::TypeTensorARM, &operands)
+    }
+
+    /// Loads a tensor, and perhaps asks for its first extent.
+    pub(super) fn tensor(&mut self) -> Option<()> {
+        let is_shaped = self.choices.percent(weights::SHAPED_TENSOR);
+        let (ty, word) = (self.tensor_type(is_shaped)?, self.numeric(U32)?);
         let variable = self.resource(StorageClass::UniformConstant, ty)?;
         let tensor = self.out.op(Op::Load, ty, &[variable])?;
         if !self.within_dialect {
-            let dimension = self.word(rank - 1)?;
+            let dimension = self.word(0)?;
             self.compute(Op::TensorQuerySizeARM, word, &[tensor, dimension]);
         }
         Some(())

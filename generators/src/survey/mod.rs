@@ -9,6 +9,7 @@ mod cooperative;
 mod extremes;
 mod flow;
 mod functions;
+mod graphs;
 mod images;
 mod interface;
 mod memory;
@@ -22,15 +23,15 @@ mod types;
 mod values;
 mod writer;
 
-use rspirv::spirv::{BuiltIn, Capability, StorageClass};
+use rspirv::spirv::{BuiltIn, Capability, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Start;
 use crate::choices::Choices;
 use crate::feature::{Gate, Shape};
 use crate::ir::VERSIONS;
 use crate::swarm::Swarm;
 use crate::weights;
+use crate::{Config, Start};
 use functions::{Body, Callee};
 use recipe::Move;
 use stages::Stage;
@@ -84,7 +85,7 @@ pub(crate) fn build(
     choices: &mut Choices,
     swarm: &Swarm,
     size: usize,
-    start: Start,
+    config: &Config,
 ) -> Option<Vec<u32>> {
     let features = &swarm.features;
     let allowed = VERSIONS.iter().filter(|(minor, shape)| {
@@ -92,13 +93,18 @@ pub(crate) fn build(
     });
     let minors = [3].into_iter().chain(allowed.map(|(minor, _)| *minor));
     let minor = choices.any(minors.clone().chain(minors.filter(|minor| *minor >= 3)))?;
-    let stage = Stage::draw(choices, features, minor)?;
+    let is_graph =
+        config.graphs && minor == 6 && swarm.wants(choices, Op::GraphARM, weights::GRAPH);
+    let stage = match is_graph {
+        true => Stage::Library,
+        false => Stage::draw(choices, features, minor)?,
+    };
     let mut builder = Builder {
         out: Writer::new(features, minor, stage == Stage::Kernel),
         stage,
         moves: Vec::new(),
         swarm,
-        within_dialect: start == Start::Dialect
+        within_dialect: config.start == Start::Dialect
             || !choices.percent(100 - weights::SURVEY_WITHIN_DIALECT),
         crossing: choices.pick(weights::CROSSINGS),
         wideness: choices.pick(weights::WIDE_LITERALS),
@@ -117,7 +123,10 @@ pub(crate) fn build(
         interface: interface::Slots::default(),
         choices,
     };
-    builder.module(size)?;
+    match is_graph {
+        true => builder.graph_module()?,
+        false => builder.module(size)?,
+    }
     Some(builder.out.finish(builder.address_width))
 }
 

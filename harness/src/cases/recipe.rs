@@ -10,7 +10,7 @@ use spvtrip_generators::{
 
 use super::steering::{Course, Steering};
 use crate::base::panics;
-use crate::model::{Module, Subject};
+use crate::model::{Module, Subject, validity};
 
 /// How often a module is made anew for having all the triggers of a known issue.
 const MOST_DETOURS: u64 = 12;
@@ -144,6 +144,7 @@ impl Recipe {
         config.size = self.size;
         config.features = self.features.clone();
         config.focus = self.focus.clone();
+        config.graphs = validity::newer().is_some();
         if !matches!(self.entry, Entry::Binary | Entry::OurDeserializer) {
             config.start = Start::Dialect;
         }
