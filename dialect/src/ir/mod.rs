@@ -80,6 +80,15 @@ impl fmt::Display for Position {
     }
 }
 
+/// Where an op comes from in a source file: `loc("file":line:column)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The name of the file.
+    pub file: Vec<u8>,
+    /// The place in it.
+    pub position: Position,
+}
+
 /// The (version, capabilities, extensions) triple, `#spirv.vce`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vce {
@@ -132,6 +141,8 @@ pub struct Op {
     pub region: Vec<BlockId>,
     /// Where the op was parsed.
     pub position: Option<Position>,
+    /// Its `loc(..)`, if that is a plain place in a file.
+    pub location: Option<Box<Location>>,
 }
 
 /// A branch target and the values passed to its arguments.
@@ -179,6 +190,7 @@ impl Op {
             successors: Vec::new(),
             region: Vec::new(),
             position: None,
+            location: None,
         }
     }
 

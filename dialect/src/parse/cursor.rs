@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::error::ParseError;
-use crate::ir::Position;
+use crate::ir::{Location, Position};
 use crate::spelling::{is_identifier_part, is_identifier_start};
 
 /// Boxed, to keep the frames of recursive calls small.
@@ -400,6 +400,24 @@ impl<'t> Cursor<'t> {
     pub fn skip_line(&mut self) -> Parsed<&'t str> {
         let line = self.line;
         self.skip_until(|at| at.line > line || at.at_end())
+    }
+
+    /// Moves past a `loc(..)`, if there is one, and gives it if it is a plain place in a file.
+    pub fn location(&mut self) -> Parsed<Option<Box<Location>>> {
+        if self.peek() != b'l' {
+            return Ok(None);
+        }
+        let mut inside = *self;
+        self.skip_location()?;
+        let mut read = || {
+            inside.eat_tokens("loc(").then_some(())?;
+            let file = inside.string().ok()?;
+            let mut number = || inside.eat(b':').then(|| inside.decimal().ok())?;
+            let (line, column) = (number()?, number()?);
+            let position = Position { line, column };
+            Some(Box::new(Location { file, position }))
+        };
+        Ok(read())
     }
 
     /// Moves past a `loc(..)`, if there is one.

@@ -145,7 +145,7 @@ impl<'t> Parser<'t> {
             op, types, names, ..
         } = draft;
         let position = op.position.unwrap_or(self.cursor.position());
-        self.cursor.skip_location()?;
+        op.location = self.cursor.location()?;
         let named: u64 = names.iter().map(|&(_, count)| u64::from(count)).sum();
         if !names.is_empty() && named != types.len() as u64 {
             return malformed(

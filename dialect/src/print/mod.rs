@@ -222,6 +222,8 @@ impl<'m> Printer<'m> {
                         level += 1;
                         tasks.push(Task::Close { op: id, is_generic });
                         self.schedule_region(op, is_generic, &mut tasks);
+                    } else {
+                        self.location(op);
                     }
                 }
                 Task::Label {
@@ -239,11 +241,20 @@ impl<'m> Printer<'m> {
                         self.text(")");
                         self.generic_tail(&module[op])?;
                     }
+                    self.location(&module[op]);
                 }
             }
             self.text("\n");
         }
         Ok(())
+    }
+
+    fn location(&mut self, op: &Op) {
+        if let Some(location) = &op.location {
+            self.text(" loc(");
+            self.string(&location.file);
+            self.format(format_args!(":{})", location.position));
+        }
     }
 
     fn schedule_region(&mut self, op: &Op, is_generic: bool, tasks: &mut Vec<Task>) {

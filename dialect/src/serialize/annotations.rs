@@ -5,7 +5,7 @@ use rspirv::spirv::Op as Opcode;
 
 use super::{Notes, Outcome, Section, Serializer, malformed};
 use crate::extension::{self, LINE, NAME};
-use crate::ir::{Attr, Attributes, Op};
+use crate::ir::{Attr, Attributes, Op, Position};
 use crate::{EnumKind, decoration, grammar};
 
 /// An id, or a member of a struct.
@@ -197,15 +197,28 @@ impl<'m> Serializer<'m> {
         Ok(())
     }
 
+    /// The file and the position that the options ask to be written for an op.
+    fn place_of(&mut self, op: &'m Op) -> Outcome<Option<(u32, Position)>> {
+        let (Some(location), Some(files)) = (&op.location, &self.files) else {
+            return Ok(self.debug_file.zip(op.position));
+        };
+        let file = match files.get(&location.file[..]) {
+            Some(&file) => file,
+            None => {
+                let file = self.fresh_id();
+                self.emit_named(Section::Sources, Opcode::String, &[file], &location.file)?;
+                (self.files.get_or_insert_default()).insert(&location.file, file);
+                file
+            }
+        };
+        Ok(Some((file, location.position)))
+    }
+
     pub(super) fn op_lines(&mut self, section: Section, op: &'m Op) -> Outcome {
-        if let (Some(file), Some(position)) = (self.debug_file, op.position)
-            && matches!(section, Section::Globals | Section::Functions)
+        if matches!(section, Section::Globals | Section::Functions)
+            && let Some((file, Position { line, column })) = self.place_of(op)?
         {
-            self.emit(
-                section,
-                Opcode::Line,
-                &[file, position.line, position.column],
-            )?;
+            self.emit(section, Opcode::Line, &[file, line, column])?;
         }
         self.lines(section, &op.attributes)
     }

@@ -24,6 +24,8 @@ use crate::verify::{Analysis, analyze};
 pub struct SerializeOptions {
     /// Gives each parsed op an `OpLine` with its position in the file of this name.
     pub debug_file: Option<String>,
+    /// Gives each op that has a location an `OpLine` with it.
+    pub locations: bool,
 }
 
 /// Verifies a module and writes its binary.
@@ -112,6 +114,8 @@ struct Serializer<'m> {
     buffer_structs: FxHashSet<Type>,
     recursion: types::Recursion,
     debug_file: Option<u32>,
+    /// The `OpString` of each file that a location has named; `None` if locations are not written.
+    files: Option<FxHashMap<&'m [u8], u32>>,
     scratch: Vec<u32>,
 }
 
@@ -134,6 +138,7 @@ impl<'m> Serializer<'m> {
             buffer_structs: FxHashSet::default(),
             recursion: types::Recursion::new(&module.types),
             debug_file: None,
+            files: None,
             scratch: Vec::new(),
         }
     }
@@ -156,6 +161,7 @@ impl<'m> Serializer<'m> {
         }
         let models = [module.addressing_model, module.memory_model];
         self.emit(Section::MemoryModel, Opcode::MemoryModel, &models)?;
+        self.files = options.locations.then(FxHashMap::default);
         if let Some(file) = &options.debug_file {
             let id = self.fresh_id();
             self.emit_named(Section::Sources, Opcode::String, &[id], file.as_bytes())?;

@@ -134,7 +134,7 @@ impl Judging {
 #[derive(clap::Args)]
 pub(super) struct Targets {
     /// builtin, mlir[:PROGRAM], mlir-opt:PASSES, naga[:PROGRAM], naga-wgsl, naga-glsl, spirt, 'spirv-opt[:[PROGRAM ][FLAGS]]',
-    /// spirv-cross[:PROGRAM], driver, lli, mlir-llvm, 'cmd:COMMAND {in} {out}', or a name from spvtrip.toml; repeatable
+    /// spirv-cross[:PROGRAM], driver, lli, mlir-llvm, mlir-lines[:PROGRAM], 'cmd:COMMAND {in} {out}', or a name from spvtrip.toml; repeatable
     /// [default: builtin, naga, spirt, mlir and spirv-opt, as far as they are present]
     #[arg(long = "target", value_name = "TARGET")]
     pub(super) names: Vec<String>,

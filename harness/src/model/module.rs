@@ -65,7 +65,7 @@ impl Module {
             Self::Binary(words) => Ok(words.clone()),
             Self::Text(text) => {
                 let module = parse_one(text)?;
-                guarded(|| dialect::serialize(&module))
+                serialize(&module)
             }
         }
     }
@@ -102,6 +102,13 @@ fn guarded<T, E: Into<TextError>>(work: impl FnOnce() -> Result<T, E>) -> Result
         .map_err(Into::into)
 }
 
+/// Locations become lines, so that their loss is counted.
+fn serialize(module: &dialect::Module) -> Result<Vec<u32>, TextError> {
+    let mut options = dialect::SerializeOptions::default();
+    options.locations = true;
+    guarded(|| dialect::serialize_with(module, &options))
+}
+
 pub(crate) fn parse_one(text: &str) -> Result<dialect::Module, TextError> {
     let [module] = <[_; 1]>::try_from(guarded(|| dialect::parse(text))?)
         .map_err(|modules| TextError::ModuleCount(modules.len()))?;
@@ -120,7 +127,7 @@ pub(crate) fn completed_words(text: &str) -> Result<Vec<u32>, TextError> {
     if module.vce.is_none() {
         Pass::UpdateVce.run(&mut module)?;
     }
-    guarded(|| dialect::serialize(&module))
+    serialize(&module)
 }
 
 /// The binary of a text, without the `Block` that a serializer gives every buffer's struct.
@@ -132,7 +139,7 @@ pub(crate) fn literal_words(text: &str) -> Result<Vec<u32>, TextError> {
             op.attributes.push(NO_BLOCK, Attr::Unit);
         }
     }
-    guarded(|| dialect::serialize(&module))
+    serialize(&module)
 }
 
 pub(crate) fn bytes_of(words: &[u32]) -> Vec<u8> {

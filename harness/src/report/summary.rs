@@ -241,7 +241,12 @@ pub(crate) fn to_text(record: &Record, folder: &Path) -> String {
     );
     notes.extend(record.targets().flat_map(|(target, tally)| {
         let (target, passed) = (&target.identity.name, tally.passed);
-        (tally.losses.iter()).map(move |(what, it)| format!("{target}: {what}: {}, in {} of {passed} passing cases", it.count, it.cases))
+        (tally.losses.iter()).map(move |(what, it)| {
+            format!(
+                "{target}: {what}: {}, in {} of {passed} passing cases",
+                it.count, it.cases
+            )
+        })
     }));
     notes.extend(
         record

@@ -21,13 +21,14 @@ const DEFAULTS: [&str; 5] = [
     mlir::NAME,
     spirv_opt::NAME,
 ];
-const OTHERS: [&str; 6] = [
+const OTHERS: [&str; 7] = [
     spirv_cross::NAME,
     naga::WGSL,
     naga::GLSL,
     driver::NAME,
     lli::NAME,
     mlir::llvm::NAME,
+    mlir::lines::NAME,
 ];
 /// What only a colon can follow.
 const PREFIXES: [&str; 2] = ["cmd", mlir::opt::PROGRAM];
@@ -97,7 +98,13 @@ impl Registry {
     /// Fails if no target has this name, whether or not its tool is installed.
     pub(crate) fn check_name(&self, name: &str) -> Result<()> {
         let shipped = self.shipped_names();
-        let takes_more = [mlir::NAME, naga::NAME, spirv_opt::NAME, spirv_cross::NAME];
+        let takes_more = [
+            mlir::NAME,
+            mlir::lines::NAME,
+            naga::NAME,
+            spirv_opt::NAME,
+            spirv_cross::NAME,
+        ];
         let is_known = match Identity::program_of(name) {
             whole if whole == name => shipped.contains(&name) || self.declared.contains_key(name),
             prefix => PREFIXES.contains(&prefix) || takes_more.contains(&prefix),
@@ -125,6 +132,7 @@ impl Registry {
             (mlir::NAME, None) => mlir::newest(runner)?,
             (mlir::NAME, Some(program)) => mlir::open(program, runner)?,
             (mlir::opt::PROGRAM, Some(passes)) => mlir::opt::open(name, passes, runner)?,
+            (mlir::lines::NAME, program) => mlir::lines::open(name, program, runner)?,
             (mlir::llvm::NAME, _) => mlir::llvm::open(runner)?,
             (naga::NAME, Some(program)) => naga::open(name, program, runner)?,
             (naga::GLSL, _) => naga::through_glsl()?,

@@ -61,11 +61,14 @@ fn a_profile_takes_in_what_is_missing_and_not_what_crashes() {
 fn a_profile_that_hides_a_working_feature_is_red() {
     let sandbox = Sandbox::new();
     let banner = r#"[ "$1" = --version ] && exec echo 'SPIRV-Tools v2023.1'"#;
-    let copies = r#"for it; do case $it in *.spv) [ -s "$it" ] && from=$it || to=$it ;; esac; done; exec cat ${from:-} >"${to:-/dev/stdout}""#;
+    let copies = r#"cp "$3" "$5""#;
     sandbox.script_target("spirv-opt", &format!("#!/bin/sh\n{banner}\n{copies}"));
     let line = "profile --target spirv-opt:./spirv-opt --cases 0 --json";
     let profile = sandbox.spvtrip(line).exits(1).json();
-    assert!(has(&profile["working"], "capability:ReplicatedCompositesEXT"));
+    assert!(has(
+        &profile["working"],
+        "capability:ReplicatedCompositesEXT"
+    ));
 }
 
 #[test]
@@ -110,7 +113,9 @@ fn variants_get_new_literals_and_the_code_of_other_modules_and_keep_to_without()
     sandbox.write("in/counts.spvasm", counts);
     let features = |out: &str, flags: &str| {
         let run = "run --from in --target builtin --cases 60 --seed 1 --gpu off";
-        sandbox.spvtrip(&format!("{run} --out {out} {flags}")).exits(0);
+        sandbox
+            .spvtrip(&format!("{run} --out {out} {flags}"))
+            .exits(0);
         sandbox.spvtrip(&format!("coverage {out} --json")).json()["features"].clone()
     };
     let free = features("free", "");

@@ -2,6 +2,7 @@
 //! conversion to LLVM IR.
 
 mod batch;
+pub(super) mod lines;
 pub(super) mod llvm;
 pub(super) mod opt;
 
