@@ -17,6 +17,7 @@ const ROW_SETS: &[RowSet] = &[
     ("translate", rates::translate),
     ("mlir", rates::mlir_campaign),
     ("builtin", rates::builtin_campaign),
+    ("baseline", rates::beside_another_build),
     ("memory", memory::by_size),
     ("reduce", reduce::run),
     (ONLY_BY_NAME, memory::over_twenty_minutes),

@@ -17,7 +17,7 @@ const TRANSLATE_ROUNDS: usize = 5;
 
 fn row(what: &str, ours: f64, baseline: &str, theirs: f64) {
     println!(
-        "- {what}: {ours:.0} per CPU-second; {baseline}: {theirs:.1}; ratio {:.1}",
+        "- {what}: {ours:.0} per CPU-second; {baseline}: {theirs:.1}; ratio {:.2}",
         ours / theirs
     );
 }
@@ -49,6 +49,7 @@ fn generated(count: usize, format: &str, folder: &Path) -> Result<(Vec<PathBuf>,
 struct Campaign {
     /// Round trips compared.
     compared: f64,
+    cases: f64,
     cpu_seconds: f64,
     /// Of the CPU time, what was not spent in a tool or a worker.
     own_share: f64,
@@ -57,14 +58,20 @@ struct Campaign {
 
 impl Campaign {
     fn run(flags: &str) -> Result<Self> {
+        Self::run_by(spvtrip(), flags)
+    }
+
+    fn run_by(mut program: Command, flags: &str) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let started = Instant::now();
         let line = format!("run --seed 1 --gpu off --no-reduce --json {flags} --out");
         let (stdout, cpu_seconds, own_share) =
-            timed_apart(spvtrip().args(line.split(' ')).arg(folder.path()))?;
+            timed_apart(program.args(line.split(' ')).arg(folder.path()))?;
         let summary: Value = serde_json::from_slice(&stdout)?;
+        let count = |key: &str| summary[key].as_f64().ok_or("the summary has no count");
         Ok(Self {
-            compared: (summary["compared"].as_f64()).ok_or("the summary has no count")?,
+            compared: count("compared")?,
+            cases: count("cases")?,
             cpu_seconds,
             own_share,
             seconds: started.elapsed().as_secs_f64(),
@@ -212,5 +219,31 @@ pub fn builtin_campaign() -> Result {
         "- two jobs against one, by the clock: {:.2}",
         one_job.seconds / two_jobs.seconds
     );
+    Ok(())
+}
+
+/// Campaigns of this build beside those of the spvtrip that `SPVTRIP_BASELINE` names.
+pub fn beside_another_build() -> Result {
+    let Some(baseline) = std::env::var_os("SPVTRIP_BASELINE") else {
+        println!("- not measured: SPVTRIP_BASELINE names no other build of spvtrip");
+        return Ok(());
+    };
+    let targets = [
+        ("builtin", 4000),
+        ("spirt", 3000),
+        ("naga", 3000),
+        ("spirv-opt", 1500),
+    ];
+    for (target, cases) in targets {
+        let flags = format!("--target {target} --cases {cases} --jobs 1");
+        let [ours, theirs] = [spvtrip(), Command::new(&baseline)]
+            .map(|program| Campaign::run_by(program, &flags).map(|it| it.cases / it.cpu_seconds));
+        row(
+            &format!("cases on {target}"),
+            ours?,
+            "the baseline",
+            theirs?,
+        );
+    }
     Ok(())
 }

@@ -44,7 +44,10 @@ fn the_chain_passes_a_sound_module_and_blames_the_guilty_stage() {
         return;
     };
     sandbox.write("sound.spvasm", LOOP);
-    sandbox.write("lost.spvasm", include_str!("spirv-cross-drops-code.spvasm"));
+    sandbox.write(
+        "lost.spvasm",
+        include_str!("inputs/spirv-cross-drops-code.spvasm"),
+    );
     let check = "check sound.spvasm lost.spvasm --target through-glsl --gpu off --json";
     let mut lines = sandbox.spvtrip(check).exits(1).json_lines();
     lines.sort_by_key(|line| line["file"].to_string());

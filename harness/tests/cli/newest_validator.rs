@@ -113,3 +113,22 @@ fn its_refusal_is_seen() {
     let refusal = objection(&spirv_val, &assemble(&lacking).unwrap());
     assert!(refusal.is_some_and(|it| it.contains("Shader")));
 }
+
+#[test]
+fn an_output_that_only_the_linked_validator_refuses_is_no_finding() {
+    let Some(spirv_val) = newest_spirv_val() else {
+        return;
+    };
+    let sandbox = Sandbox::new();
+    let input = include_str!("inputs/debug-line-in-dead-function.spvasm");
+    sandbox.write("in.spvasm", input);
+    let verdict = |validator: &Path| {
+        let optimizer = spirv_val.with_file_name("spirv-opt");
+        let (optimizer, validator) = (optimizer.display(), validator.display());
+        let line =
+            format!("check in.spvasm --target spirv-opt:{optimizer} --spirv-val {validator}");
+        sandbox.spvtrip(&format!("{line} --gpu off --json")).json()["verdict"].clone()
+    };
+    assert_eq!(verdict(&spirv_val), "pass");
+    assert_eq!(verdict(Path::new("none")), "inconclusive");
+}
