@@ -130,7 +130,7 @@ pub(super) fn any_move(b: &mut Builder) -> Option<()> {
     let (word, pointer) = (b.word_type(), own_word(b, root));
     let way = b.choices.below(5);
     if way == 4
-        && let Some(op) = b.any_op(synchronization::UPDATES)
+        && let Some(op) = synchronization::any_update(b)
     {
         synchronization::update(b, op, pointer);
     } else if way < 2 {

@@ -175,7 +175,7 @@ fn size(b: &mut Builder, image: Image) -> Option<()> {
 
 fn atomic(b: &mut Builder, image: Image) -> Option<()> {
     (image.format == ImageFormat::R32ui && b.has(StorageClass::Image)).then_some(())?;
-    let op = b.any_op(synchronization::UPDATES)?;
+    let op = synchronization::any_update(b)?;
     let (word, at, sample) = (b.word_type(), own_texel(b, image), b.word(0));
     let ty = b.pointer_type(StorageClass::Image, word);
     let pointer = b.emit(Op::ImageTexelPointer, ty, &[image.variable, at, sample]);

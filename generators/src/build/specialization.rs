@@ -74,7 +74,13 @@ impl Builder<'_, '_> {
 
     pub(super) fn new_spec(&mut self, slot: Slot) -> Option<Id> {
         if let Type::Scalar(scalar) = *self.tree.ty(slot.ty) {
-            let (bits, precision) = self.literal(scalar, slot.limit);
+            let (mut bits, precision) = self.literal(scalar, slot.limit);
+            // Specialization constants are few, so their edges need more weight than a constant's.
+            if matches!(scalar, Scalar::Int(..)) && self.choices.percent(weights::EDGE_SPEC_DEFAULT)
+            {
+                let top = 1 << (scalar.width() - 1);
+                bits = self.choices.pick(&[0, top - 1, top, scalar.mask()]);
+            }
             self.need(match (scalar, bits) {
                 (Scalar::Bool, 0) => Op::SpecConstantFalse,
                 (Scalar::Bool, _) => Op::SpecConstantTrue,

@@ -243,6 +243,9 @@ fn reduce(b: &mut Builder, op: Op) -> Option<()> {
         GroupNonUniformLogicalAnd | GroupNonUniformLogicalOr | GroupNonUniformLogicalXor => {
             b.need(Shape::SubgroupOfBooleans).map(|()| Scalar::Bool)?
         }
+        GroupNonUniformUMin | GroupNonUniformUMax => b
+            .scalar_where(|it| matches!(it, Scalar::Int(..)) && !it.is_signed())
+            .unwrap_or(Scalar::WORD),
         _ => b.any_int(),
     };
     let is_sum_or_product = matches!(

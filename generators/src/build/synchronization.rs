@@ -85,7 +85,7 @@ fn atomic(b: &mut Builder, op: Op, pointer: Id, scope: Scope) -> Option<Id> {
 }
 
 /// The atomics that take one operand, and return the previous value.
-pub(super) const UPDATES: &[Op] = {
+const UPDATES: &[Op] = {
     use Op::*;
     &[
         AtomicIAdd,
@@ -98,6 +98,11 @@ pub(super) const UPDATES: &[Op] = {
         AtomicXor,
     ]
 };
+
+pub(super) fn any_update(b: &mut Builder) -> Option<Op> {
+    b.need(Shape::Atomic)?;
+    b.any_op(UPDATES)
+}
 
 /// One of [`UPDATES`], relaxed, on a word of any memory that no other invocation touches.
 pub(super) fn update(b: &mut Builder, op: Op, pointer: Id) {

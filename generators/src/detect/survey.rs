@@ -137,6 +137,7 @@ fn instruction(module: &Words, inst: &Inst, found: &mut FeatureSet) {
         ),
         TypeImage => {
             found.note_if(inst.operand(1) == Dim::DimCube as u32, Shape::CubeImage);
+            found.note_if(inst.operand(2) == 1, Shape::DepthImage);
             found.note_if(inst.operand(3) != 0, Shape::ArrayedImage);
         }
         _ if is_non_uniform(inst.op) => non_uniform(module, inst, found),

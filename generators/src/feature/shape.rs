@@ -224,6 +224,7 @@ shapes! {
     SubgroupOfBooleans "subgroup-of-booleans" Both Common "a non-uniform broadcast, shuffle or reduction of booleans";
     SubgroupIndexNot32Bit "subgroup-index-not-32-bit" Both Common "a non-uniform instruction that takes or gives an invocation's number in 8, 16 or 64 bits";
     SubgroupOperandFromConstruct "subgroup-operand-from-construct" Both Common "a non-uniform instruction with an operand from inside a construct that has ended";
+    DepthImage "depth-image" Both Common "an image type that holds depths";
     ArrayedImage "arrayed-image" Both Common "an image type with layers";
     PartialOffsets "partial-offsets" Binary Common "a struct with an Offset on only some of its members";
     ExtraImageArgument "extra-image-argument" Both Common "an image operand that takes an id, other than Bias, Lod and Grad";

@@ -137,6 +137,7 @@ impl Builder<'_, '_, '_> {
     fn image_type(&mut self, image: Image) -> Option<Id> {
         self.need(Op::TypeImage)?;
         (image.dim != DimCube || self.has(Shape::CubeImage)).then_some(())?;
+        (image.depth != 1 || self.has(Shape::DepthImage)).then_some(())?;
         image
             .capabilities()
             .try_for_each(|capability| self.out.capability(capability))?;

@@ -68,14 +68,13 @@ fn size_is_honoured_roughly() {
         let binaries: Vec<_> = (0..count)
             .map(|seed| Program::from_seed(seed, &config(Start::Binary, size)).to_binary())
             .collect();
-        let mean = binaries
-            .iter()
-            .map(|words| instruction_count(words))
-            .sum::<usize>()
-            / binaries.len();
+        // A module with an extreme count may be of any size.
+        let mut counts = Vec::from_iter(binaries.iter().map(|words| instruction_count(words)));
+        counts.sort_unstable();
+        let median = counts[counts.len() / 2];
         assert!(
-            (size * 3 / 4..=size * 5 / 4 + 15).contains(&mean),
-            "asked for {size} instructions and got {mean}"
+            (size * 3 / 4..=size * 5 / 4 + 15).contains(&median),
+            "asked for {size} instructions and got {median}"
         );
         assert_valid(&binaries[0], format_args!("size {size}"));
     }

@@ -196,14 +196,15 @@ impl Judge {
         if failure.step.is_some() || self.tool.tracer.is_none() {
             return Ok(());
         }
-        let reference = reference_of(&failure.input)
-            .and_then(Result::ok)
-            .map(|it| Reference {
-                baseline: it
-                    .baseline
-                    .with_inputs(Vec::from_iter(failure.buffers.clone())),
-                ..it
-            });
+        let reference = reference_of(&failure.input).and_then(Result::ok).map(|it| {
+            match failure.buffers.clone() {
+                Some(buffers) => Reference {
+                    baseline: it.baseline.with_lead(buffers),
+                    ..it
+                },
+                None => it,
+            }
+        });
         let job = Job {
             module: &failure.input,
             reference: reference.as_ref(),

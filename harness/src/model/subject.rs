@@ -64,6 +64,11 @@ impl Subject {
         self.map_baseline(|baseline| baseline.with_inputs(buffers.into_iter().cloned().collect()))
     }
 
+    /// For a near copy of a module whose fault showed on `buffers`.
+    pub(crate) fn with_lead(self, buffers: &Inputs) -> Self {
+        self.map_baseline(|baseline| baseline.with_lead(buffers.clone()))
+    }
+
     fn map_baseline(self, change: impl FnOnce(Baseline) -> Baseline) -> Self {
         let reference = self.reference.map(|reference| Reference {
             baseline: change(reference.baseline),

@@ -178,7 +178,7 @@ fn is_incidental(listing: &Listing, index: usize) -> bool {
     let is_block = matches!(&it.operands[..], [_, Operand::Literal(name)] if name == "Block");
     it.is_debug()
         || listing.is_plumbing(index)
-        || it.is(&[Op::FunctionEnd])
+        || it.is(&[Op::FunctionEnd, Op::DecorationGroup, Op::GroupDecorate])
         || it.is_declaration() && !it.is(&[Op::Capability, Op::Extension])
         || it.is(&[Op::Decorate]) && is_block
 }

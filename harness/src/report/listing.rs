@@ -129,6 +129,18 @@ impl Listing {
         self.definitions.get(&id).copied()
     }
 
+    /// The ids that `OpGroupDecorate` puts in a decoration group.
+    pub(super) fn group_members(&self, group: u32) -> impl Iterator<Item = u32> {
+        let is_group = |it: usize| self.instructions[it].is(&[Op::DecorationGroup]);
+        let all = self
+            .definition(group)
+            .filter(|&it| is_group(it))
+            .map(|_| &self.instructions);
+        (all.into_iter().flatten())
+            .filter(move |it| it.is(&[Op::GroupDecorate]) && it.id_at(0) == Some(group))
+            .flat_map(|it| it.operands[1..].iter().filter_map(id_in))
+    }
+
     /// What a harmless round trip adds and removes at will.
     pub(super) fn is_plumbing(&self, index: usize) -> bool {
         let instruction = &self.instructions[index];

@@ -191,8 +191,20 @@ impl<'a> Pairing<'a> {
         for index in old {
             let candidates = alike.get(&description(before, index, 0));
             let is_it = |&&it: &&usize| self.partner(OUTPUT, it).is_none() && self.agree(index, it);
-            let found = candidates.and_then(|all| all.iter().find(is_it)).copied();
-            found.inspect(|&it| self.join(index, it));
+            // A group's decoration may be written out, once for each member.
+            let target = before.instructions[index].id_at(0);
+            let copies = target
+                .map_or(0, |it| before.group_members(it).count())
+                .max(1);
+            let found = Vec::from_iter(candidates.into_iter().flatten().filter(is_it).take(copies));
+            let is_group = |&it: &usize| {
+                (after.instructions[it].id_at(0))
+                    .is_some_and(|id| after.group_members(id).count() > 0)
+            };
+            if found.len() == copies || found.iter().copied().any(is_group) {
+                self.join(index, *found[0]);
+                self.partners[OUTPUT].extend(found.into_iter().map(|&it| (it, index)));
+            }
         }
     }
 
@@ -227,6 +239,11 @@ impl<'a> Pairing<'a> {
         match &before.instructions[old] {
             it if it.is(&[Op::Label]) => (self.landing(INPUT, old).zip(self.landing(OUTPUT, new)))
                 .is_none_or(|(old, new)| self.partner(INPUT, old.at) == Some(new.at)),
+            it if it.is(&[Op::DecorationGroup]) && self.partner(INPUT, old).is_none() => (it
+                .result
+                .into_iter()
+                .flat_map(|group| before.group_members(group)))
+            .any(|member| self.is_same(&Operand::Id(member), theirs)),
             it if it.is_declaration() => {
                 description(before, old, DECLARATION_DEPTH)
                     == description(after, new, DECLARATION_DEPTH)

@@ -314,7 +314,13 @@ impl SameFailure<'_, '_, '_> {
             self.runner.check_interrupt()?;
             let subject = Subject::new(candidate.clone()).with_fuel(self.fuel);
             if self.fairness.is_kept_by(&subject) && !(self.reducing.would_drift)(candidate) {
-                fair.push((index, subject));
+                let is_compared_here = !self.reducing.judge.tool.is_executor();
+                fair.push(
+                    match self.best.buffers.as_ref().filter(|_| is_compared_here) {
+                        Some(buffers) => (index, subject.with_lead(buffers)),
+                        None => (index, subject),
+                    },
+                );
             }
         }
         let subjects: Vec<&Subject> = fair.iter().map(|(_, subject)| subject).collect();

@@ -13,13 +13,15 @@ fn has(list: &Value, name: &str) -> bool {
 #[test]
 fn a_focus_is_in_every_case_and_the_checklist_knows_what_was_sent() {
     let sandbox = Sandbox::new();
-    let run = format!("run --target builtin --cases 8 --focus op:BitCount --out o {QUICK}");
+    let run = format!(
+        "run --target builtin --cases 8 --focus op:BitCount --without op:Dot --out o {QUICK}"
+    );
     sandbox.spvtrip(&run).exits(0);
     let coverage = sandbox.spvtrip("coverage o --json").exits(0).json();
     assert_eq!(coverage["features"]["op:BitCount"]["generated"], 8);
     assert!(coverage["operands"]["MemoryModel:GLSL450"]["passed"].as_u64() > Some(0));
     let grammar = &coverage["grammar"];
-    assert!(has(&grammar["never_sent"], "SourceLanguage:Zig"));
+    assert!(has(&grammar["never_sent"], "op:Dot"));
     assert!(!has(&grammar["never_sent"], "op:BitCount"));
     let behind = &grammar["out_of_reach"]["capability:Pipes"];
     assert!(has(behind, "op:ReadPipe"));

@@ -54,10 +54,7 @@ fn finding_to_test() -> Result<(), Failed> {
     assert!(is_ok && text.contains("1 passed"), "{text}");
 
     let (is_ok, text) = tests("reordering", "");
-    assert!(
-        is_ok && text.contains("1 ignored") && text.contains("unknown target"),
-        "{text}"
-    );
+    assert!(!is_ok && text.contains("unknown target"), "{text}");
 
     let manifest = folder.join("corpus/edge/case.toml");
     let mended = std::fs::read_to_string(&manifest)?.replace(FAULT, "exact");

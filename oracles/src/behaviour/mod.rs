@@ -70,6 +70,7 @@ pub struct Baseline {
     fuel: u64,
     interpreter: OnceCell<Result<Interpreter, Stop>>,
     given: Vec<Inputs>,
+    is_search_brief: bool,
     given_runs: OnceCell<Vec<Run>>,
     seeded_runs: [OnceCell<Vec<Run>>; SEEDS],
     spot_runs: OnceCell<Vec<Run>>,
@@ -87,6 +88,7 @@ impl Baseline {
             fuel: Interpreter::DEFAULT_FUEL,
             interpreter: OnceCell::new(),
             given: Vec::new(),
+            is_search_brief: false,
             given_runs: OnceCell::new(),
             seeded_runs: Default::default(),
             spot_runs: OnceCell::new(),
@@ -112,6 +114,16 @@ impl Baseline {
             given,
             given_runs: OnceCell::new(),
             ..self
+        }
+    }
+
+    /// For a module that is much like one on which `inputs` showed a difference. A full search tries
+    /// those and few others, since most of its time goes to modules that show none.
+    #[must_use]
+    pub fn with_lead(self, inputs: Inputs) -> Self {
+        Self {
+            is_search_brief: true,
+            ..self.with_inputs(vec![inputs])
         }
     }
 

@@ -18,6 +18,9 @@ const ENOUGH_RUNS: usize = 8;
 /// And to this much while none has.
 const MOST_WORK: u64 = 1 << 24;
 
+/// A brief search ends with the usual work, or after each mix of values with and without specialization.
+const BRIEF_VARIATIONS: usize = 18;
+
 /// An output is endless if it has not finished after this many times the work of its input.
 /// It gets no more than [`MOST_FUEL`] to show that.
 const SLOWDOWN: u64 = 1 << 10;
@@ -102,11 +105,16 @@ impl<'a> Search<'a> {
 
     fn full(&mut self) -> Result<(), Box<Counterexample>> {
         let baseline = self.baseline;
-        baseline
-            .runs(PLAIN_SEEDS)
-            .try_for_each(|run| self.compare(run))?;
+        let is_brief = baseline.is_search_brief;
+        for (index, run) in baseline.runs(PLAIN_SEEDS).enumerate() {
+            self.compare(run)?;
+            if is_brief && index > 0 && self.work >= USUAL_WORK {
+                break;
+            }
+        }
         for variation in 0..VARIATIONS {
             let is_enough = match self.useful_runs {
+                _ if is_brief => variation >= BRIEF_VARIATIONS || self.work >= USUAL_WORK,
                 0 if baseline.has_effects() => self.work >= MOST_WORK,
                 1..ENOUGH_RUNS => self.work >= MORE_WORK,
                 // The second variation is the first to change specialization constants.
