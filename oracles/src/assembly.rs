@@ -1,7 +1,7 @@
 //! SPIR-V assembly text, as `spirv-as` reads it and `spirv-dis` writes it.
 
 use crate::validator::library::Assembler;
-use crate::validator::{self, Environment, Version};
+use crate::validator::{self, Environment, Novelty, Version};
 use crate::words;
 
 /// Text that is not SPIR-V assembly.
@@ -33,6 +33,20 @@ thread_local! {
 /// A `; Version: 1.x` line among the leading comments sets the version. Without one it is the
 /// newest at which the module is valid, or the newest of all if there is none.
 pub fn assemble(text: &str) -> Result<Vec<u32>, AssemblyError> {
+    assemble_by(text, |text| {
+        (ASSEMBLER.with(|assembler| assembler.assemble(text))).map_err(|error| AssemblyError {
+            line: error.line + 1,
+            column: error.column + 1,
+            message: error.first_line(),
+        })
+    })
+}
+
+/// As [`assemble`], with another assembler in the place of the linked one.
+pub fn assemble_by(
+    text: &str,
+    assembler: impl FnOnce(&str) -> Result<Vec<u32>, AssemblyError>,
+) -> Result<Vec<u32>, AssemblyError> {
     // The library would take it for the end of the text, and drop the rest in silence.
     if let Some(index) = text.find('\0') {
         let before = &text[..index];
@@ -44,15 +58,19 @@ pub fn assemble(text: &str) -> Result<Vec<u32>, AssemblyError> {
         });
     }
     let declared = declared_version(text)?;
-    let mut words =
-        (ASSEMBLER.with(|assembler| assembler.assemble(text))).map_err(|error| AssemblyError {
-            line: error.line + 1,
-            column: error.column + 1,
-            message: error.first_line(),
-        })?;
+    let mut words = assembler(text)?;
     let version = declared.or_else(|| newest_valid_version(&mut words));
     words[1] = version.unwrap_or(Version::NEWEST).header_word();
     Ok(words)
+}
+
+/// What the text declares that is newer than the linked assembler, which may then refuse it.
+pub fn novelty(text: &str) -> Option<Novelty> {
+    let declares = |line: &&str| {
+        (line.split_whitespace().take(3)).any(|it| matches!(it, "OpExtension" | "OpExtInstImport"))
+    };
+    let mut declarations = text.lines().filter(declares);
+    declarations.find_map(|line| validator::novelty(&assemble(line).ok()?))
 }
 
 fn declared_version(text: &str) -> Result<Option<Version>, AssemblyError> {

@@ -13,6 +13,9 @@ pub(crate) enum Error {
     Io { path: PathBuf, source: io::Error },
     #[error("{}: {problem}", name(path.display()))]
     BadFile { path: PathBuf, problem: String },
+    /// The file may well be right.
+    #[error("{}: {problem}", name(path.display()))]
+    TooNew { path: PathBuf, problem: String },
     #[error(
         "{}: format {found} is not one that this spvtrip reads (1 to {newest}); a newer release may have written it",
         name(path.display())

@@ -10,6 +10,7 @@ use spvtrip_generators::{
 
 use super::steering::{Course, Steering};
 use crate::base::panics;
+use crate::knowledge::{constructs_among, member_to_drop};
 use crate::model::{Module, Subject, validity};
 
 /// How often a module is made anew for having all the triggers of a known issue.
@@ -158,26 +159,33 @@ impl Recipe {
         let mut seed = self.seed;
         let mut draws = SplitMix64::seed_from_u64(seed);
         let mut made = self.lower(&Program::from_seed(seed, &config))?;
+        let mut control = FeatureSet::new();
+        let mut clear = None;
         for _ in 0..MOST_DETOURS {
             let met = Vec::from_iter(self.conjunctions.iter().filter(|it| it.is_subset(&made.1)));
-            if met.is_empty() {
-                break;
-            }
             let features_before = config.features.len();
+            if met.is_empty() {
+                // A detour that also loses a loop or a selection is taken only for want of another.
+                if control.intersection(&config.features).is_subset(&made.1) {
+                    return Ok(made);
+                }
+                clear = Some(made);
+            }
             for conjunction in met {
+                control = control.union(&constructs_among(conjunction));
                 let members = conjunction.difference(&self.focus);
-                let member = crate::knowledge::member_to_drop(&members, draws.next_u64());
+                let member = member_to_drop(&members, draws.next_u64());
                 if let Some(member) = member.filter(|_| conjunction.is_subset(&config.features)) {
                     config.features.remove(member);
                 }
             }
-            // The same seed keeps the rest of its swarm, and so its loops and selections.
+            // The same seed keeps the rest of its swarm.
             if config.features.len() == features_before {
                 seed = draws.next_u64();
             }
             made = self.lower(&Program::from_seed(seed, &config))?;
         }
-        Ok(made)
+        Ok(clear.unwrap_or(made))
     }
 
     pub(crate) fn lower(&self, program: &Program) -> Made {

@@ -167,6 +167,9 @@ fn load(path: &Path, inputs: &[Inputs]) -> Loaded {
         Ok(Err(Error::BadFile { path: at, problem })) if at == path => {
             Err(Checked::trouble("invalid-input", problem).into())
         }
+        Ok(Err(Error::TooNew { problem, .. })) => {
+            Err(Checked::trouble("inconclusive", problem).into())
+        }
         Ok(Err(error)) => Err(Checked::trouble("invalid-input", error.to_string()).into()),
         Err(report) => Err(harness_fault(&report).into()),
     }

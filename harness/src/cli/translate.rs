@@ -5,7 +5,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use spvtrip_dialect::{self as dialect, Syntax};
-use spvtrip_oracles::assembly::assemble;
 
 use super::{Status, warn};
 use crate::base::error::{At, Error, Result};
@@ -152,8 +151,7 @@ impl Streams {
 
     fn binaries(&self, bytes: &[u8]) -> Result<Vec<Result<Chunk<Vec<u32>>>>> {
         if Format::of(&self.input) == Some(Format::Spvasm) {
-            let content = assemble(&files::decode_text(bytes, self.name())?)
-                .map_err(|error| Error::bad_file(self.name(), error))?;
+            let content = files::decode_assembly(bytes, self.name())?;
             return Ok(vec![Ok(Chunk {
                 place: Place::Binary(1),
                 content,

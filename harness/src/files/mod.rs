@@ -1,5 +1,6 @@
 //! Reads users' modules, and writes files so that no reader ever sees half of one.
 
+mod assembly;
 mod mlir_text;
 
 use std::borrow::Cow;
@@ -11,8 +12,8 @@ use std::path::{Path, PathBuf};
 use rspirv::spirv::MAGIC_NUMBER;
 use serde::de::DeserializeOwned;
 use spvtrip_dialect::binary::{self, FramingError};
-use spvtrip_oracles::assembly;
 
+pub(crate) use self::assembly::decode_assembly;
 pub(crate) use self::mlir_text::{between_markers, chunks};
 use crate::base::error::{At, Error, Result};
 use crate::model::{Module, words_of};
@@ -97,10 +98,7 @@ pub(crate) fn decode_modules(bytes: &[u8], path: &Path) -> Result<Vec<Located>> 
     };
     match format {
         Format::Spv => Ok(whole(decode_binary(bytes, path)?)),
-        Format::Spvasm => {
-            let words = assembly::assemble(&decode_text(bytes, path)?);
-            Ok(whole(words.map_err(|error| Error::bad_file(path, error))?))
-        }
+        Format::Spvasm => Ok(whole(decode_assembly(bytes, path)?)),
         Format::Mlir => {
             let text = decode_text(bytes, path)?;
             let modules = Vec::from_iter(modules_in_text(&text, None, path)?);

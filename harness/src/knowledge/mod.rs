@@ -10,7 +10,7 @@ use std::path::Path;
 use spvtrip_generators::{Feature, FeatureSet};
 
 pub(crate) use self::known::{KnownIssue, KnownIssues};
-pub(crate) use self::needs::{Needs, member_to_drop, op_family};
+pub(crate) use self::needs::{Needs, constructs_among, member_to_drop, op_family};
 pub(crate) use self::profile::{Profile, is_tested_version};
 use crate::base::error::{Error, Result};
 

@@ -112,6 +112,10 @@ fn control_rank(feature: Feature) -> Option<usize> {
     CONTROL.iter().position(|name| *name == feature.name())
 }
 
+pub(crate) fn constructs_among(features: &FeatureSet) -> FeatureSet {
+    features.intersection(starting_with!(["op:LoopMerge", "op:SelectionMerge"]))
+}
+
 /// The member of a conjunction that one case does without. Much else goes with a loop or a
 /// selection, so plain control flow is seldom the one.
 pub(crate) fn member_to_drop(conjunction: &FeatureSet, draw: u64) -> Option<Feature> {

@@ -1,8 +1,9 @@
 //! Whether a binary is valid: by the linked validator, and where that is too old, by a newer `spirv-val`.
 
-use std::io::{Seek, Write};
+use std::ffi::OsStr;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use spvtrip_oracles::validator::{self, Environment, Novelty, PastLimit, Version};
@@ -55,20 +56,17 @@ impl SpirvVal {
         is_newer.then_some(Self { program, version })
     }
 
+    /// The `spirv-as` of the same release, if it was installed too.
+    pub(crate) fn assembler(&self) -> PathBuf {
+        let program = self.program.canonicalize();
+        (program.as_ref().unwrap_or(&self.program)).with_file_name("spirv-as")
+    }
+
     fn validate(&self, words: &[u32], environment: Environment) -> Result<(), Refusal> {
-        let run = || {
-            let mut input = tempfile::tempfile()?;
-            input.write_all(&bytes_of(words))?;
-            input.rewind()?;
-            Command::new(&self.program)
-                .args(environment.raised_for(words).spirv_val_flags())
-                .arg("-")
-                .stdin(input)
-                .stdout(Stdio::null())
-                .output()
-        };
+        let flags = environment.raised_for(words).spirv_val_flags();
         let no_answer = |why: String| Refusal::Undecided(Undecided::NoAnswer(why));
-        let output = run().map_err(|error| no_answer(error.to_string()))?;
+        let output = piped(&self.program, flags, &bytes_of(words))
+            .map_err(|error| no_answer(error.to_string()))?;
         let stderr = String::from_utf8_lossy(&output.stderr);
         let error = pattern!(r"(?ms)^error: (?:line \d+: )?(.*)").captures(&stderr);
         match (output.status.code(), error) {
@@ -85,6 +83,22 @@ impl SpirvVal {
             .or_else(|_| valid_in(Environment::VulkanExtended(version)))
             .or_else(|_| valid_in(Environment::Universal(version)))
     }
+}
+
+/// Runs a program of SPIRV-Tools on its stdin.
+pub(crate) fn piped(
+    program: &Path,
+    flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    bytes: &[u8],
+) -> io::Result<Output> {
+    let mut input = tempfile::tempfile()?;
+    input.write_all(bytes)?;
+    input.rewind()?;
+    Command::new(program)
+        .args(flags)
+        .arg("-")
+        .stdin(input)
+        .output()
 }
 
 /// Uses this `spirv-val`, or with `none` only the linked validator. Call it before anything is judged.

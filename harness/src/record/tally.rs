@@ -17,6 +17,8 @@ const OTHER_REASONS: &str = "(other reasons)";
 const EXPECTED_PASSES_OF_A_FATAL_FEATURE: f64 = 4.0;
 /// Steering is said to cost a feature that is in this share of unsteered cases, and loses half of that.
 const COMMON_SHARE: f64 = 0.05;
+/// Unsteered cases are a small sample, and among hundreds of features some would differ by chance.
+const DEVIATIONS_OF_A_COST: f64 = 4.0;
 
 /// How often each reason was given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -305,8 +307,13 @@ impl Tally {
                 self.cases(),
             ),
         };
-        // Fewer sightings than this could be chance.
-        let seen = features.iter().filter(|(_, count)| **count >= 5).map(cost);
+        let is_no_chance = |it: &FeatureCost| {
+            // As if one sighting had been sent, or a feature that never was would need but one.
+            let usual = it.share_sent.max(share(1, *sampled));
+            let deviation = (usual * (1.0 - usual) / *sampled as f64).sqrt();
+            it.share_unsteered - it.share_sent > DEVIATIONS_OF_A_COST * deviation
+        };
+        let seen = features.iter().map(cost).filter(is_no_chance);
         let mut features = Vec::from_iter(
             seen.filter(|it| it.share_unsteered >= COMMON_SHARE.max(2.0 * it.share_sent)),
         );
