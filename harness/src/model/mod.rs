@@ -13,5 +13,7 @@ pub(crate) use self::module::{
 };
 pub(crate) use self::subject::{Defect, Reference, Subject};
 pub use self::target::Expectation;
-pub(crate) use self::target::{Conventions, EdgeRecord, Identity, TargetRecord, fill_in};
+pub(crate) use self::target::{
+    Conventions, EdgeRecord, Identity, TargetRecord, fill_in, shader_stage,
+};
 pub(crate) use self::verdict::{Oracle, Passed, Verdict};

@@ -126,30 +126,31 @@ pub(crate) fn fill_in(word: &str, module: &[u32]) -> String {
         return word.to_owned();
     }
     let version = Version::of(module).unwrap_or(Version::NEWEST);
-    word.replace("{stage}", shader_stage(module))
+    word.replace("{stage}", shader_stage(module).unwrap_or("comp"))
         .replace("{spirv}", &version.to_string())
 }
 
 /// The first entry point's stage, as glslang names it.
-fn shader_stage(module: &[u32]) -> &'static str {
+pub(crate) fn shader_stage(module: &[u32]) -> Option<&'static str> {
     use ExecutionModel::*;
     let entry = instructions(module).find(|it| it.op() == Some(Op::EntryPoint));
-    match entry.and_then(|it| ExecutionModel::from_u32(*it.operands.first()?)) {
-        Some(Vertex) => "vert",
-        Some(TessellationControl) => "tesc",
-        Some(TessellationEvaluation) => "tese",
-        Some(Geometry) => "geom",
-        Some(Fragment) => "frag",
-        Some(TaskNV | TaskEXT) => "task",
-        Some(MeshNV | MeshEXT) => "mesh",
-        Some(RayGenerationKHR) => "rgen",
-        Some(IntersectionKHR) => "rint",
-        Some(AnyHitKHR) => "rahit",
-        Some(ClosestHitKHR) => "rchit",
-        Some(MissKHR) => "rmiss",
-        Some(CallableKHR) => "rcall",
-        _ => "comp",
-    }
+    Some(match ExecutionModel::from_u32(*entry?.operands.first()?)? {
+        Vertex => "vert",
+        TessellationControl => "tesc",
+        TessellationEvaluation => "tese",
+        Geometry => "geom",
+        Fragment => "frag",
+        TaskNV | TaskEXT => "task",
+        MeshNV | MeshEXT => "mesh",
+        RayGenerationKHR => "rgen",
+        IntersectionKHR => "rint",
+        AnyHitKHR => "rahit",
+        ClosestHitKHR => "rchit",
+        MissKHR => "rmiss",
+        CallableKHR => "rcall",
+        GLCompute => "comp",
+        Kernel => return None,
+    })
 }
 
 #[cfg(test)]

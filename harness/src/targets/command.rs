@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::base::error::{At, Error, Result};
 use crate::base::process::{Finished, Patience, Runner};
 use crate::files::MAX_FILE_BYTES;
-use crate::model::{Expectation, Identity, Module, Stage, fill_in};
+use crate::model::{Expectation, Identity, Module, Stage, fill_in, shader_stage};
 use crate::tool::{Adapter, Build, Edge, Enough, Form, Job, Outcome, Tool, Wording, one_by_one};
 
 /// A debug build can take this long to load from a cold disk.
@@ -134,6 +134,14 @@ impl Launcher {
 impl Adapter for Launcher {
     fn run(&self, jobs: &[Job], enough: Enough, runner: &mut Runner) -> Result<Vec<Outcome>> {
         one_by_one(jobs, enough, |job| {
+            let has_no_stage = job
+                .reference
+                .is_some_and(|it| shader_stage(it.words()).is_none());
+            if has_no_stage && self.mentions("{stage}") {
+                return Ok(self
+                    .wording
+                    .unsupported("the module has no entry point of a shader stage"));
+            }
             let (finished, written) = self.launch(job, runner)?;
             let produced =
                 || Outcome::Produced(Module::from_output(&written, self.to != Form::Binary));

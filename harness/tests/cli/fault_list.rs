@@ -8,7 +8,7 @@ use regex_lite::Regex;
 
 const UNCOUNTED: &str = "\n## Not counted";
 /// The newest release of each tool that has been run. A linked tool's cases name none.
-const NEWEST: &[&str] = &["22", "2026.4", "NVIDIA 580", "llvmpipe Mesa 26.2"];
+const NEWEST: &[&str] = &["22", "2026", "NVIDIA 580", "llvmpipe Mesa 26.2"];
 
 fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()

@@ -79,6 +79,19 @@ fn a_declared_chain_classifies_and_blames_each_stage() {
 }
 
 #[test]
+fn a_command_that_needs_a_stage_is_given_no_library() {
+    let sandbox = Sandbox::new();
+    let library = "OpCapability Shader\nOpCapability Linkage\nOpMemoryModel Logical GLSL450";
+    sandbox.write("library.spvasm", library);
+    let verdict = |command: &str| {
+        let line = format!("check library.spvasm --target 'cmd:{command}' --gpu off --json");
+        sandbox.spvtrip(&line).json()["verdict"].clone()
+    };
+    assert_eq!(verdict("false {stage}"), "unsupported");
+    assert_eq!(verdict("false"), "finding");
+}
+
+#[test]
 fn a_finding_keeps_the_text_between_the_stages() {
     let sandbox = chain(r#"echo between >"$2""#, "exit 1");
     let line = "run --from in --target chain --cases 1 --no-reduce --gpu off --out o --json";
