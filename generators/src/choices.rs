@@ -71,8 +71,11 @@ impl<'u, 'data> Choices<'u, 'data> {
 
     /// The same for a count, which costs time to write and to read, and so is seldom in the thousands.
     pub fn long(&mut self, low: u32, high: u32) -> u32 {
-        let cap = self.weighted(weights::COUNT_CAPS);
-        self.wide(low, high.min(cap).max(low))
+        let (least, most) = self.weighted(weights::COUNT_BANDS);
+        match least < high {
+            true => self.wide(low.max(least), high.min(most).max(low)),
+            false => self.wide(low, high),
+        }
     }
 
     /// One of `items`, which is not empty.

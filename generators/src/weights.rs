@@ -1,7 +1,8 @@
 //! How often the generator does each thing. A focus raises the chance of a feature to [`FOCUS`].
 
-/// The largest value that an extreme count may have, by weight.
-pub(crate) const COUNT_CAPS: &[(u32, u32)] = &[(12, 260), (5, 4100), (3, u32::MAX)];
+/// The ranges that an extreme count is drawn from, by weight.
+pub(crate) const COUNT_BANDS: &[(u32, (u32, u32))] =
+    &[(14, (0, 260)), (5, (261, 4100)), (1, (4101, u32::MAX))];
 
 /// How many rare features a program gets, by weight. `None` is about three quarters of them.
 pub(crate) const RARE_COUNTS: &[(u32, Option<usize>)] = &[
