@@ -9,6 +9,8 @@ use naga::valid::{
     Capabilities, EntryPointError, ExpressionError, FunctionError, ModuleInfo, ValidationError,
     ValidationFlags, Validator,
 };
+use rspirv::spirv::Op;
+use spvtrip_dialect::binary::instructions;
 use spvtrip_oracles::behaviour::Allowances;
 
 use super::command::{self, Launcher, banner, find};
@@ -16,7 +18,7 @@ use super::library::{Library, parsing, reading};
 use super::{Refusal, glslang};
 use crate::base::process::Runner;
 use crate::base::text::pattern;
-use crate::model::{Conventions, Expectation, Identity, Module, Stage};
+use crate::model::{Conventions, Expectation, Identity, Module, Stage, bytes_of};
 use crate::tool::{Build, Edge, Form, Tool, Wording};
 
 pub(super) const NAME: &str = "naga";
@@ -194,7 +196,20 @@ fn from_wgsl(text: &str) -> Result<Module, Refusal> {
 fn to_glsl(words: &[u32]) -> Result<Module, Refusal> {
     let (module, info) = read(words)?;
     let unsupported = |what: &str| Refusal::Unsupported(format!("OpenGL's GLSL has no {what}"));
-    let entry = (module.entry_points.first()).ok_or_else(|| unsupported("libraries"))?;
+    // naga lists entry points in the order of their functions, and the way back expects the first declared.
+    let first = instructions(words).find(|it| it.op() == Some(Op::EntryPoint));
+    let name = bytes_of(
+        first
+            .ok_or_else(|| unsupported("libraries"))?
+            .operands
+            .get(2..)
+            .unwrap_or_default(),
+    );
+    let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+    let entry = (module.entry_points.iter())
+        .find(|it| it.name.as_bytes() == name)
+        .or(module.entry_points.first())
+        .ok_or_else(|| unsupported("libraries"))?;
     let variables = || module.global_variables.iter().map(|(_, variable)| variable);
     if variables().any(|it| it.space == naga::AddressSpace::Immediate) {
         return Err(unsupported("push constants"));
@@ -227,6 +242,11 @@ fn to_glsl(words: &[u32]) -> Result<Module, Refusal> {
     )
     .and_then(|mut writer| writer.write())
     .map_err(rejected)?;
+    if pattern!(r"\bgl_(Vertex|Instance)ID\b").is_match(&text) {
+        return Err(unsupported(
+            "vertex or instance index that Vulkan's has too",
+        ));
+    }
     let numbered = pattern!(r"(?m)^(layout\((?:\w+, )?)binding = (\d+)");
     let text = numbered.replace_all(&text, |found: &regex_lite::Captures| {
         match found[2]
@@ -317,6 +337,32 @@ mod tests {
             OpFunctionEnd"
         );
         to_spirv(&assemble(&text).unwrap()).unwrap_err()
+    }
+
+    #[test]
+    fn glsl_is_of_the_entry_point_that_is_declared_first() {
+        let function = |name| {
+            format!(
+                "%{name} = OpFunction %void None %signature\n%{name}_ = OpLabel\nOpReturn\nOpFunctionEnd"
+            )
+        };
+        let text = format!(
+            "; Version: 1.3
+            OpCapability Shader
+            OpMemoryModel Logical GLSL450
+            OpEntryPoint GLCompute %a \"a\"
+            OpEntryPoint GLCompute %b \"b\"
+            OpExecutionMode %a LocalSize 3 1 1
+            OpExecutionMode %b LocalSize 5 1 1
+            %void = OpTypeVoid
+            %signature = OpTypeFunction %void
+            {}
+            {}",
+            function("b"),
+            function("a")
+        );
+        let glsl = to_glsl(&assemble(&text).unwrap()).unwrap();
+        assert!(matches!(glsl, Module::Text(text) if text.contains("local_size_x = 3")));
     }
 
     #[test]

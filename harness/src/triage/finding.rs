@@ -218,14 +218,6 @@ impl Finding {
 
     /// Takes in another finding of the same cause, and keeps the better reproducer.
     pub(super) fn absorb(&mut self, mut other: Self) {
-        let triggers = match (self.is_reduced(), other.is_reduced()) {
-            (true, false) => self.triggers.clone(),
-            (false, true) => other.triggers.clone(),
-            _ if self.is_apart_from(&other) => self.triggers.clone(),
-            _ => self.triggers.intersection(&other.triggers),
-        };
-        let is_alike = self.is_reduced() && other.is_reduced() && !self.is_apart_from(&other);
-        let shared = is_alike.then(|| self.features.intersection(&other.features));
         let rank = |it: &Self| {
             (
                 it.evidence(),
@@ -237,6 +229,14 @@ impl Finding {
         if rank(&other) < rank(self) {
             std::mem::swap(self, &mut other);
         }
+        let triggers = match (self.is_reduced(), other.is_reduced()) {
+            (true, false) => self.triggers.clone(),
+            (false, true) => other.triggers.clone(),
+            _ if self.is_apart_from(&other) => self.triggers.clone(),
+            _ => self.triggers.intersection(&other.triggers),
+        };
+        let is_alike = self.is_reduced() && other.is_reduced() && !self.is_apart_from(&other);
+        let shared = is_alike.then(|| self.features.intersection(&other.features));
         self.triggers = triggers;
         self.features = shared.unwrap_or_else(|| self.features.clone());
         self.second = self.second.min(other.second);
