@@ -27,7 +27,7 @@ const NEARLY_ALWAYS: f64 = 0.75;
 /// The seeds among which an issue's probes are sought.
 const SEEDS: u64 = 120;
 /// The share of cases that the issues which are let through may fail, between them.
-const MOST_FAILING: f64 = 0.15;
+const MOST_FAILING: f64 = 0.05;
 
 struct Measured<'a> {
     issue: &'a Arc<KnownIssue>,

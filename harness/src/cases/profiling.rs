@@ -19,6 +19,8 @@ const PROBE_INSTRUCTIONS: usize = 100;
 /// A feature that fails in each of this many probes gets no more.
 const FIRST_PROBES: u64 = 2;
 const PROBES_OF_A_FEATURE: u64 = 16;
+/// For one that seems to work. Among hundreds of features, some would by chance.
+const MOST_PROBES: u64 = 64;
 /// In how many of a hundred probes a feature that mostly works gets through. It is well over half, so that
 /// one that a target fails on at random does not come and go.
 const WORKING_PERCENT: usize = 75;
@@ -98,11 +100,17 @@ impl Profiler<'_> {
                 .filter(|it| it.features.contains(feature))
         };
         let mut measured = Measured::default();
-        for indices in [0..FIRST_PROBES, FIRST_PROBES..PROBES_OF_A_FEATURE] {
-            let verdicts = self.verdicts(&Vec::from_iter(indices.filter_map(probe)), runner)?;
+        for indices in [
+            0..FIRST_PROBES,
+            FIRST_PROBES..PROBES_OF_A_FEATURE,
+            PROBES_OF_A_FEATURE..MOST_PROBES,
+        ] {
+            let verdicts =
+                self.verdicts(&Vec::from_iter(indices.clone().filter_map(probe)), runner)?;
             measured.sent += verdicts.len();
             measured.passed += verdicts.iter().filter(|it| it.is_sound()).count();
-            if measured.passed == 0 {
+            let is_measured = indices.end >= PROBES_OF_A_FEATURE;
+            if measured.passed == 0 || is_measured && !measured.mostly_works() {
                 break;
             }
         }

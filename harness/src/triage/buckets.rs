@@ -80,14 +80,16 @@ pub(crate) fn buckets<'a>(
     for members in tied.values() {
         members.iter().for_each(|&member| join(members[0], member));
     }
-    // A fault of stray memory crashes in many places, and its reproducers tend to meet in one.
+    // Reproducers can meet in one place or pass though their hits did not, as with stray memory.
     let keys = groups
         .iter()
         .flat_map(|group| group.findings.iter().map(|_| &group.key));
     for ((index, finding), key) in findings.iter().enumerate().zip(keys) {
-        let has_moved = finding.failure.signature != key.signature && finding.known.is_none();
+        let has_moved = finding.failure.signature != key.signature;
+        let may_meet = finding.known.is_none()
+            && (has_moved || !finding.failure.traits.is_wide && finding.is_reduced());
         let is_like = |other: &&'a Finding| {
-            has_moved
+            may_meet
                 && owner(other) == owner(finding)
                 && other.known.is_none()
                 && other.is_like(finding)

@@ -31,7 +31,9 @@ impl Device {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: wgpu::Features::PASSTHROUGH_SHADERS
                 | wgpu::Features::IMMEDIATES
-                | adapter.features() & wgpu::Features::VERTEX_WRITABLE_STORAGE,
+                | adapter.features()
+                    & (wgpu::Features::VERTEX_WRITABLE_STORAGE
+                        | wgpu::Features::DEPTH32FLOAT_STENCIL8),
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()

@@ -1,7 +1,7 @@
 //! One vertex, drawn as a point, or one fragment of a triangle that covers the target.
 
 use rspirv::spirv::BuiltIn;
-use wgpu::{TextureFormat, TextureUsages, VertexFormat};
+use wgpu::{TextureAspect, TextureFormat, TextureUsages, VertexFormat};
 
 use super::device::Device;
 use super::ports::{Kind, Locations, Ports, built_in};
@@ -10,7 +10,12 @@ use super::shader::{Shader, unsupported};
 use super::{GpuError, companions, images, run};
 use crate::execution::{Effect, EffectPart, Inputs, Place, Port, Slot, Stage, Value, Written};
 
-const DEPTH_FORMAT: TextureFormat = TextureFormat::Depth32Float;
+/// The stencil shows whether the fragment was kept. Waiting for an occlusion query hangs an H200.
+const DEPTH_FORMAT: TextureFormat = TextureFormat::Depth32FloatStencil8;
+const COUNTING: wgpu::StencilFaceState = wgpu::StencilFaceState {
+    pass_op: wgpu::StencilOperation::IncrementClamp,
+    ..wgpu::StencilFaceState::IGNORE
+};
 /// The target reaches from the origin to the fragment's pixel.
 const MAX_PIXEL: f32 = 256.0;
 /// Counterclockwise, which is the front.
@@ -100,7 +105,12 @@ pub(super) fn pipeline(
                 format: DEPTH_FORMAT,
                 depth_write_enabled: Some(true),
                 depth_compare: Some(wgpu::CompareFunction::Always),
-                stencil: Default::default(),
+                stencil: wgpu::StencilState {
+                    front: COUNTING,
+                    back: COUNTING,
+                    read_mask: !0,
+                    write_mask: !0,
+                },
                 bias: Default::default(),
             }),
             multisample: Default::default(),
@@ -183,14 +193,13 @@ fn vertices(inputs: &Inputs, locations: &Locations) -> Vec<u32> {
 pub(super) struct Targets {
     colours: Vec<Option<wgpu::Texture>>,
     depth: wgpu::Texture,
-    samples: wgpu::QuerySet,
 }
 
 /// Where the results of a fragment were copied.
 pub(super) struct Rendered {
     colours: Vec<Option<Copied>>,
     depth: Copied,
-    samples: Copied,
+    stencil: Copied,
 }
 
 impl Targets {
@@ -209,11 +218,6 @@ impl Targets {
                 .map(|format| format.map(texture))
                 .collect(),
             depth: texture(DEPTH_FORMAT),
-            samples: device.device.create_query_set(&wgpu::QuerySetDescriptor {
-                label: None,
-                ty: wgpu::QueryType::Occlusion,
-                count: 1,
-            }),
         }
     }
 
@@ -231,30 +235,21 @@ impl Targets {
             depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
                 view: &view(&self.depth),
                 depth_ops: Some(Default::default()),
-                stencil_ops: None,
+                stencil_ops: Some(Default::default()),
             }),
-            occlusion_query_set: Some(&self.samples),
             ..Default::default()
         })
     }
 
-    pub fn copy(
-        &self,
-        device: &Device,
-        encoder: &mut wgpu::CommandEncoder,
-        readback: &mut Readback,
-    ) -> Rendered {
-        let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
-        let count = run::upload(device, &[0; 2], usage);
-        encoder.resolve_query_set(&self.samples, 0..1, &count, 0);
+    pub fn copy(&self, readback: &mut Readback) -> Rendered {
         Rendered {
             colours: self
                 .colours
                 .iter()
-                .map(|it| Some(readback.texture(it.as_ref()?)))
+                .map(|it| Some(readback.texture(it.as_ref()?, TextureAspect::All)))
                 .collect(),
-            depth: readback.texture(&self.depth),
-            samples: readback.buffer(&count, 2),
+            depth: readback.texture(&self.depth, TextureAspect::DepthOnly),
+            stencil: readback.texture(&self.depth, TextureAspect::StencilOnly),
         }
     }
 }
@@ -274,14 +269,12 @@ pub(super) fn draw(
     }
     let [x, y] = pixel(inputs);
     pass.set_scissor_rect(x, y, 1, 1);
-    pass.begin_occlusion_query(0);
     match [BuiltIn::VertexIndex, BuiltIn::InstanceIndex].map(|it| given(inputs, built_in(it))[0]) {
         [vertex, instance] if inputs.stage == Stage::Vertex => {
             pass.draw(vertex..vertex + 1, instance..instance + 1)
         }
         _ => pass.draw(0..3, 0..1),
     }
-    pass.end_occlusion_query();
 }
 
 pub(super) fn output(slot: Slot, word: u32) -> Written {
@@ -295,7 +288,9 @@ pub(super) fn output(slot: Slot, word: u32) -> Written {
 impl Rendered {
     /// The fragment's outputs, or that it was discarded.
     pub fn written(&self, all: &[u32], ports: &Ports, inputs: &Inputs) -> Vec<Written> {
-        if self.samples.words(all) == [0, 0] {
+        let x = pixel(inputs)[0] as usize;
+        let stencil = self.stencil.rows(all).last().unwrap_or_default();
+        if stencil[x / 4].to_le_bytes()[x % 4] == 0 {
             return vec![Written {
                 place: Place::Trace {
                     invocation: 0,
@@ -306,7 +301,6 @@ impl Rendered {
                 before: Some(Value::known(0, 8)),
             }];
         }
-        let x = pixel(inputs)[0] as usize;
         let word = |slot: Slot| {
             let (copied, index) = match slot.port {
                 Port::Location(location) => (

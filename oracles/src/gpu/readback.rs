@@ -2,7 +2,7 @@
 
 use super::device::Device;
 
-/// What `wgpu` asks of the rows of a copied texture, and of where a query is resolved.
+/// What `wgpu` asks of the rows of a copied texture.
 const ALIGNMENT: u64 = 256;
 
 /// Where some copied words lie.
@@ -26,7 +26,7 @@ impl Copied {
 
 enum Source {
     Buffer(wgpu::Buffer),
-    Texture(wgpu::Texture),
+    Texture(wgpu::Texture, wgpu::TextureAspect),
 }
 
 #[derive(Default)]
@@ -40,11 +40,15 @@ impl Readback {
         self.add(Source::Buffer(buffer.clone()), words, words)
     }
 
-    pub fn texture(&mut self, texture: &wgpu::Texture) -> Copied {
-        let texel = texture.format().block_copy_size(None).unwrap_or(0);
+    pub fn texture(&mut self, texture: &wgpu::Texture, aspect: wgpu::TextureAspect) -> Copied {
+        let texel = texture.format().block_copy_size(Some(aspect)).unwrap_or(0);
         let pitch = u64::from(texel * texture.width()).next_multiple_of(ALIGNMENT) as usize / 4;
         let rows = (texture.height() * texture.depth_or_array_layers()) as usize;
-        self.add(Source::Texture(texture.clone()), pitch * rows, pitch)
+        self.add(
+            Source::Texture(texture.clone(), aspect),
+            pitch * rows,
+            pitch,
+        )
     }
 
     fn add(&mut self, source: Source, count: usize, pitch: usize) -> Copied {
@@ -81,7 +85,7 @@ impl Readback {
                 Source::Buffer(from) => {
                     encoder.copy_buffer_to_buffer(from, 0, &buffer, offset, 4 * copied.count as u64)
                 }
-                Source::Texture(from) => {
+                Source::Texture(from, aspect) => {
                     let layout = wgpu::TexelCopyBufferLayout {
                         offset,
                         bytes_per_row: Some(4 * copied.pitch as u32),
@@ -91,7 +95,11 @@ impl Readback {
                         buffer: &buffer,
                         layout,
                     };
-                    encoder.copy_texture_to_buffer(from.as_image_copy(), to, from.size());
+                    let whole = wgpu::TexelCopyTextureInfo {
+                        aspect: *aspect,
+                        ..from.as_image_copy()
+                    };
+                    encoder.copy_texture_to_buffer(whole, to, from.size());
                 }
             }
         }

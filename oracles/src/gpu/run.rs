@@ -208,8 +208,7 @@ impl<'a> Run<'a> {
                 }
                 draw::draw(device, &mut pass, &pipeline.shader.ports, inputs);
                 drop(pass);
-                run.rendered = (inputs.stage == Stage::Fragment)
-                    .then(|| targets.copy(device, encoder, readback));
+                run.rendered = (inputs.stage == Stage::Fragment).then(|| targets.copy(readback));
             }
         }
         Ok(run)
@@ -261,7 +260,10 @@ impl<'a> Run<'a> {
             }
             (Binding::Image(index, layout), _) => {
                 let (texture, view) = layout.upload(device, &self.inputs.images[index]);
-                return (Resource::Image(view), readback.texture(&texture));
+                return (
+                    Resource::Image(view),
+                    readback.texture(&texture, wgpu::TextureAspect::All),
+                );
             }
             (Binding::Memory, Some(arena)) => arena.buffer.clone(),
             (Binding::Memory | Binding::Capture, _) => upload(

@@ -196,6 +196,9 @@ impl Decoder {
                 matrix_stride,
                 ..
             } = decorations;
+            let ty = self.type_named(ty)?;
+            // The validator lets any member have a MatrixStride.
+            let matrix_stride = matrix_stride.filter(|_| self.program.types.holds_matrices(ty));
             let strides = if decorations.has(Decoration::RowMajor) {
                 MatrixStrides {
                     column: None,
@@ -209,7 +212,7 @@ impl Decoder {
             };
             coherent &= decorations.is_coherent();
             members.push(Member {
-                ty: self.type_named(ty)?,
+                ty,
                 first_cell: 0,
                 offset,
                 strides,

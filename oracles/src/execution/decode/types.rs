@@ -180,6 +180,14 @@ impl Types {
         self.types[pointer.0 as usize].kind = kind;
     }
 
+    /// Whether it is a matrix, or an array of them.
+    pub fn holds_matrices(&self, ty: TypeIndex) -> bool {
+        match self[ty].kind {
+            Kind::Array { element, .. } => self.holds_matrices(element),
+            kind => matches!(kind, Kind::Matrix { .. }),
+        }
+    }
+
     pub fn members(&self, members: Span) -> &[Member] {
         &self.members[members.range()]
     }

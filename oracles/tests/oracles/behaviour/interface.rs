@@ -135,6 +135,16 @@ fn execution_decides_whether_a_matrix_is_transposed() {
 }
 
 #[test]
+fn a_matrix_stride_moves_no_lane_of_a_vector() {
+    let strided = Module {
+        annotations: "OpDecorate %Block Block; OpMemberDecorate %Block 0 Offset 16; OpMemberDecorate %Block 0 RowMajor; OpMemberDecorate %Block 0 MatrixStride 16",
+        ..PUSHING
+    };
+    let none = Allowances::default();
+    assert_eq!(difference(&strided.words(), &PUSHING.words(), &none), "");
+}
+
+#[test]
 fn what_is_unused_may_be_dropped() {
     let none = Allowances::default();
     assert_eq!(
