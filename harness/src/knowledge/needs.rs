@@ -12,6 +12,7 @@ const SCAFFOLDING: &[&str] = &[
     "spirv-1.",
     "global-in-interface",
     "mode:LocalSize",
+    "mode:OriginUpperLeft",
     "capability:Shader",
     "capability:Linkage",
     // Reduction turns one into the other. The execution model is what a fault may need.
@@ -20,18 +21,29 @@ const SCAFFOLDING: &[&str] = &[
 ];
 /// What the reducer leaves behind as it drops members. A fault needs it only if it needs nothing else.
 const LAYOUT: &[&str] = &["padded-layout", "strided-composites"];
-/// The types that a fault needs. Unrelated faults share them.
-const TYPES: &[&str] = &["capability:", "op:Type"];
+/// The types, conversions and stage that a fault needs. Unrelated faults share them.
+const SETTING: &[&str] = &[
+    "capability:",
+    "op:Type",
+    "op:Convert",
+    "op:SConvert",
+    "op:FConvert",
+    "model:",
+];
 /// What makes the operands of a faulty instruction, or carries its result to a buffer.
 const PLUMBING: &[&str] = &[
     "storage:",
+    "decoration:BufferBlock",
+    "decoration:BuiltIn",
+    "decoration:Flat",
+    "decoration:Location",
+    "builtin:GlobalInvocationId",
+    "builtin:LocalInvocation",
+    "builtin:Position",
     "signed-integers",
     "op:Ext",
     "op:Constant",
-    "op:Convert",
     "op:UConvert",
-    "op:SConvert",
-    "op:FConvert",
     "op:Bitcast",
     "op:CompositeConstruct",
     "op:CompositeExtract",
@@ -132,7 +144,7 @@ pub(crate) fn member_to_drop(conjunction: &FeatureSet, draw: u64) -> Option<Feat
 /// What a fault needs of a module.
 #[derive(Clone)]
 pub(crate) struct Needs {
-    /// Without types and plumbing, unless there is nothing else.
+    /// Without setting and plumbing, unless there is nothing else.
     core: FeatureSet,
     all: FeatureSet,
 }
@@ -144,7 +156,7 @@ impl Needs {
         let all = Some(with_layout.difference(starting_with!(LAYOUT)))
             .filter(|it| !it.is_empty())
             .unwrap_or(with_layout);
-        let core = (all.difference(starting_with!(TYPES))).difference(starting_with!(PLUMBING));
+        let core = (all.difference(starting_with!(SETTING))).difference(starting_with!(PLUMBING));
         Self {
             core: if core.is_empty() { all.clone() } else { core },
             all,
@@ -154,7 +166,7 @@ impl Needs {
     /// All that a module must have to meet the fault.
     pub(crate) fn triggers(&self) -> FeatureSet {
         self.core
-            .union(&self.all.intersection(starting_with!(TYPES)))
+            .union(&self.all.intersection(starting_with!(SETTING)))
     }
 
     pub(crate) fn is_met_by(&self, features: &FeatureSet) -> bool {
@@ -169,7 +181,7 @@ impl Needs {
     /// Those of the core that only a few faults need: all but plain control flow.
     pub(crate) fn particular(&self) -> impl Iterator<Item = Feature> {
         let is_shared = |it: Feature| {
-            starting_with!(TYPES).contains(it) || starting_with!(PLUMBING).contains(it)
+            starting_with!(SETTING).contains(it) || starting_with!(PLUMBING).contains(it)
         };
         (self.core.iter()).filter(move |&it| control_rank(it).is_none() && !is_shared(it))
     }
@@ -215,6 +227,13 @@ mod tests {
         assert!(!apart("op:TypeFloat op:FNegate", "op:TypeFloat"));
         assert!(!apart("op:Switch op:IAdd", "op:Switch op:IMul"));
         assert!(!apart("op:IAdd", "spirv-1.0"));
+    }
+
+    #[test]
+    fn a_stage_and_its_ports_are_not_what_a_fault_is_named_for() {
+        let needs = needs("model:Fragment mode:OriginUpperLeft decoration:Location op:Kill");
+        assert_eq!(needs.principal().unwrap().name(), "op:Kill");
+        assert_eq!(needs.triggers().len(), 2);
     }
 
     #[test]

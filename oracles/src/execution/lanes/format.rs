@@ -64,7 +64,8 @@ impl Format {
 
     /// A value at this precision, where `round` says which way.
     pub fn round(&self, value: f64, round: fn(f64) -> f64) -> f64 {
-        let step = power_of_two(exponent_of(value) - self.precision);
+        // Denormals are as far apart as the least normal numbers.
+        let step = power_of_two(exponent_of(value).max(self.min_exponent + 1) - self.precision);
         round(value / step) * step
     }
 }
@@ -112,4 +113,18 @@ pub fn number(cell: &Cell, width: u8) -> Option<f64> {
     };
     let value = decode(cell.bits, width);
     (cell.unknown == 0 && value.is_finite() && value.abs() >= least).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_outwards_holds_the_nearest_half_among_denormals_too() {
+        for value in [1.3574958e-5, -2.1215528e-6, 4e-8, 6.2e-5, 0.3, -1000.1] {
+            let nearest = f16::from_f64(value).to_f64();
+            let [low, high] = [f64::floor, f64::ceil].map(|it| Format::HALF.round(value, it));
+            assert!(nearest == low || nearest == high, "{value}");
+        }
+    }
 }

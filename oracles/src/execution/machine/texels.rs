@@ -107,7 +107,9 @@ impl Encoding {
             Self::SmallFloat(_, true) => float(&Format::HALF).rising(|it| it),
             Self::SmallFloat(precision, false) => {
                 let ulps = f64::from(1 << (Format::HALF.precision - precision));
+                let denormal_step = 2f64.powi(Format::HALF.min_exponent + 1 - precision);
                 float(&Format::HALF)
+                    .widened(denormal_step)
                     .rising(|it| it.max(0.0))
                     .within_ulps(ulps)
             }
