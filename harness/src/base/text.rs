@@ -70,9 +70,13 @@ pub(crate) fn general(line: &str) -> String {
 
 /// The numbers at the start of a version, for putting versions in order.
 pub(crate) fn version_order(version: &str) -> Vec<u32> {
-    (version.split(|c: char| !c.is_ascii_digit()))
-        .map_while(|part| part.parse().ok())
-        .collect()
+    // A driver's follows its adapter and its maker's name.
+    let release = version.rsplit(", ").next().unwrap_or_default();
+    (release
+        .trim_start_matches(|c: char| !c.is_ascii_digit())
+        .split(|c: char| !c.is_ascii_digit()))
+    .map_while(|part| part.parse().ok())
+    .collect()
 }
 
 #[cfg(test)]

@@ -43,9 +43,10 @@ impl Identity {
     }
 
     /// Whether its version comes before each of `versions`, of which there is at least one.
+    /// A build that does not say does too, so that it is never taken to have fixed anything.
     pub(crate) fn is_older_than(&self, versions: &[String]) -> bool {
         let own = version_order(&self.version);
-        !own.is_empty() && !versions.is_empty() && versions.iter().all(|it| own < version_order(it))
+        !versions.is_empty() && versions.iter().all(|it| own < version_order(it))
     }
 
     /// A family less its flags: `mlir-opt` for `mlir-opt:inline`.
@@ -61,7 +62,7 @@ impl Identity {
             [&self.version, last_part]
                 .iter()
                 .filter_map(|version| version.strip_prefix(prefix.as_str()))
-                .any(|rest| rest.is_empty() || rest.starts_with(['.', ' ']))
+                .any(|rest| rest.is_empty() || rest.starts_with(['.', ' ', '-']))
         };
         self.family == family && (versions.is_empty() || versions.iter().any(covers))
     }
@@ -164,5 +165,8 @@ mod tests {
             |named: &str| Identity::new("driver", lavapipe).is("driver", &[named.to_owned()]);
         assert!(covers(lavapipe) && covers("llvmpipe Mesa 22") && covers("llvmpipe Mesa 22.3.6"));
         assert!(!covers("llvmpipe Mesa 2") && !covers("llvmpipe Mesa 22.3.7") && !covers("256"));
+        let is_older =
+            |named: &str| Identity::new("driver", lavapipe).is_older_than(&[named.to_owned()]);
+        assert!(is_older("llvmpipe Mesa 26.2") && !is_older("llvmpipe Mesa 21.1"));
     }
 }
