@@ -68,7 +68,7 @@ pub(crate) fn general(line: &str) -> String {
     line.trim().to_owned()
 }
 
-/// The numbers at the start of a version, for putting versions in order.
+/// The first run of numbers in a version, for putting versions in order.
 pub(crate) fn version_order(version: &str) -> Vec<u32> {
     // A driver's follows its adapter and its maker's name.
     let release = version.rsplit(", ").next().unwrap_or_default();

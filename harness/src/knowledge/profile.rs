@@ -52,7 +52,8 @@ impl Profile {
         let exact = all
             .iter()
             .find(|it| target.is(&target.family, &it.versions));
-        let newer = all.iter().find(|it| target.is_older_than(&it.versions));
+        let newer = (all.iter())
+            .find(|it| !target.version.is_empty() && target.is_older_than(&it.versions));
         Ok(exact.or(newer).or(all.last()).map(|profile| Self {
             unsupported: profile.unsupported.clone(),
             only_dialect_ops: profile.only_dialect_ops,
