@@ -292,6 +292,11 @@ impl Tally {
             .then_some(reach.generated)
     }
 
+    /// Format 1 does not say.
+    pub(crate) fn was_steered(&self) -> bool {
+        self.unsteered.sampled > 0
+    }
+
     pub(crate) fn steering_cost(&self) -> SteeringCost<'_> {
         let Unsteered {
             sampled,

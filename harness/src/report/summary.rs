@@ -237,6 +237,7 @@ pub(crate) fn to_text(record: &Record, folder: &Path) -> String {
     notes.extend(
         record
             .targets()
+            .filter(|(_, tally)| tally.was_steered())
             .map(|(target, tally)| steering_line(&target.identity.name, tally)),
     );
     notes.extend(record.targets().flat_map(|(target, tally)| {
