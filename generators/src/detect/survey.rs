@@ -79,7 +79,7 @@ fn loads_integer_output(module: &Words, load: &Inst) -> bool {
 /// Looks at what follows a parameter.
 fn opening(module: &Words, rest: &[Inst], found: &mut FeatureSet) {
     if let [label, merge, branch, ..] = rest
-        && (label.op, merge.op, branch.op) == (Op::Label, Op::SelectionMerge, Op::BranchConditional)
+        && (label.op, merge.op) == (Op::Label, Op::SelectionMerge)
     {
         found.note_if(
             module.op(branch.operand(0)) == Op::FunctionParameter,

@@ -235,7 +235,7 @@ shapes! {
     SignedPacking "signed-packing" Binary Common "a GLSL pack or unpack of a type with signedness 1";
     IntegerMatrixTimesScalar "integer-matrix-times-scalar" Both Common "a cooperative matrix scaled by an integer";
     NullCooperativeMatrix "null-cooperative-matrix" Binary Common "a null constant of cooperative matrix type";
-    OpeningBranchOnParameter "opening-branch-on-parameter" Both Common "a function whose first block only branches on a parameter";
+    OpeningBranchOnParameter "opening-branch-on-parameter" Both Common "a function whose first block only branches or switches on a parameter";
     NarrowDotProduct "narrow-dot-product" Both Common "an integer dot product whose result has fewer bits than a whole operand";
     PackedDotProduct "packed-dot-product" Both Common "an integer dot product of packed scalars";
 
