@@ -205,12 +205,12 @@ impl<'a> Triage<'a> {
             .flat_map(KnownHere::present);
         let unmet = Vec::from_iter(present.filter(|it| !it.triggers.is_subset(&features)));
         let would_drift = |module: &Module| {
-            let features = (!unmet.is_empty())
-                .then(|| module.features())
-                .unwrap_or_default();
-            unmet
-                .iter()
-                .any(|issue| issue.triggers.is_subset(&features))
+            !unmet.is_empty() && {
+                let features = module.features();
+                unmet
+                    .iter()
+                    .any(|issue| issue.triggers.is_subset(&features))
+            }
         };
         let by_budget = Instant::now() + self.reduction_time;
         let reducing = Reducing {
