@@ -15,6 +15,8 @@ const MOST_REASONS: usize = 500;
 const OTHER_REASONS: &str = "(other reasons)";
 /// A feature that never got through is fatal once this many of its cases should have, at the usual rate.
 const EXPECTED_PASSES_OF_A_FATAL_FEATURE: f64 = 4.0;
+/// And this many more for each that did, as a 64-bit switch does when it has no literal.
+const PASSES_LOST_FOR_EACH_KEPT: f64 = 8.0;
 /// Steering is said to cost a feature that is in this share of unsteered cases, and loses half of that.
 const COMMON_SHARE: f64 = 0.05;
 /// Unsteered cases are a small sample, and among hundreds of features some would differ by chance.
@@ -280,15 +282,14 @@ impl Tally {
         self.compared + self.rejected + self.died
     }
 
-    /// How many cases had the feature, if it never got through and that is no chance.
+    /// How many cases had the feature, if it hardly ever got through and that is no chance.
     pub(super) fn fatality(&self, feature: Feature) -> Option<u64> {
-        let reach = self
-            .coverage
-            .get(feature.name())
-            .filter(|it| it.passed == 0)?;
-        let usual_rate =
-            self.passed as f64 / self.cases().saturating_sub(reach.generated).max(1) as f64;
-        (reach.generated as f64 * usual_rate >= EXPECTED_PASSES_OF_A_FATAL_FEATURE)
+        let reach = self.coverage.get(feature.name())?;
+        let others = self.cases().saturating_sub(reach.generated).max(1);
+        let usual_rate = self.passed.saturating_sub(reach.passed) as f64 / others as f64;
+        let expected = reach.generated as f64 * usual_rate;
+        (expected
+            >= EXPECTED_PASSES_OF_A_FATAL_FEATURE + PASSES_LOST_FOR_EACH_KEPT * reach.passed as f64)
             .then_some(reach.generated)
     }
 

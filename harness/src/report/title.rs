@@ -59,8 +59,8 @@ fn culprit(failure: &Failure) -> String {
     let is_plain = |c: &char| c.is_ascii_alphanumeric() || "-=.".contains(*c);
     match (failure.step.as_deref(), failure.stage()) {
         (Some("print"), _) => "Printer",
-        (Some("parse"), _) | (_, Stage::Reparse) => "Parser",
         (Some("deserialize"), _) => "Deserializer",
+        (Some("parse"), _) | (_, Stage::Reparse) => "Parser",
         (_, Stage::Serialize) => "Serializer",
         (_, Stage::Deserialize) => "Deserializer",
         (Some(step), Stage::Translate) => return step.chars().filter(is_plain).collect(),

@@ -52,11 +52,11 @@ enum Tie<'a> {
     Difference(&'a str),
     /// By the signature and the pass, and a family of ops.
     Family(&'a Signature, Option<&'a str>, &'static str),
-    /// The tool never gets a module with this feature right.
+    /// The tool hardly ever gets a module with this feature right.
     Fatal(Feature),
 }
 
-/// `fatality` gives, for a target's name and a feature that it never handled, how many cases had it.
+/// `fatality` gives, for a target's name and a feature that it hardly ever handled, how many cases had it.
 pub(crate) fn buckets<'a>(
     groups: &'a [Group],
     fatality: impl Fn(&str, Feature) -> Option<u64>,
@@ -86,11 +86,11 @@ pub(crate) fn buckets<'a>(
         .flat_map(|group| group.findings.iter().map(|_| &group.key));
     for ((index, finding), key) in findings.iter().enumerate().zip(keys) {
         let has_moved = finding.failure.signature != key.signature;
-        let may_meet = finding.known.is_none()
-            && (has_moved || !finding.failure.traits.is_wide && finding.is_reduced());
+        let is_placed = !finding.failure.traits.is_wide && finding.is_reduced();
         let is_like = |other: &&'a Finding| {
-            may_meet
+            (has_moved || is_placed && other.principal() == finding.principal())
                 && owner(other) == owner(finding)
+                && finding.known.is_none()
                 && other.known.is_none()
                 && other.is_like(finding)
         };

@@ -261,7 +261,7 @@ impl Group {
 
 impl Finding {
     /// The most telling of its triggers.
-    fn principal(&self) -> Option<&'static str> {
+    pub(super) fn principal(&self) -> Option<&'static str> {
         Needs::of(&self.triggers).principal().map(|it| it.name())
     }
 }
