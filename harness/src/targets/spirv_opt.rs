@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use spvtrip_oracles::assembly::assemble;
+use spvtrip_dialect::binary::HEADER_WORDS;
+use spvtrip_oracles::assembly::{assemble, disassemble};
 use spvtrip_oracles::validator::Version;
 
 use super::command::{self, Launcher, banner, find};
@@ -10,8 +11,8 @@ use crate::base::error::{Error, Result};
 use crate::base::process::Runner;
 use crate::base::text::{pattern, version_order};
 use crate::model::validity::spirv_tools_version;
-use crate::model::{Conventions, Expectation, Identity, Module, Stage};
-use crate::tool::{Form, Job, Outcome, Snapshot, Tool, Tracer, Wording};
+use crate::model::{Conventions, Expectation, Identity, Module, Stage, words_of};
+use crate::tool::{Adapter, Form, Job, Outcome, Snapshot, Tool, Tracer, Wording};
 
 pub(super) const NAME: &str = "spirv-opt";
 const USUAL_FLAGS: &str = "-O";
@@ -65,14 +66,13 @@ fn of(name: &str, program: String, flags: &[String], runner: &Runner) -> Result<
         can_fork: true,
         ..Launcher::new(words, Form::Binary, Form::Binary, Wording::spirv_opt())
     };
-    let mut printing = launcher.clone();
-    printing.words.push("--print-all".to_owned());
+    let passes = Passes(launcher.clone());
     let edges = vec![launcher.edge(Stage::Translate)];
     let own_version = identity.version.clone();
     Ok(Tool {
         shares_processes: true,
         inherits: Some(NAME),
-        tracer: Some(Box::new(Passes(printing))),
+        tracer: Some(Box::new(passes)),
         conventions: Conventions {
             title_prefix: "spirv-opt: ".to_owned(),
             program: Some(NAME.to_owned()),
@@ -115,9 +115,36 @@ fn installed(
 /// Has one launch print the module before each pass.
 struct Passes(Launcher);
 
+impl Passes {
+    /// Runs `passes` in the place of those that the flags stand for, which are `all`.
+    fn run_only(
+        &self,
+        passes: &[&str],
+        all: &[&str],
+        input: Job,
+        runner: &mut Runner,
+    ) -> Result<Outcome> {
+        let is_pass = |flag: &String| {
+            let name = |it: &str| it.split('=').next().map(str::to_owned);
+            flag.starts_with("-O")
+                || all
+                    .iter()
+                    .any(|pass| name(pass) == name(flag.trim_start_matches('-')))
+        };
+        let mut launcher = self.0.clone();
+        launcher.words.retain(|word| !is_pass(word));
+        launcher
+            .words
+            .extend(passes.iter().map(|pass| format!("--{pass}")));
+        launcher.run_one(input, runner)
+    }
+}
+
 impl Tracer for Passes {
     fn trace(&self, input: Job, _: &[Module], runner: &mut Runner) -> Result<Vec<Snapshot>> {
-        let (finished, _) = self.0.launch(input, runner)?;
+        let mut printing = self.0.clone();
+        printing.words.push("--print-all".to_owned());
+        let (finished, written) = printing.launch(input, runner)?;
         let version = input.reference.and_then(|it| Version::of(it.words()));
         let version = version.unwrap_or(Version::NEWEST);
         let states = states_in(&finished.stderr);
@@ -126,12 +153,26 @@ impl Tracer for Passes {
             stage: Stage::Translate,
             outcome,
         };
+        // What cannot be assembled is judged as an empty module: not valid.
+        let words_in =
+            |text| assemble(&format!("; Version: {version}\n{text}")).unwrap_or_default();
+        // Assembly leaves some bits out, such as stray ones above a half. Then the passes are run again.
+        let written = words_of(&written);
+        let again = disassemble(&written)
+            .ok()
+            .and_then(|text| assemble(&text).ok());
+        let is_lossy =
+            again.is_some_and(|it| it.get(HEADER_WORDS..) != written.get(HEADER_WORDS..));
+        let all = Vec::from_iter(states.iter().map_while(|state| state.0));
         let mut snapshots = Vec::new();
-        for pair in states.windows(2).filter(|pair| pair[0].1 != pair[1].1) {
-            // What cannot be assembled is judged as an empty module: not valid.
-            let words = assemble(&format!("; Version: {version}\n{}", pair[1].1));
-            let outcome = Outcome::Produced(Module::Binary(words.unwrap_or_default()));
-            snapshots.extend(pair[0].0.map(|pass| snapshot(pass, outcome)));
+        for (index, (pair, pass)) in states.windows(2).zip(&all).enumerate() {
+            if pair[0].1 != pair[1].1 {
+                let outcome = match is_lossy {
+                    true => self.run_only(&all[..=index], &all, input, runner)?,
+                    false => Outcome::Produced(Module::Binary(words_in(&pair[1].1))),
+                };
+                snapshots.push(snapshot(pass, outcome));
+            }
         }
         // The listing breaks off at a pass that fails, or whose output cannot be printed.
         if let Some((Some(pass), _)) = states.last() {
