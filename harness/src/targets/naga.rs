@@ -208,16 +208,19 @@ fn to_glsl(words: &[u32]) -> Result<Module, Refusal> {
     let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
     let entry = (module.entry_points.iter())
         .find(|it| it.name.as_bytes() == name)
-        .or(module.entry_points.first())
-        .ok_or_else(|| unsupported("libraries"))?;
+        .ok_or_else(|| Refusal::Rejected("the front end lost the first entry point".to_owned()))?;
     let variables = || module.global_variables.iter().map(|(_, variable)| variable);
     if variables().any(|it| it.space == naga::AddressSpace::Immediate) {
         return Err(unsupported("push constants"));
     }
-    let is_sampler =
-        |(_, ty): (_, &naga::Type)| matches!(ty.inner, naga::TypeInner::Sampler { .. });
-    if module.types.iter().any(is_sampler) {
-        return Err(unsupported("samplers apart from images"));
+    let is_half_of_a_sampler = |(_, ty): (_, &naga::Type)| match ty.inner {
+        naga::TypeInner::Image { class, .. } => !matches!(class, naga::ImageClass::Storage { .. }),
+        ref other => matches!(other, naga::TypeInner::Sampler { .. }),
+    };
+    if module.types.iter().any(is_half_of_a_sampler) {
+        return Err(unsupported(
+            "samplers apart from images, or images apart from samplers",
+        ));
     }
     let bindings = Vec::from_iter(variables().filter_map(|variable| variable.binding));
     let options = glsl::Options {
