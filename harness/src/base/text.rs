@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 /// Longer lines are cut, so that a flood cannot fill a report.
 const LINE_LIMIT: usize = 300;
+/// A name in SPIR-V has at most this many bytes.
+const SEARCH_LIMIT: usize = 1 << 18;
 
 /// A regular expression that is compiled once.
 macro_rules! pattern {
@@ -19,6 +21,12 @@ pub(crate) use pattern;
 /// One printable line of bounded length.
 pub(crate) fn one_line(text: &str) -> String {
     let line = text.trim().lines().next().unwrap_or_default().trim_end();
+    // A long name gives way first, so that the message keeps its words and its closing quote.
+    let line = match line.chars().nth(LINE_LIMIT) {
+        Some(_) => pattern!(r"(\S{40})\S{40,}(\S{8})")
+            .replace_all(&line[..line.floor_char_boundary(SEARCH_LIMIT)], "$1…$2"),
+        None => line.into(),
+    };
     line.chars()
         .take(LINE_LIMIT)
         .map(|c| if c.is_control() { ' ' } else { c })
@@ -82,6 +90,12 @@ pub(crate) fn version_order(version: &str) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_name_does_not_change_a_signature() {
+        let signature = |name: &str| general(&one_line(&format!("entry point '{name}' lacks it")));
+        assert_eq!(signature(&"long_".repeat(200)), signature("main"));
+    }
 
     #[test]
     fn a_general_line_drops_what_varies() {

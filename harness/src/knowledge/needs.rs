@@ -29,6 +29,10 @@ const SETTING: &[&str] = &[
     "op:SConvert",
     "op:FConvert",
     "model:",
+    // Other spellings, which the reducer cannot always undo.
+    "op:DecorationGroup",
+    "op:GroupDecorate",
+    "op:ExecutionModeId",
 ];
 /// What makes the operands of a faulty instruction, or carries its result to a buffer.
 const PLUMBING: &[&str] = &[
@@ -206,6 +210,13 @@ impl Needs {
         let has_other_ops =
             !ours.is_empty() && !theirs.is_empty() && ours.intersection(&theirs).is_empty();
         let are_both_bare = self.core.is_empty() && other.core.is_empty();
+        // An exact symptom with no more than a setting is met in any other too.
+        let is_all_setting = |it: &Self| {
+            (it.all.difference(starting_with!(SETTING))).is_subset(starting_with!(PLUMBING))
+        };
+        if !is_wide && is_all_setting(self) && is_all_setting(other) {
+            return false;
+        }
         !(are_both_bare || shares_enough(self, other) || shares_enough(other, self))
             || is_wide && has_other_ops
     }
@@ -227,6 +238,10 @@ mod tests {
         assert!(!apart("op:TypeFloat op:FNegate", "op:TypeFloat"));
         assert!(!apart("op:Switch op:IAdd", "op:Switch op:IMul"));
         assert!(!apart("op:IAdd", "spirv-1.0"));
+        assert!(!apart(
+            "storage:Private",
+            "model:Kernel storage:CrossWorkgroup"
+        ));
     }
 
     #[test]

@@ -438,7 +438,8 @@ impl Decoder {
         let start = cells.len();
         match count {
             UNSIZED => return Err(Fault::Unsupported("a value of this type")),
-            _ if start + count as usize > MAX_CELLS => return Err(TOO_LARGE),
+            // Scalars are as few as instructions, and the interface needs every spec constant.
+            _ if count > 1 && start + count as usize > MAX_CELLS => return Err(TOO_LARGE),
             _ => cells.resize(start + count as usize, Cell::UNDEFINED),
         }
         Ok(Span::between(start, cells.len()))

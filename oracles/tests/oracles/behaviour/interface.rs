@@ -145,6 +145,30 @@ fn a_matrix_stride_moves_no_lane_of_a_vector() {
 }
 
 #[test]
+fn a_spec_constant_is_seen_after_variables_that_fill_the_interpreter() {
+    let module = |length: u32| {
+        let text = format!(
+            "; Version: 1.3
+            OpCapability Shader OpMemoryModel Logical GLSL450
+            OpEntryPoint GLCompute %main \"main\" OpExecutionMode %main LocalSize 1 1 1
+            OpDecorate %spec SpecId 3
+            %void = OpTypeVoid %fn = OpTypeFunction %void %u32 = OpTypeInt 32 0
+            %length = OpConstant %u32 {length} %Array = OpTypeArray %u32 %length
+            %pointer = OpTypePointer Private %Array %all = OpVariable %pointer Private
+            %spec = OpSpecConstant %u32 0
+            %main = OpFunction %void None %fn %entry = OpLabel OpReturn OpFunctionEnd"
+        );
+        spvtrip_oracles::assembly::assemble(&text).unwrap()
+    };
+    for length in (1 << 20) - 8..1 << 20 {
+        assert_eq!(
+            difference(&module(length), &module(1), &Allowances::default()),
+            ""
+        );
+    }
+}
+
+#[test]
 fn what_is_unused_may_be_dropped() {
     let none = Allowances::default();
     assert_eq!(
