@@ -32,6 +32,9 @@ fn generated(count: usize, format: &str, folder: &Path) -> Result<(Vec<PathBuf>,
         &count.to_string(),
         "--format",
         format,
+        // The linked validator, which is the baseline, refuses graphs.
+        "--without",
+        "capability:GraphARM",
         "--out",
     ];
     let (_, seconds) = timed(spvtrip().args(flags).arg(folder))?;
