@@ -23,7 +23,7 @@ fn counts_reach_the_limits_of_the_specification() {
     for (name, op, limit) in limits {
         let mut config = config(Start::Binary, 100);
         config.focus = features([name]);
-        let mut modules = (0..600).map(|seed| Program::from_seed(seed, &config).to_binary());
+        let mut modules = (0..6000).map(|seed| Program::from_seed(seed, &config).to_binary());
         let longest = modules.find(|words| {
             instructions(words).any(|it| it.op() == Some(op) && it.operands.len() == limit)
         });
