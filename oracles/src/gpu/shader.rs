@@ -44,7 +44,11 @@ pub(super) fn unsupported<T>(reason: impl Into<String>) -> Result<T, GpuError> {
 impl Shader {
     /// `words` must be valid.
     pub fn new(device: &Device, words: &[u32], inputs: &Inputs) -> Result<Self, GpuError> {
-        let shader = Self::prepare(words, inputs, &device.device.limits(), device.support.draws)?;
+        // Without it no pipeline can be made, which is no fault of the driver.
+        let has_stencil =
+            (device.device.features()).contains(wgpu::Features::DEPTH32FLOAT_STENCIL8);
+        let draws = device.support.draws && has_stencil;
+        let shader = Self::prepare(words, inputs, &device.device.limits(), draws)?;
         if inputs.stage != Stage::Compute {
             device.support.check(&shader.words)?;
         }
